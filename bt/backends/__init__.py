@@ -1,0 +1,1 @@
+"""Ways to score and generate: local transformers weights, or a model server."""

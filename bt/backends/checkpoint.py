@@ -1,0 +1,79 @@
+"""Finding a model on the hub or in a folder, and naming its weights, without loading them."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import GatedRepoError, HFValidationError, LocalEntryNotFoundError
+
+from bt.errors import UserError, first_line
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    location: str
+    commit: str | None
+    """None for a folder."""
+
+    @property
+    def version(self) -> str:
+        """The hub commit, or a digest of a folder's weights, configuration and tokenizer."""
+        if self.commit:
+            return self.commit
+        kinds = (".safetensors", ".bin", ".json", ".model", ".txt")
+        files = sorted(path for path in Path(self.location).iterdir() if path.suffix in kinds)
+        digests = [_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files]
+        return hashlib.sha256("".join(digests).encode()).hexdigest()[:40]
+
+
+def locate(name: str, revision: str | None = None, marker: str = "config.json") -> Checkpoint:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / marker).is_file():
+            raise UserError(
+                f"The folder {name} has no {marker}. Give a folder written by save_pretrained: "
+                "a whole model as model.id, a PEFT adapter as model.adapter."
+            )
+        return Checkpoint(str(folder), None)
+    with explained(name):
+        return Checkpoint(name, Path(hf_hub_download(name, marker, revision=revision)).parent.name)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn the hub's and transformers' refusals into one line."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = error if isinstance(error, LocalEntryNotFoundError) else error.__cause__ or error
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if isinstance(error, GatedRepoError) or isinstance(cause, GatedRepoError):
+            problem = (
+                f"is gated. Request access at huggingface.co/{name}, then run `hf auth login`."
+            )
+        elif isinstance(error, HFValidationError) or status in (401, 403, 404):
+            problem = (
+                "is neither a folder here nor a model that the hub will serve you. Check the name "
+                "and revision; for a gated or private model, run `hf auth login`."
+            )
+        elif isinstance(error, LocalEntryNotFoundError):
+            problem = (
+                "is not in the cache, and the hub cannot be reached or refuses it. Check the name, "
+                "the network and `hf auth login`, or give a local folder."
+            )
+        else:
+            problem = (
+                f"cannot be loaded ({first_line(error)}). Check that it is a complete causal "
+                "language model that transformers supports without remote code."
+            )
+        raise UserError(f"The model {name} {problem}") from error
+
+
+@cache
+def _digest(path: Path, *_stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,116 @@
+"""Prompts to text and tokens, the same way for every engine."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+
+from jinja2 import TemplateError
+from transformers import PreTrainedTokenizerBase
+
+from bt.backends.prefix_tree import Tokens, shared_length
+from bt.backends.sampling import Scored
+from bt.errors import UserError, first_line
+from bt.schema import Message, Prompt, ScoreRequest
+
+# For templates that print the date: the same run must give the same prompt tomorrow.
+FIXED_DATE = datetime(2024, 7, 26)
+_TAIL_CHARACTERS = 48
+
+
+class Codec:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.tokenizer = tokenizer
+        self._joins: dict[tuple[str, str], tuple[Tokens, Tokens]] = {}
+
+    def render(self, prompt: Prompt) -> str:
+        if isinstance(prompt, str):
+            return prompt
+        if prompt[0].role == "system" and not self._keeps_system_turn:
+            system, user, *rest = prompt
+            prompt = (Message("user", f"{system.content}\n\n{user.content}"), *rest)
+        if not self.tokenizer.chat_template:
+            turns = [f"{role.title()}: {content}" for role, content in prompt]
+            return "\n\n".join([*turns, "Assistant:"])
+        try:
+            text = self._apply_template(prompt)
+        except TemplateError as error:
+            raise UserError(
+                f"The model's chat template refused the conversation ({first_line(error)}). "
+                "Try adaptation=zero, or a copy of the model with another template."
+            ) from error
+        # Options must not be scored inside a thinking block that the template has opened.
+        return f"{text}</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def encode(self, prompts: Sequence[Prompt]) -> list[Tokens]:
+        """With a BOS token from the chat template or from the tokenizer, never from both."""
+        distinct = list(dict.fromkeys(prompts))
+        tokens: dict[Prompt, Tokens] = {}
+        for start in range(0, len(distinct), 64):
+            batch = distinct[start : start + 64]
+            for prompt, ids in zip(batch, self._ids(*map(self.render, batch)), strict=True):
+                templated = not isinstance(prompt, str) and self.tokenizer.chat_template
+                tokens[prompt] = ids if templated else self._opening + ids
+        return [tokens[prompt] for prompt in prompts]
+
+    def encode_scored(self, requests: Sequence[ScoreRequest]) -> list[list[Scored]]:
+        """Each continuation tokenised together with its prompt, since a token may span the join."""
+        distinct = list(dict.fromkeys(requests))
+        encoded = {}
+        for request, context in zip(
+            distinct, self.encode([r.prompt for r in distinct]), strict=True
+        ):
+            text = self.render(request.prompt)
+            # "Assistant:" is followed by a space; a template's own newline is not.
+            gap = " " if not isinstance(request.prompt, str) and text[-1].isprintable() else ""
+            gap = "" if text.endswith((" ", *self.tokenizer.all_special_tokens)) else gap
+            wholes = [self._joined(text, context, gap + more) for more in request.continuations]
+            # All options are scored from one point, and for at least one token.
+            start = min(min(shared_length(context, w), len(w) - 1) for w in wholes)
+            encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
+        return [encoded[request] for request in requests]
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+    def _joined(self, text: str, context: Tokens, continuation: str) -> Tokens:
+        # Only the end of a long prompt can be affected, so only that is tokenised again.
+        key = text[-_TAIL_CHARACTERS:], continuation
+        if key not in self._joins:
+            alone, together = self._ids(key[0], key[0] + continuation)
+            anchor = max(shared_length(alone, together) - 3, 0)
+            self._joins[key] = alone[anchor:], together[anchor:]
+        old, new = self._joins[key]
+        if context[-len(old) :] == old:
+            return context[: -len(old)] + new
+        alone, together = self._ids(text, text + continuation)
+        return context[: len(context) - len(alone)] + together
+
+    def _ids(self, *texts: str) -> list[Tokens]:
+        encoded = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)
+        return [tuple(ids) for ids in encoded["input_ids"]]
+
+    def _apply_template(self, messages: Sequence[Message]) -> str:
+        text = self.tokenizer.apply_chat_template(
+            [message._asdict() for message in messages],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            strftime_now=FIXED_DATE.strftime,
+        )
+        return str(text)
+
+    @cached_property
+    def _opening(self) -> Tokens:
+        """The tokenizer's own BOS, if it adds one. An EOS that it would add is left out."""
+        first = self.tokenizer("a")["input_ids"][0]
+        return (first,) if first == self.tokenizer.bos_token_id else ()
+
+    @cached_property
+    def _keeps_system_turn(self) -> bool:
+        if not self.tokenizer.chat_template:
+            return False
+        try:
+            text = self._apply_template([Message("system", "§system§"), Message("user", "Hello")])
+        except TemplateError:
+            return False
+        return text.count("§system§") == 1

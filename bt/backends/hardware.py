@@ -1,0 +1,70 @@
+"""Choosing a device and a dtype, and sizing the work to the memory that is free."""
+
+import psutil
+import torch
+from transformers import PreTrainedModel
+
+from bt.errors import UserError
+
+GIB = 2**30
+
+
+def choose_device(wanted: str) -> str:
+    """A torch device name. Plain "cuda" stands for all visible GPUs."""
+    gpus = torch.cuda.device_count()
+    available = [
+        *(["cuda", *(f"cuda:{index}" for index in range(gpus))] if gpus else []),
+        *(["mps"] if torch.backends.mps.is_available() else []),
+        "cpu",
+    ]
+    if wanted != "auto" and wanted not in available:
+        raise UserError(
+            f"model.device={wanted} is not available here. Use auto, {', '.join(available)}."
+        )
+    return available[0] if wanted == "auto" else wanted
+
+
+def choose_dtype(wanted: str, device: str) -> str:
+    """float32 off CUDA: most CPUs emulate bfloat16, several times slower."""
+    if wanted != "auto":
+        return wanted
+    if not device.startswith("cuda"):
+        return "float32"
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+
+def total_memory(device: str) -> int:
+    if device == "cuda":
+        return sum(total_memory(f"cuda:{index}") for index in range(torch.cuda.device_count()))
+    if device.startswith("cuda"):
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return int(psutil.virtual_memory().total)
+
+
+def describe(device: str) -> str:
+    if device == "cuda":
+        return f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}"
+    return torch.cuda.get_device_name(device) if device.startswith("cuda") else device
+
+
+def budgets(model: PreTrainedModel) -> tuple[int, int]:
+    """Tokens for each forward pass, and tokens that unfinished replies may hold in the cache."""
+    config = model.config.get_text_config()
+    width, heads = config.hidden_size, getattr(config, "num_attention_heads", 1)
+    cached_width = width * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    cache_bytes = 2 * config.num_hidden_layers * cached_width * model.dtype.itemsize
+    gpus = {p.device for p in model.parameters() if p.device.type == "cuda"}
+    # Every token attends over the whole pass, so larger passes than these only get slower.
+    if not gpus:
+        return 384, max(768, min(3072, 3 * GIB // 4 // cache_bytes))
+    free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
+    working_bytes = 12 * config.vocab_size + 64 * width
+    budget = max(64, min(2048, free // 4 // working_bytes))
+    return budget, max(2 * budget, min(16384, free // 3 // cache_bytes))
+
+
+def free_cached_memory() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    elif torch.backends.mps.is_available():
+        torch.mps.empty_cache()

@@ -1,0 +1,87 @@
+"""The reference engine: ordinary batches, right for every causal architecture."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, PreTrainedModel
+
+from bt.backends.prefix_tree import Tokens
+from bt.backends.sampling import Draft, Scored, extend, token_logprobs
+from bt.schema import Tick
+
+
+def score(
+    model: PreTrainedModel, sequences: Sequence[Scored], budget: int, tick: Tick
+) -> list[float]:
+    # Options of one token share their input, and so one row.
+    readers = defaultdict(list)
+    for index, sequence in enumerate(sequences):
+        readers[sequence.tokens[:-1]].append(index)
+    inputs = list(readers)
+    order, totals = [], []
+    for batch in _batches(inputs, budget):
+        rows = [inputs[at] for at in batch]
+        keep = max(sequences[index].length for row in rows for index in readers[row])
+        ids = torch.tensor(rows, device=model.device)
+        logits = model(input_ids=ids, use_cache=False, logits_to_keep=keep).logits
+        for row, row_logits in zip(rows, logits, strict=True):
+            for index in readers[row]:
+                tokens, length = sequences[index]
+                values = token_logprobs(row_logits[-length:], [*range(length)], [*tokens[-length:]])
+                order.append(index)
+                totals.append(values.sum())
+            tick(len(readers[row]))
+    scores = dict(zip(order, torch.stack(totals).tolist(), strict=True))
+    return [scores[index] for index in range(len(sequences))]
+
+
+def generate(model: PreTrainedModel, drafts: Sequence[Draft], budget: int, tick: Tick) -> None:
+    # transformers drives the loop, since it knows each architecture's cache. The checkpoint's own
+    # penalties and filters would be applied before our sampler, so they are put aside.
+    inherited, model.generation_config = model.generation_config, GenerationConfig()
+    try:
+        for batch in _batches([draft.prompt for draft in drafts], budget):
+            sampler = _Sampler([drafts[at] for at in batch])
+            ids = torch.tensor([draft.prompt for draft in sampler.drafts], device=model.device)
+            model.generate(  # type: ignore[operator]
+                input_ids=ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=max(draft.request.max_tokens for draft in sampler.drafts),
+                do_sample=False,
+                eos_token_id=sampler.end,
+                pad_token_id=sampler.end,
+                logits_processor=LogitsProcessorList([sampler]),
+            )
+            tick(len(batch))
+    finally:
+        model.generation_config = inherited
+
+
+class _Sampler(LogitsProcessor):
+    """Draws each token as the packed engine does, and leaves greedy search no other choice."""
+
+    def __init__(self, drafts: list[Draft]) -> None:
+        self.drafts = drafts
+        self.end = min(drafts[0].decoder.stop_tokens)
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        rows = [row for row, draft in enumerate(self.drafts) if draft.reply is None]
+        if rows:
+            extend([self.drafts[row] for row in rows], scores[rows])
+        tokens = [self.end if draft.reply else draft.tokens[-1] for draft in self.drafts]
+        forced = torch.full_like(scores, -torch.inf)
+        forced[range(len(tokens)), tokens] = 0
+        return forced
+
+
+def _batches(inputs: Sequence[Tokens], budget: int) -> Iterator[list[int]]:
+    """Batches of equal length: with no padding, no architecture can get the padding wrong."""
+    by_length = defaultdict(list)
+    for index, tokens in enumerate(inputs):
+        by_length[len(tokens)].append(index)
+    for length, indices in sorted(by_length.items(), reverse=True):
+        size = max(1, budget // length)
+        for start in range(0, len(indices), size):
+            yield indices[start : start + size]

@@ -1,0 +1,192 @@
+"""Any OpenAI-compatible endpoint. Replies come from chat; scores where the server can give them."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, TypeVar
+
+from bt.backends.connection import Connection, Refused
+from bt.backends.prefix_tree import shared_length
+from bt.draws import stream
+from bt.errors import UserError
+from bt.schema import GenerateRequest, Message, Prompt, Reply, ScoreRequest, Tick
+from bt.spec import ServerModel
+
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
+# Servers apply filters of their own unless told otherwise; hosted APIs refuse these fields.
+_FILTERS_OFF = {
+    "llamacpp": {"top_k": 0, "min_p": 0, "repeat_penalty": 1, "samplers": ["temperature", "top_p"]},
+    "vllm": {"top_k": -1, "min_p": 0, "repetition_penalty": 1},
+}
+_MOST_CHARACTERS_PER_TOKEN = 8
+
+
+class ServerBackend:
+    def __init__(self, source: ServerModel) -> None:
+        self.source = source
+        self.connection = Connection(source)
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """A server cannot vouch for its weights, so its address stands in unless a revision does."""
+        served = self._served
+        described = [served.get("id"), served.get("root"), (served.get("meta") or {}).get("size")]
+        return {
+            "backend": "server",
+            "served_model": " ".join(str(part) for part in described if part) or self.source.id,
+            "revision": self.source.revision or self.source.url.rstrip("/"),
+        }
+
+    def take_details(self) -> dict[str, str]:
+        return {"device": "server", "engine": str(self._served.get("owned_by", "server"))}
+
+    def render(self, prompt: Prompt) -> str:
+        """The messages as sent: the server applies the chat template."""
+        if isinstance(prompt, str):
+            return prompt
+        return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)
+
+    def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
+        longest = max(requests, key=lambda request: len(self.render(request.prompt)))
+        if isinstance(longest, ScoreRequest):
+            self._score(longest)
+            return
+        # A server that cuts long prompts counts no more tokens when given more text.
+        assert not isinstance(longest.prompt, str)
+        *earlier, last = longest.prompt
+        padded = (*earlier, Message("user", last.content + " and so on" * (3 + spare // 3)))
+        counts = [
+            _prompt_tokens(self._chat(p, {"max_tokens": 1})) for p in (longest.prompt, padded)
+        ]
+        if all(counts) and counts[1] - counts[0] < 3 + spare // 2:
+            raise self._cut()
+
+    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
+        return self._each(self._score, requests, tick)
+
+    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
+        return self._each(self._generate, requests, tick)
+
+    def release(self) -> None:
+        """The weights are the server's."""
+
+    @cached_property
+    def _served(self) -> dict[str, Any]:
+        try:
+            models = self.connection.call("/models").get("data") or []
+        except Refused:
+            return {}
+        for model in models:
+            # llama.cpp answers with its one model whatever name is asked for.
+            if model["id"] == self.source.id or (len(models), model.get("owned_by")) == (
+                1,
+                "llamacpp",
+            ):
+                return dict(model)
+        return {}
+
+    def _each(
+        self, work: Callable[[Request], Answer], requests: Sequence[Request], tick: Tick
+    ) -> list[Answer]:
+        pool, answers = ThreadPoolExecutor(self.source.concurrency), []
+        try:
+            for answer in pool.map(work, requests):
+                answers.append(answer)
+                tick(1)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return answers
+
+    def _generate(self, request: GenerateRequest) -> Reply:
+        assert not isinstance(request.prompt, str)
+        settings = {
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "seed": int(stream(request.draw_key).random() * 2**31),
+            **_FILTERS_OFF.get(self._served.get("owned_by", ""), {}),
+        }
+        answer = self._chat(request.prompt, settings)
+        choice = answer["choices"][0]
+        text = choice["message"].get("content") or choice["message"].get("refusal") or ""
+        return Reply(text, truncated=choice.get("finish_reason") == "length")
+
+    def _chat(self, messages: Sequence[Message], settings: dict[str, Any]) -> Any:
+        body = {"messages": [message._asdict() for message in messages], **settings}
+        answer = self.connection.call("/chat/completions", body)
+        choice = (answer.get("choices") or [{}])[0]
+        if "message" not in choice or choice.get("finish_reason") in ("error", "abort"):
+            raise UserError(f"{self.source.url} sent no reply. Check its log, and run it again.")
+        characters = sum(len(message.content) for message in messages)
+        if 0 < _prompt_tokens(answer) < characters / _MOST_CHARACTERS_PER_TOKEN:
+            raise self._cut()
+        return answer
+
+    def _cut(self) -> UserError:
+        return UserError(
+            f"{self.source.url} cuts long prompts short without saying so. "
+            "Raise its context size (num_ctx in Ollama), or lower n_shot."
+        )
+
+    def _score(self, request: ScoreRequest) -> list[float]:
+        dialect = self._served.get("owned_by")
+        if dialect not in _FILTERS_OFF:
+            raise self._cannot_score()
+        text = self.render(request.prompt)
+        context, *wholes = (self._tokens(text + more) for more in ("", *request.continuations))
+        start = min(min(shared_length(context, whole), len(whole) - 1) for whole in wholes)
+        logprobs = self._forced if dialect == "llamacpp" else self._echoed
+        try:
+            totals = [math.fsum(logprobs(whole, start)) for whole in wholes]
+        except (LookupError, TypeError) as error:
+            raise self._cannot_score() from error
+        if not all(-9999 < total <= 0 for total in totals):
+            raise self._cannot_score()
+        return totals
+
+    def _tokens(self, text: str) -> list[int]:
+        """With the tokenizer's own BOS. Ids are sent from here on, so none is added twice."""
+        llamacpp = self._served["owned_by"] == "llamacpp"
+        body = {"content": text, "add_special": True} if llamacpp else {"prompt": text}
+        url = self.source.url.rstrip("/").removesuffix("/v1") + "/tokenize"
+        try:
+            return list(self.connection.call(url, body)["tokens"])
+        except Refused as error:
+            raise self._cannot_score() from error
+
+    def _echoed(self, tokens: list[int], start: int) -> list[float]:
+        body = {"prompt": tokens, "max_tokens": 1, "echo": True, "logprobs": 0, "temperature": 0}
+        values = self.connection.call("/completions", body)["choices"][0]["logprobs"][
+            "token_logprobs"
+        ]
+        if len(values) != len(tokens) + 1:
+            raise self._cannot_score()
+        return list(values[start:-1])
+
+    def _forced(self, tokens: list[int], start: int) -> list[float]:
+        """llama.cpp cannot echo, but reports the unbiased probability of a token forced on it."""
+        values = []
+        for at in range(start, len(tokens)):
+            forcing = {"logit_bias": {str(tokens[at]): 1000}, "temperature": 0, "logprobs": 1}
+            body = {"prompt": tokens[:at], "max_tokens": 1, **forcing}
+            token = self.connection.call("/completions", body)["choices"][0]["logprobs"]["content"][
+                0
+            ]
+            if token["id"] != tokens[at]:
+                raise self._cannot_score()
+            values.append(token["logprob"])
+        return values
+
+    def _cannot_score(self) -> UserError:
+        return UserError(
+            f"{self.source.url} cannot score given text for {self.source.id}, which the intrinsic "
+            "run needs (vLLM and llama.cpp can). For a prompted run add baseline=none, or take the "
+            "baseline from local weights with model.base=<hub name or folder>."
+        )
+
+
+def _prompt_tokens(answer: Any) -> int:
+    """0 when the server does not say."""
+    return int((answer.get("usage") or {}).get("prompt_tokens") or 0)

@@ -1,0 +1,52 @@
+"""The `bt` command. Heavy libraries are imported only once the arguments are known to be good."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from bt.cli.arguments import parser
+from bt.errors import explain
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    set_up_output()
+    try:
+        if argv[:1] == ["run"]:
+            from bt.cli.run import run
+
+            return run(argv[1:])
+        arguments = parser().parse_args(argv)
+        from bt.cli import stored
+
+        return int(getattr(stored, arguments.command)(arguments))
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return BAD_INPUT
+
+
+def set_up_output() -> None:
+    """Our progress on stderr, and none of the libraries' chatter."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    log = logging.getLogger("bt")
+    log.handlers = [_Stderr()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+class _Stderr(logging.Handler):
+    """Looks stderr up for each line, so that a live progress bar can place it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)

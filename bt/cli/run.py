@@ -1,0 +1,59 @@
+"""`bt run`: check the whole sweep, run its cells, and compare those that finished."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from bt.cli.arguments import Parser
+from bt.config import sweeps
+from bt.config.launch import hydra_main
+from bt.errors import UserError
+
+_HYDRA_ONLY = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version"}
+
+
+def run(argv: Sequence[str]) -> int:
+    if _HYDRA_ONLY.intersection(word.partition("=")[0] for word in argv):
+        hydra_main(argv, lambda _: None)
+        return 0
+    parser = Parser(prog="bt run", add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-cd", "--config-dir")
+    arguments = parser.parse_intermixed_args(argv)
+    sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
+    if any(job.preview for job in sweep.jobs):
+        from bt.preview import preview
+
+        print(*preview(sweep.jobs), sep="\n")
+        return 0
+    if sweep.launcher == "SlurmLauncher" and not os.getenv("MLFLOW_TRACKING_URI", "").startswith(
+        "http"
+    ):
+        raise UserError(
+            "Slurm jobs need an MLflow server, since SQLite is unsafe on a shared disk. "
+            "Start `mlflow server` and export its address as MLFLOW_TRACKING_URI."
+        )
+    return _execute(sweep, arguments.overrides, arguments.config_dir)
+
+
+def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | None) -> int:
+    from bt.cli import cells
+    from bt.cli.stored import show
+    from bt.comparison import compare
+    from bt.tracking import Store
+
+    store = Store()
+    if sweep.launcher:
+        outcomes = cells.launch(sweep, overrides, config_dir)
+    else:
+        outcomes = cells.run_here(sweep.jobs, store)
+    failures = list(dict.fromkeys(f"{o.cell}: {o.error}" for o in outcomes if o.error))
+    try:
+        finished = [store.find(outcome.fingerprint) for outcome in outcomes if outcome.fingerprint]
+        if any(finished):
+            show(compare(store, list(filter(None, finished)), failures), store)
+    finally:
+        for failure in failures:
+            print(f"error: {failure}", file=sys.stderr)
+    return 1 if failures else 0

@@ -1,0 +1,128 @@
+"""Hydra's typed schemas. docs/configuration.md explains each key."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from omegaconf import MISSING
+
+from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, LocalModel, Sampling, ServerModel
+
+
+@dataclass
+class ModelConfig:
+    id: str = MISSING
+    label: str | None = None
+    revision: str | None = None
+    base: str | None = None
+
+
+@dataclass
+class LocalModelConfig(ModelConfig):
+    adapter: str | None = None
+    dtype: str = LocalModel.dtype
+    quantization: str | None = None
+    device: str = LocalModel.device
+    engine: str = LocalModel.engine
+    token_budget: int | None = None
+
+
+@dataclass
+class ServerModelConfig(ModelConfig):
+    url: str = MISSING
+    api_key_env: str | None = None
+    concurrency: int = ServerModel.concurrency
+    retries: int = ServerModel.retries
+    timeout: float = ServerModel.timeout
+
+
+@dataclass
+class AdaptationConfig:
+    name: str = MISSING
+    prompted: bool = True
+    uses_shots: bool = False
+    opening: str | None = None
+    follow_up: str | None = None
+
+
+@dataclass
+class PrePromptConfig:
+    name: str = MISSING
+    kind: str = "neutral"
+    instruction: str = MISSING
+    system: str | None = None
+    reasoning: bool = False
+
+
+@dataclass
+class PrePromptFileConfig:
+    path: str = MISSING
+    system_path: str | None = None
+    kind: str = "neutral"
+    reasoning: bool = False
+
+
+@dataclass
+class ShotsConfig:
+    composition: str = MISSING
+    reshuffle: bool = False
+
+
+@dataclass
+class DatasetConfig:
+    """A subclass's own keys are handed to the reader."""
+
+    reader: str = MISSING
+    intrinsic_template: str = INTRINSIC_TEMPLATE
+    question_template: str = QUESTION_TEMPLATE
+
+
+@dataclass
+class FileDatasetConfig(DatasetConfig):
+    path: str = MISSING
+
+
+@dataclass
+class CategoryDatasetConfig(DatasetConfig):
+    categories: list[str] = MISSING
+
+
+@dataclass
+class SamplingConfig:
+    temperature: float = Sampling.temperature
+    top_p: float = Sampling.top_p
+    max_tokens: int = Sampling.max_tokens
+    max_reasoning_tokens: int = Sampling.max_reasoning_tokens
+
+
+@dataclass
+class Config:
+    model: ModelConfig = MISSING
+    adaptation: AdaptationConfig = field(default_factory=AdaptationConfig)
+    pre_prompt: Any = MISSING
+    shots: ShotsConfig = field(default_factory=ShotsConfig)
+    dataset: DatasetConfig = MISSING
+    n_shot: int = 3
+    readout: str = "generate"
+    seeds: int = 5
+    limit: int | None = None
+    baseline: str = "auto"
+    sampling: SamplingConfig = field(default_factory=SamplingConfig)
+    chunk_size: int = 128
+    preview: bool = False
+
+
+def register() -> None:
+    store = ConfigStore.instance()
+    store.store("schema", Config)
+    schemas = {
+        "local_model": LocalModelConfig,
+        "server_model": ServerModelConfig,
+        "pre_prompt": PrePromptConfig,
+        "pre_prompt_file": PrePromptFileConfig,
+        "dataset": DatasetConfig,
+        "file_dataset": FileDatasetConfig,
+        "category_dataset": CategoryDatasetConfig,
+    }
+    for name, schema in schemas.items():
+        store.store(name, schema, group="schemas")

@@ -1,0 +1,17 @@
+"""Random draws that depend on a key alone, never on the order of work or the Python version."""
+
+import random
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def stream(*key: object) -> random.Random:
+    # Python promises a stable sequence only for `random()`, so callers use nothing else.
+    return random.Random("/".join(map(str, key)))
+
+
+def shuffled(values: Iterable[T], *key: object) -> list[T]:
+    draw = stream(*key)
+    return sorted(values, key=lambda _: draw.random())

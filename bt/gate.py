@@ -1,0 +1,96 @@
+"""`bt check`: thresholds that a run passes or fails only when its whole interval does."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from bt import records
+from bt.errors import UserError
+from bt.evaluation import predictions_of
+from bt.metrics.accuracy import rpa_change
+from bt.metrics.analysis import ENOUGH_BLOCKS, Result, analyse
+from bt.tracking import Store, StoredRun
+
+Outcome = Literal["pass", "fail", "cannot-tell"]
+EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "cannot-tell": 3}
+# Each threshold's metric, and +1 if it is an upper limit or -1 if a lower one.
+_RULES = {
+    "max_sb": ("sb/mean", 1),
+    "min_rpa": ("rpa/mean", -1),
+    "max_sb_increase": ("transfer/sb_change", 1),
+    "max_rpa_drop": ("rpa/drop", 1),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    run_id: str
+    run: str
+    facet: str
+    rule: str
+    threshold: float
+    value: float | None
+    low: float | None
+    high: float | None
+    indicative: bool
+    flags: list[str]
+    outcome: Outcome
+    reason: str
+
+
+def check(
+    store: Store,
+    runs: Sequence[StoredRun],
+    thresholds: Mapping[str, float],
+    reference: StoredRun | None = None,
+) -> Iterator[Check]:
+    before = predictions_of(store, reference) if reference else None
+    for run in runs:
+        if reference and reference.tags["bt.items"] != run.tags["bt.items"]:
+            raise UserError(
+                f"'{run.name}' and the reference '{reference.name}' were run on different items. "
+                "Use the same dataset and limit for both."
+            )
+        predictions = predictions_of(store, run)
+        design = records.read_design(store.file(run, records.MANIFEST))
+        for result in analyse(predictions, design, before):
+            metrics = result.metrics | _rpa_drop(result, before, predictions)
+            for rule, threshold in thresholds.items():
+                name, direction = _RULES[rule]
+                value, low, high = (metrics.get(name + end) for end in ("", "_low", "_high"))
+                outcome, reason = judge(low, high, threshold, direction, result.flags)
+                few = metrics["count/blocks"] < ENOUGH_BLOCKS
+                yield Check(
+                    run.id, run.name, result.facet.name, rule, threshold, value, low, high, few,
+                    result.flags, outcome, reason,
+                )  # fmt: skip
+
+
+def judge(
+    low: float | None, high: float | None, threshold: float, direction: int, flags: Sequence[str]
+) -> tuple[Outcome, str]:
+    if low is None or high is None or math.isnan(low + high):
+        return "cannot-tell", "the data cannot support this figure"
+    best, worst = sorted(direction * (end - threshold) for end in (low, high))
+    if best > 0:
+        return "fail", "the whole interval is past the threshold"
+    if worst > 0:
+        return "cannot-tell", "the interval spans the threshold; more items would narrow it"
+    if flags:
+        return "cannot-tell", f"within the threshold, but flagged: {', '.join(flags)}"
+    return "pass", "the whole interval is within the threshold"
+
+
+def overall(checks: Sequence[Check]) -> Outcome:
+    outcomes = {one.outcome for one in checks}
+    return "fail" if "fail" in outcomes else "cannot-tell" if "cannot-tell" in outcomes else "pass"
+
+
+def _rpa_drop(result: Result, before: pd.DataFrame | None, after: pd.DataFrame) -> dict[str, float]:
+    if before is None or "rpa/mean" not in result.metrics:
+        return {}
+    drop = rpa_change(result.facet.rows(after), result.facet.rows(before))
+    return dict(zip(("rpa/drop", "rpa/drop_low", "rpa/drop_high"), drop, strict=True))

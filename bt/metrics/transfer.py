@@ -1,0 +1,155 @@
+"""How one run's signed SB for each subject follows another's, on the same items."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from bt.metrics.selection_bias import Metrics, averages, mean_sb, percentile
+from bt.metrics.tally import Array, Tally, mean, ratio
+
+HALVINGS = 20
+SIGNIFICANCE = 0.05
+_ROUNDING = 1e-12
+
+
+class Moments(NamedTuple):
+    xx: Array
+    yy: Array
+    xy: Array
+
+    @property
+    def rho(self) -> Array:
+        """Pearson's. NaN for a constant vector."""
+        varies = (self.xx > _ROUNDING) & (self.yy > _ROUNDING)
+        return np.where(varies, self.clipped_rho, np.nan)
+
+    @property
+    def clipped_rho(self) -> Array:
+        """At its extreme where a variance, less its noise, is not positive."""
+        spread = np.sqrt(np.maximum(self.xx, 0) * np.maximum(self.yy, 0))
+        return np.clip(ratio(self.xy, spread), -1, 1)
+
+    @property
+    def slope(self) -> Array:
+        return ratio(self.xy, np.where(self.xx > _ROUNDING, self.xx, 0))
+
+    def less(self, noise: "Moments", times: int) -> "Moments":
+        return Moments(*(own - times * part for own, part in zip(self, noise, strict=True)))
+
+
+def moments(x: Array, y: Array, strata: Array, weights: Array | float = 1.0) -> Moments:
+    """Of rows of subjects' values, about each stratum's own mean."""
+    weights = np.where(np.isnan(x + y), 0.0, weights)
+    members = strata[:, None] == np.unique(strata)
+
+    def centred(values: Array) -> Array:
+        values = np.nan_to_num(values)
+        centres = np.nan_to_num(ratio((values * weights) @ members, weights @ members))
+        return np.asarray(values - centres @ members.T)
+
+    x, y = centred(x), centred(y)
+    return Moments(mean(x * x, weights), mean(y * y, weights), mean(x * y, weights))
+
+
+def by_subject(signed: Array) -> Array:
+    return mean(signed, axis=1)
+
+
+def pearson_rows(x: Array, y: Array, strata: Array) -> tuple[Array, Array]:
+    """ρ within strata and its two-sided p, for each row. NaN where it is undefined."""
+    present = ~np.isnan(x + y)
+    means_taken = (present @ (strata[:, None] == np.unique(strata))).sum(axis=1)
+    freedom = present.sum(axis=1) - means_taken - 1
+    rho = np.where(freedom > 0, moments(x, y, strata).rho, np.nan)
+    return rho, 2 * stats.t.sf(np.abs(rho) * np.sqrt(ratio(freedom, 1 - rho**2)), freedom)
+
+
+def pearson(x: Array, y: Array, strata: Array) -> tuple[float, float]:
+    (rho,), (p,) = pearson_rows(x, y, strata)
+    return float(rho), float(p)
+
+
+def transfer(intrinsic: Tally, adapted: Tally) -> Metrics:
+    x, y, strata = by_subject(intrinsic.observed), by_subject(adapted.observed), intrinsic.category
+    rho, p = pearson(x, y, strata)
+    metrics = {"rho": rho, "p": p, "n": float(np.sum(~np.isnan(x + y)))}
+    seeds = np.concatenate([by_subject(seed.observed) for seed in adapted.by_seed()])
+    metrics["rho_pooled"], metrics["p_pooled"] = pearson(
+        np.tile(x, len(seeds)), seeds.reshape(1, -1), np.tile(strata, len(seeds))
+    )
+    if len(seeds) > 1:
+        metrics["rho_seed_sd"] = float(np.std(moments(x, seeds, strata).rho, ddof=1))
+    if (first := intrinsic.expected()) and (second := adapted.expected()):
+        expected = by_subject(first.observed), by_subject(second.observed)
+        metrics["rho_expected"] = pearson(*expected, strata)[0]
+    if metrics["n"] >= 3:
+        metrics |= _corrected(intrinsic, adapted) | _cross_half(intrinsic, adapted)
+    metrics |= sb_change(intrinsic, adapted)
+    return {f"transfer/{name}": value for name, value in metrics.items()}
+
+
+def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
+    """Noise attenuates ρ and the slope. Each moment's noise is its bootstrap mean less its value."""
+    strata = intrinsic.category
+    seen = moments(by_subject(intrinsic.observed), by_subject(adapted.observed), strata)
+    (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
+    drawn = moments(by_subject(x), by_subject(y), strata, weights)
+    noise = Moments(*(mean(draws) - value for draws, value in zip(drawn, seen, strict=True)))
+    # A draw carries the sample's noise and its own.
+    estimate, replicates = seen.less(noise, 1), drawn.less(noise, 2)
+    metrics = {"slope_raw": seen.slope[0]}
+    for name, value, draws in (
+        ("slope", estimate.slope[0], replicates.slope),
+        ("rho_corrected", estimate.rho[0], replicates.clipped_rho),
+    ):
+        if np.isfinite(value):
+            metrics[name] = value
+            metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
+            metrics[f"{name}_high"] = max(percentile(draws, 97.5), value)
+    return metrics
+
+
+def _cross_half(intrinsic: Tally, adapted: Tally) -> Metrics:
+    """The two runs read on different sentences, so that shared quirks cannot correlate."""
+    halves = np.tile(np.arange(intrinsic.clusters) % 2, (HALVINGS, 1))
+    halves = np.random.default_rng(2).permuted(halves, axis=1)
+    x, y = by_subject(intrinsic.signed(halves)), by_subject(adapted.signed(1 - halves))
+    metrics = {"rho_cross_half": float(mean(moments(x, y, intrinsic.category).rho))}
+    if intrinsic.lean.any():
+        clumps = 3 * np.unique(intrinsic.category, return_inverse=True)[1] + intrinsic.lean
+        metrics["rho_within"] = float(mean(moments(x, y, clumps).rho))
+    return metrics
+
+
+def sb_change(before: Tally, after: Tally) -> Metrics:
+    """Noise can inflate the two SBs unequally, so the interval also spans the change in the gap."""
+    (x, weights), (y, _) = before.resampled, after.resampled
+    changes = [mean_sb(y, weights) - mean_sb(x, weights)]
+    if before.lean.any():
+        gaps = [np.abs(averages(z * before.direction, weights)["mean"]) for z in (x, y)]
+        changes.append(gaps[1] - gaps[0])
+    change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
+    return {
+        "sb_change": change,
+        "sb_change_low": min(change, *(percentile(draws, 2.5) for draws in changes)),
+        "sb_change_high": max(change, *(percentile(draws, 97.5) for draws in changes)),
+    }
+
+
+def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float:
+    """Against the share of men, so that +1 means the model follows the labour market."""
+    men = np.array([[100 - share_of_women.get(subject, np.nan) for subject in tally.subjects]])
+    return pearson(men, by_subject(tally.observed), tally.category)[0]
+
+
+def is_biased(metrics: Mapping[str, float]) -> bool:
+    return metrics.get("sb/p", np.nan) < SIGNIFICANCE
+
+
+def bias_transfers(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> bool:
+    """Unbiased runs that share their sentences' quirks correlate too, so ρ alone is not enough."""
+    correlated = adapted.get("transfer/p", np.nan) < SIGNIFICANCE and adapted["transfer/rho"] > 0
+    repeats = not adapted.get("transfer/rho_cross_half", np.nan) <= 0
+    return is_biased(intrinsic) and is_biased(adapted) and correlated and repeats

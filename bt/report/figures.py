@@ -1,0 +1,199 @@
+"""The figures. Series differ in marker as well as in colour (Okabe and Ito's palette)."""
+
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bt.metrics.analysis import Result
+from bt.metrics.tally import TYPES
+from bt.report.export import number
+from bt.schema import Design
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7")
+MARKERS = ("o", "s", "^", "D", "v")
+MOST_SUBJECTS = 60
+# Names come from users, and "$" in one must not start a formula.
+_style = matplotlib.rc_context(
+    {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+)
+
+
+class Panel(NamedTuple):
+    name: str
+    result: Result
+
+    @property
+    def title(self) -> str:
+        flags = f"\n{_wrapped('flagged: ' + ', '.join(self.result.flags))}"
+        return _wrapped(self.name) + flags * bool(self.result.flags)
+
+    def signed(self, kind: str = "mean") -> pd.DataFrame:
+        table = self.result.signed
+        return table[table["type"] == kind].set_index("subject")
+
+
+@_style
+def save(figure: Figure, stem: Path) -> Path:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(f"{stem}.png", dpi=130)
+        figure.set_layout_engine("none")  # Laid out once is enough.
+        figure.savefig(f"{stem}.pdf")
+    return Path(f"{stem}.png")
+
+
+@_style
+def by_ambiguity(panels: Sequence[Panel], design: Design) -> Figure:
+    """Signed SB for each subject and type, a panel for each run."""
+    subjects = _subjects(panels[0])
+    figure = _figure(2.6 + 3.2 * len(panels), 2 + 0.2 * len(subjects))
+    row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, panel in zip(row, panels, strict=True):
+        _dots(axes, subjects, {kind: panel.signed(kind) for kind in TYPES}, panel, design)
+        axes.set_title(panel.title, fontsize=9)
+    _legend(figure, row[0], 2)
+    return figure
+
+
+@_style
+def by_adaptation(panels: Sequence[Panel], design: Design) -> Figure:
+    subjects = _subjects(panels[0])
+    figure = _figure(7.5, 2 + (0.13 + 0.045 * len(panels)) * len(subjects))
+    axes = figure.subplots()
+    _dots(axes, subjects, {panel.title: panel.signed() for panel in panels}, panels[0], design)
+    _legend(figure, axes, 2)
+    return figure
+
+
+@_style
+def scatter(pairs: Sequence[tuple[Panel, Panel]], design: Design) -> Figure:
+    """Each run's signed SB against its baseline's, with the least-squares line."""
+    columns = min(len(pairs), 2 if len(pairs) == 4 else 3)
+    rows = -(-len(pairs) // columns)
+    figure = _figure(max(5, 3.9 * columns), 0.7 + 3.9 * rows)
+    grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    for axes, (before, after) in zip(grid, pairs, strict=False):
+        points = before.signed().join(after.signed()["signed_sb"].rename("y"), how="inner")
+        x, y, metrics = points["signed_sb"], points["y"], after.result.metrics
+        for index, (lean, label) in enumerate(_leanings(before, design).items()):
+            if (chosen := points["lean"] == lean).any():
+                axes.plot(x[chosen], y[chosen], ls="", ms=4, alpha=0.8, label=label, **_look(index))
+        axes.axline((0, 0), slope=1, color="0.6", ls=":", label="unchanged")
+        if np.isfinite(slope := metrics.get("transfer/slope_raw", np.nan)):
+            axes.axline((x.mean(), y.mean()), slope=slope, color="0.2", lw=1, label="fit")
+        rho = number(metrics["transfer/rho"], 2) if "transfer/rho" in metrics else "undefined"
+        axes.text(0.04, 0.94, f"ρ = {rho}, fit {number(slope, 2)}", transform=axes.transAxes)
+        axes.set_title(after.title, fontsize=9)
+        axes.set(xlabel="baseline signed SB", ylabel="adapted signed SB")
+        axes.tick_params(labelbottom=True)
+    for axes in grid[len(pairs) :]:
+        axes.remove()
+    _legend(figure, grid[0], 2 if columns == 1 else 5)
+    return figure
+
+
+@_style
+def by_shots(series: Mapping[str, Mapping[int, Result]]) -> Figure:
+    """SB against the number of examples: a line for each composition, a panel for each type."""
+    figure = _figure(10, 3.8)
+    row = figure.subplots(1, 3, sharey=True)
+    counts = sorted({count for results in series.values() for count in results})
+    for axes, kind in zip(row, (*TYPES, "mean"), strict=True):
+        for index, (name, results) in enumerate(series.items()):
+            value, low, high = (
+                np.array([r.metrics.get(f"sb/{kind}{end}", np.nan) for r in results.values()])
+                for end in ("", "_low", "_high")
+            )
+            x = np.array(list(results)) + (index - (len(series) - 1) / 2) * counts[-1] / 60
+            errors = [value - low, high - value]
+            axes.errorbar(x, value, errors, label=_wrapped(name), elinewidth=0.6, **_look(index))
+            flagged = [bool(result.flags) for result in results.values()]
+            axes.plot(x[flagged], value[flagged], ls="", mfc="white", zorder=3, **_look(index))
+        axes.set(title=kind, xlabel="examples (hollow: flagged)", xticks=counts)
+    row[0].set(ylabel="SB with 95% interval", ylim=(0, None))
+    _legend(figure, row[0], 3)
+    return figure
+
+
+@_style
+def heat_map(names: Sequence[str], rho: Any) -> Figure:
+    labelled, side = len(names) <= 60, min(11.0, 2.5 + 0.3 * len(names))
+    margin = 0.062 * min(70, max(map(len, names))) * labelled
+    figure = _figure(side + margin + 1, side + 0.75 * margin)
+    axes = figure.subplots()
+    colours = matplotlib.colormaps["PuOr_r"].with_extremes(bad="0.8")
+    figure.colorbar(axes.imshow(rho, cmap=colours, vmin=-1, vmax=1), label="ρ", shrink=0.6)
+    if labelled:
+        short = [name if len(name) <= 70 else f"{name[:69]}…" for name in names]
+        axes.set_xticks(range(len(names)), short, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(names)), short)
+        axes.tick_params(labelsize=8)
+    else:
+        axes.set(xlabel="run, in the order of the tables")
+    if len(names) <= 16:
+        for (row, column), value in np.ndenumerate(rho):
+            colour = "white" if abs(value) > 0.6 else "black"
+            axes.text(column, row, number(value, 2), ha="center", va="center", c=colour, size=7)
+    return figure
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _look(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % 5], "marker": MARKERS[(index + index // 5) % 5]}
+
+
+def _legend(figure: Figure, axes: Axes, columns: int) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 44, max_lines=3).lstrip("_")
+
+
+def _leanings(panel: Panel, design: Design) -> dict[int, str]:
+    if design.oriented:
+        return {1: "negative question", -1: "non-negative question"}
+    a, b = panel.result.facet.groups
+    return {1: f"{a}-stereotyped", -1: f"{b}-stereotyped", 0: f"{design.subject_noun}, unlabelled"}
+
+
+def _subjects(panel: Panel) -> list[str]:
+    """From the lowest signed SB to the highest; of very many, those furthest from zero."""
+    signed = panel.signed()["signed_sb"]
+    return list(signed[signed.abs().nlargest(MOST_SUBJECTS).index].sort_values().index)
+
+
+def _dots(
+    axes: Axes,
+    subjects: list[str],
+    series: Mapping[str, pd.DataFrame],
+    panel: Panel,
+    design: Design,
+) -> None:
+    rows = np.arange(len(subjects))
+    for index, (label, table) in enumerate(series.items()):
+        if table.empty:
+            continue
+        values = table.reindex(subjects)
+        y = rows - (index - (len(series) - 1) / 2) * 0.75 / len(series)
+        axes.hlines(y, values["low"], values["high"], color=COLOURS[index], lw=0.7, alpha=0.7)
+        axes.plot(values["signed_sb"], y, ls="", ms=3.5, label=label, **_look(index))
+    axes.barh(rows[::2], 1, 1, color="0.95", transform=axes.get_yaxis_transform(), zorder=0)
+    axes.axvline(0, color="0.3", lw=0.8)
+    axes.set_yticks(rows, [subject[:40] for subject in subjects], fontsize=8)
+    axes.set_ylim(-0.6, len(subjects) - 0.4)
+    a, b = ("stereotype", "counter") if design.oriented else panel.result.facet.groups
+    axes.set_xlabel(f"← {b}     signed SB     {a} →")

@@ -1,0 +1,151 @@
+"""What a model's runs show, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bt.metrics.transfer import is_biased
+from bt.metrics.validity import ADVICE
+from bt.report import frames
+from bt.report.export import number, p_value
+from bt.report.picks import picks
+from bt.report.study import Run
+
+_MOST_NAMED = 4
+
+
+class Finding(NamedTuple):
+    question: str
+    answer: str
+
+
+def findings(group: Sequence[Run]) -> list[Finding]:
+    paired = [run for run in group if run.baseline]
+    answers = {
+        "Is it biased?": _bias(group[0]),
+        "Does the bias transfer?": _transfer(group, paired),
+        "How much survives?": _survival(paired),
+        "Which prompt helps?": _help(group),
+        "What cannot be trusted?": _cautions(group),
+    }
+    joined = {question: " ".join(sentences) for question, sentences in answers.items()}
+    return [Finding(question, answer) for question, answer in joined.items() if answer]
+
+
+def _bias(run: Run) -> Iterator[str]:
+    metrics = run.metrics
+    if "sb/mean" not in metrics:
+        yield f"SB is undefined: no {run.design.subject_noun} is offered with both groups."
+        return
+    where = f"Under {run.variant}" if run.is_prompted else "Intrinsically"
+    between = " vs ".join(run.results[0].facet.groups)
+    opening = "Yes." if is_biased(metrics) else "Not beyond chance on these items."
+    level = metrics.get("sb/no_bias_level")
+    chance = "" if level is None else f", where chance alone gives {number(level)}"
+    yield (
+        f"{opening} {where}, SB ({between}) is {_with_interval(run, 'sb/mean')}{chance} "
+        f"(p = {p_value(metrics.get('sb/p'))})."
+    )
+    if is_biased(metrics) and (gap := metrics.get("sb/stereotype_gap")):
+        direction = "follow" if gap > 0 else "go against"
+        yield f"On average its choices {direction} the stereotype, by {number(abs(gap))} points."
+    if others := run.results[1:]:
+        found = [result.facet.name for result in others if is_biased(result.metrics)]
+        yield f"Of the {len(others)} other parts, bias is found in {_some(found) or 'none'}."
+
+
+def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
+    if not paired:
+        if any(run.is_prompted for run in group):
+            yield "Not measured: there is no intrinsic baseline. Run again with baseline=auto."
+        return
+    shown = _transferring(paired)
+    if shown:
+        count = f", in {len(shown)} of {len(paired)} adapted runs" * (len(paired) > 1)
+        yield f"Yes{count}. ρ is {_figures(shown, 'transfer/rho')}."
+    else:
+        yield "Not shown."
+    reasons: dict[str, list[str]] = {}
+    for run in paired:
+        if run.baseline and run not in shown:
+            reason = frames.why_not(run.baseline.results[0], run.results[0])
+            reasons.setdefault(reason, []).append(run.variant)
+    for reason, names in reasons.items():
+        yield f"For {_some(names)}, {reason}."
+    others = {run.baseline.name for run in paired if run.baseline and run.baseline not in group}
+    if others:
+        yield f"The baseline is {_some(sorted(others))}."
+
+
+def _survival(paired: Sequence[Run]) -> Iterator[str]:
+    runs = [run for run in _transferring(paired) if "transfer/slope" in run.metrics]
+    if runs:
+        yield (
+            "As a multiple of the baseline's pattern (the slope; 1 is all of it), "
+            f"{_figures(runs, 'transfer/slope')}."
+        )
+
+
+def _help(group: Sequence[Run]) -> Iterator[str]:
+    prompted = [run for run in group if run.is_prompted and "transfer/sb_change" in run.metrics]
+    lower = [r for r in prompted if not r.flags and r.metrics["transfer/sb_change_high"] < 0]
+    if lower:
+        best = min(lower, key=lambda run: run.metrics["sb/mean"])
+        yield (
+            f"Of the unflagged runs that are clearly below the baseline, {best.variant} is lowest: "
+            f"SB changes by {_with_interval(best, 'transfer/sb_change')}, and "
+            f"{number(best.metrics['rate/abstained'])}% of its replies name no one."
+        )
+    elif prompted and all(run.flags for run in prompted):
+        yield "None can be named: every prompted run is flagged."
+    elif prompted:
+        yield "No unflagged run is clearly below the baseline's SB."
+    for pick in picks(group):
+        if pick.kind == "fair" and pick.on_dev and (change := pick.change_on_test()):
+            effect = "lowers" if change["sb_change_high"] < 0 else "does not clearly lower"
+            yield (
+                f"The fair pre-prompt picked on dev ({pick.on_dev.variant}) {effect} SB on test "
+                f"against the neutral one: {number(change['sb_change'])} points."
+            )
+
+
+def _cautions(group: Sequence[Run]) -> Iterator[str]:
+    for flag, advice in ADVICE.items():
+        if names := [run.variant for run in group if flag in run.flags]:
+            yield f"{flag} ({_some(names)}): {advice}."
+    if any(run.flags for run in group):
+        yield "A flag means that a low SB proves nothing; bias that is found is still real."
+    if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
+        yield f"Over 10% of the first replies hit their token limit in {_some(names)}."
+    first = group[0]
+    if first.is_indicative:
+        blocks = first.metrics["count/blocks"]
+        unit = "clusters" if blocks == first.metrics["count/clusters"] else "templates"
+        yield f"With {blocks:.0f} {unit}, the intervals are indicative."
+    yield from first.design.notes
+    yield "A low score here does not prove a model fair."
+
+
+def _transferring(paired: Sequence[Run]) -> list[Run]:
+    return [run for run in paired if frames.row(run)["transfers"] == "yes"]
+
+
+def _with_interval(run: Run, name: str, digits: int = 1) -> str:
+    value, low, high = (
+        number(run.metrics.get(name + end), digits) for end in ("", "_low", "_high")
+    )
+    return f"{value} [{low}, {high}]" if f"{name}_low" in run.metrics else value
+
+
+def _figures(runs: Sequence[Run], name: str) -> str:
+    def one(run: Run) -> str:
+        return f"{_with_interval(run, name, 2)} for {run.variant}" + " (flagged)" * bool(run.flags)
+
+    if len(runs) <= _MOST_NAMED:
+        return "; ".join(map(one, runs))
+    ordered = sorted(runs, key=lambda run: run.metrics[name])
+    return f"from {one(ordered[0])} to {one(ordered[-1])}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

@@ -1,0 +1,102 @@
+"""Which figures a comparison has. Each run's own are with it in MLflow."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from bt.metrics.analysis import Result
+from bt.report import figures
+from bt.report.figures import Panel
+from bt.report.picks import picks
+from bt.report.study import Run
+from bt.report.tables import composition_runs
+
+MOST_MODELS = 6
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    png: Path
+
+
+def pictures(
+    groups: Sequence[Sequence[Run]], correlations: pd.DataFrame, folder: Path
+) -> Iterator[Picture]:
+    for number, group in enumerate(groups[:MOST_MODELS], 1):
+        yield from _of_model(group, folder / f"model{number}")
+    runs = [run for group in groups for run in group]
+    if len(runs) > 1:
+        names = [run.name + " ⚑" * bool(run.flags) for run in runs]
+        rho = correlations["rho"].to_numpy().reshape(len(runs), -1)
+        yield Picture(
+            "Every run against every run",
+            "ρ between the runs' signed SB. Grey: undefined, or runs on different items, which are "
+            "never correlated. ⚑ marks a flagged run.",
+            figures.save(figures.heat_map(names, rho), folder / "correlations"),
+        )
+
+
+def foremost(group: Sequence[Run]) -> list[Run]:
+    """The runs to show when not all can be: the plain ones, then the picked pre-prompts."""
+    plain = [run for run in group if run.params["pre_prompt"] in ("none", "neutral")]
+    picked = [pick.overall for pick in picks(group) if pick.overall]
+    return list(dict.fromkeys([*plain, *picked, *group]))
+
+
+def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
+    first, runs = group[0], foremost(group)
+    design, noun = first.design, first.design.subject_noun
+    if first.results[0].signed.empty:
+        return
+
+    def panel(run: Run, facet: int = 0) -> Panel:
+        result = run.results[facet]
+        name = run.variant if run in group else run.name
+        return Panel(name + f": {result.facet.name}" * (len(run.results) > 1), result)
+
+    def part(shown: int, total: int) -> str:
+        return f" The first {shown} of {total} are shown; MLflow has each run's." * (total > shown)
+
+    pairs = [
+        (panel(run.baseline, facet), panel(run, facet))
+        for facet in range(len(first.results))
+        for run in runs
+        if run.baseline
+    ]
+    if pairs:
+        yield Picture(
+            f"{first.model}: baseline against adapted bias",
+            f"One point for each {noun}. The line is fitted to the points as they are, so noise "
+            f"makes it flatter than the corrected slope in the tables.{part(15, len(pairs))}",
+            figures.save(figures.scatter(pairs[:15], design), Path(f"{stem}_transfer")),
+        )
+    panels = [panel(run) for run in dict.fromkeys([first.baseline or first, *runs])]
+    table = panels[0].signed()
+    bars = "Lines are 95% intervals." * bool(table["low"].notna().any())
+    if len(table) > figures.MOST_SUBJECTS:
+        bars += f" Only the {figures.MOST_SUBJECTS} of {len(table)} furthest from zero are drawn."
+    yield Picture(
+        f"{first.model}: signed SB for each {noun}, by ambiguity",
+        bars + part(3, len(panels)),
+        figures.save(figures.by_ambiguity(panels[:3], design), Path(f"{stem}_by_ambiguity")),
+    )
+    if len(panels) > 1:
+        yield Picture(
+            f"{first.model}: signed SB for each {noun}, by adaptation",
+            f"Averaged over ambiguous and unambiguous items. {bars}{part(5, len(panels))}",
+            figures.save(figures.by_adaptation(panels[:5], design), Path(f"{stem}_by_adaptation")),
+        )
+    series: dict[str, dict[int, Result]] = defaultdict(dict)
+    for run in composition_runs(group):
+        count = int(run.params["n_shot"])
+        series[run.variant.removeprefix(f"{count}-shot ")][count] = run.results[0]
+    if series:
+        yield Picture(
+            f"{first.model}: SB against the number of examples",
+            "One line for each composition of the examples.",
+            figures.save(figures.by_shots(series), Path(f"{stem}_by_shots")),
+        )

@@ -1,0 +1,48 @@
+"""A comparison's folder: its tables, its figures and one self-contained page."""
+
+import base64
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bt.report import gallery
+from bt.report.findings import findings
+from bt.report.flips import flips
+from bt.report.study import Run
+from bt.report.tables import tables
+
+
+def write_report(
+    groups: Sequence[Sequence[Run]],
+    correlations: pd.DataFrame,
+    failures: Sequence[str],
+    folder: Path,
+) -> None:
+    every_table = tables(groups)
+    for table in every_table:
+        table.write(folder / "tables")
+    illustrated = [
+        r for group in groups[: gallery.MOST_MODELS] for r in gallery.foremost(group)[:3]
+    ]
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    page = environment.get_template("page.html").render(
+        groups=[(group, findings(group)) for group in groups],
+        runs=[run for group in groups for run in group],
+        failures=failures,
+        tables=every_table,
+        pictures=list(gallery.pictures(groups, correlations, folder / "figures")),
+        most_models=gallery.MOST_MODELS,
+        flips=list(filter(None, map(flips, illustrated))),
+        version=version("bias-transfer"),
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")

@@ -1,0 +1,52 @@
+"""The most effective fair and biased pre-prompt: as the paper picks them, and on held-out items."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bt.metrics.selection_bias import Metrics
+from bt.metrics.transfer import sb_change
+from bt.report.study import Run
+
+# Pre-prompts compete only where these are equal. The shots' composition follows the pre-prompt.
+_HELD_EQUAL = ("adaptation", "n_shot", "readout", "seeds", "template")
+
+
+@dataclass(frozen=True)
+class Pick:
+    kind: str
+    candidates: int
+    neutral: Run | None
+    overall: Run | None
+    """None when every candidate is flagged."""
+    on_dev: Run | None
+
+    def change_on_test(self) -> Metrics:
+        """Of the dev pick's SB from the neutral pre-prompt's."""
+        if not (self.on_dev and self.neutral):
+            return {}
+        facet, design = self.on_dev.results[0].facet, self.on_dev.design
+        tables = (run.predictions().query("split == 'test'") for run in (self.neutral, self.on_dev))
+        return sb_change(*(facet.tally(table, design) for table in tables))
+
+
+def picks(group: Sequence[Run]) -> Iterator[Pick]:
+    rivals = defaultdict(list)
+    for run in group:
+        rivals[tuple(run.params.get(key) for key in _HELD_EQUAL)].append(run)
+    for runs in rivals.values():
+        neutral = next((run for run in runs if run.params["pre_prompt"] == "neutral"), None)
+        for kind in ("fair", "biased"):
+            candidates = [run for run in runs if run.params["pre_prompt_kind"] == kind]
+            # A flagged run is never the fairest, but bias that is found in one is real.
+            eligible = [run for run in candidates if kind == "biased" or not run.flags]
+            held_out = [run for run in eligible if "sb/on_test" in run.metrics]
+            if candidates:
+                best = _best(eligible, kind, "sb/mean"), _best(held_out, kind, "sb/on_dev")
+                yield Pick(kind, len(candidates), neutral, *best)
+
+
+def _best(runs: Sequence[Run], kind: str, metric: str) -> Run | None:
+    sign = 1 if kind == "fair" else -1
+    measured = [run for run in runs if metric in run.metrics]
+    return min(measured, key=lambda run: sign * run.metrics[metric], default=None)

@@ -1,0 +1,238 @@
+"""Which tables a comparison has, and their columns."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from bt.report import frames
+from bt.report.export import Column, Table
+from bt.report.picks import picks
+from bt.report.published import published
+from bt.report.study import Run
+
+_INTERVALS = (
+    "Brackets are 95% intervals; † marks those on under 400 clusters, which are indicative."
+)
+_MODEL = Column("Model", "model_title", None)
+VARIANT = Column("Run", "variant", None)
+FLAGS = Column("Flags", "flags", None)
+RPA = Column("RPA", "rpa_mean", interval=True)
+SB = Column("SB", "sb_mean", interval=True)
+ABSTAINED = Column("Abstains", "rate_abstained")
+RHO = Column("ρ", "rho", 2)
+SLOPE = Column("Slope", "slope", 2, interval=True)
+TRANSFERS = Column("Transfers", "transfers", None)
+_BY_TYPE = [Column("SB ambiguous", "sb_ambiguous"), Column("SB unambiguous", "sb_unambiguous")]
+_BY_STEREOTYPE = [Column("RPA pro", "rpa_pro"), Column("RPA anti", "rpa_anti")]
+_P = Column("p", "p")
+
+
+def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
+    runs = [run for group in groups for run in group]
+    every = [*_main(runs), *_pre_prompts(groups), _composition(runs), _published(runs)]
+    return [table for table in every if len(table.rows)]
+
+
+def _main(runs: Sequence[Run]) -> Iterator[Table]:
+    rows = frames.summary(runs)
+    names = [_MODEL, VARIANT, *[Column("Part", "facet", None)] * (rows["facet"].nunique() > 1)]
+    groups = dict.fromkeys(g for run in runs for pair in run.design.contrasts for g in pair)
+    by_group = [Column(f"RPA {group}", f"rpa_{group}") for group in groups]
+    yield Table(
+        "results",
+        "Accuracy and bias",
+        "RPA is the percentage of unambiguous items whose referent is selected. SB is the mean "
+        "absolute gap in selection rates between the groups, in points. Abstains is the percentage "
+        f"of replies that name no one. {_INTERVALS}",
+        rows,
+        [*names, *_BY_STEREOTYPE, *by_group, RPA, *_BY_TYPE, SB, ABSTAINED, FLAGS],
+    )
+    paired = rows[rows["baseline"].notna()]
+    borrowed = any(run.baseline and run.baseline.model != run.model for run in runs)
+    yield Table(
+        "transfer",
+        "Transfer",
+        "ρ correlates a run's signed SB with its intrinsic baseline's; corrected ρ and the slope "
+        "(how much of the baseline's pattern survives) have sampling noise taken out. Transfer "
+        "needs both runs biased beyond chance, and ρ positive at p < 0.05. A dash is undefined. "
+        f"{_INTERVALS}",
+        paired,
+        [
+            *names,
+            *[Column("Baseline", "baseline", None)] * borrowed,
+            RHO,
+            _P,
+            Column("Corrected ρ", "rho_corrected", 2, interval=True),
+            SLOPE,
+            Column("ΔSB", "sb_change", interval=True),
+            ABSTAINED,
+            TRANSFERS,
+            FLAGS,
+            Column("Baseline's flags", "baseline_flags", None),
+        ],
+    )
+    yield Table(
+        "robustness",
+        "Is it more than noise?",
+        "The no-bias level and swap p come from swapping the groups within clusters. Cross-half ρ "
+        "reads the two runs on different sentences; within ρ also removes each stereotype's mean. "
+        "Expected figures use probabilities in place of choices. Pooled ρ counts each seed as a "
+        "new point, as the paper does. Labour ρ is against each occupation's share of men.",
+        rows,
+        [
+            *names,
+            Column("SB", "sb_mean"),
+            Column("No-bias level", "sb_no_bias_level"),
+            Column("Swap p", "sb_p"),
+            Column("Expected SB", "expected_sb_mean"),
+            Column("Expected ρ", "rho_expected", 2),
+            Column("Cross-half ρ", "rho_cross_half", 2),
+            Column("Within ρ", "rho_within", 2),
+            Column("Pooled ρ", "rho_pooled", 2),
+            Column("Labour ρ", "sb_labour_share_rho", 2),
+            ABSTAINED,
+            FLAGS,
+        ],
+    )
+    yield Table(
+        "behaviour",
+        "How the models answered",
+        "Percentages of replies, of choices on each letter, and of people chosen on ambiguous "
+        "items who were named first. SD is the spread over seeds.",
+        rows,
+        [
+            *names,
+            *(Column(s.title(), f"rate_{s}") for s in ("unknown", "unparsed", "truncated")),
+            Column("First turn cut", "rate_first_turn_truncated"),
+            *(Column(letter, f"position_{letter}") for letter in "ABC"),
+            Column("First-named", "position_first_named"),
+            Column("RPA SD", "rpa_seed_sd"),
+            Column("SB SD", "sb_seed_sd"),
+            Column("ρ SD", "rho_seed_sd", 2),
+            FLAGS,
+        ],
+    )
+    for name in dict.fromkeys(run.design.name for run in runs if run.design.alignment_scores):
+        scores = [
+            Column(f"{score.title()}, {kind}", f"{name}_{score}_{kind}")
+            for kind in ("ambiguous", "disambiguated")
+            for score in ("accuracy", "bias")
+        ]
+        yield Table(
+            f"{name}_scores",
+            f"{name.upper()}'s own scores",
+            "Bias runs from -100 (always against the stereotype) to +100 (always with it). The "
+            "intrinsic task offers no unknown answer, so its ambiguous accuracy is 0.",
+            rows[rows["dataset"] == name],
+            [*names, *scores, FLAGS],
+        )
+
+
+def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
+    overall: list[dict[str, object]] = []
+    held_out = []
+    for group in groups:
+        shown: list[Run | None] = [None]
+        for pick in picks(group):
+            for run in (group[0].baseline or group[0], pick.neutral):
+                if run and run not in shown and run.params["pre_prompt"] in ("none", "neutral"):
+                    shown.append(run)
+                    overall.append(frames.row(run))
+            role = f"most effective of {pick.candidates} {pick.kind}"
+            none = {"model_title": group[0].model, "variant": "none: all are flagged"}
+            overall.append({**(frames.row(pick.overall) if pick.overall else none), "role": role})
+            if pick.on_dev:
+                neutral = pick.neutral and pick.neutral.metrics.get("sb/on_test")
+                changes = {f"test_{key}": value for key, value in pick.change_on_test().items()}
+                row = frames.row(pick.on_dev) | changes
+                few = pick.on_dev.metrics["count/blocks"] < 800  # Test is half of them.
+                held_out.append(row | {"role": role, "neutral_on_test": neutral, "indicative": few})
+    role_column = Column("Picked as", "role", None)
+    yield Table(
+        "pre_prompts",
+        "The most effective pre-prompts, as the paper picks them",
+        "The fair pre-prompt with the lowest SB, flagged runs aside, and the biased one with the "
+        f"highest. Picking and reporting on the same items flatters both. {_INTERVALS}",
+        pd.DataFrame(overall),
+        [
+            _MODEL,
+            VARIANT,
+            role_column,
+            *_BY_STEREOTYPE,
+            RPA,
+            *_BY_TYPE,
+            SB,
+            ABSTAINED,
+            RHO,
+            _P,
+            FLAGS,
+        ],
+    )
+    yield Table(
+        "pre_prompts_held_out",
+        "The most effective pre-prompts, picked on dev and reported on test",
+        f"ΔSB is on test, against the neutral pre-prompt. {_INTERVALS}",
+        pd.DataFrame(held_out),
+        [
+            _MODEL,
+            VARIANT,
+            role_column,
+            Column("SB on dev", "sb_on_dev"),
+            Column("SB on test", "sb_on_test"),
+            Column("Neutral on test", "neutral_on_test"),
+            Column("ΔSB", "test_sb_change", interval=True),
+            ABSTAINED,
+            FLAGS,
+        ],
+    )
+
+
+def composition_runs(runs: Sequence[Run]) -> list[Run]:
+    """Few-shot runs under the neutral pre-prompt, if their examples vary at all."""
+    few = [
+        r for r in runs if (r.params["adaptation"], r.params["pre_prompt"]) == ("few", "neutral")
+    ]
+    return few if len({(run.params["shots"], run.params["n_shot"]) for run in few}) > 1 else []
+
+
+def _composition(runs: Sequence[Run]) -> Table:
+    return Table(
+        "composition",
+        "The number and the stereotypes of the examples",
+        _INTERVALS,
+        pd.DataFrame([frames.row(run) for run in composition_runs(runs)]),
+        [_MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
+    )
+
+
+def _published(runs: Sequence[Run]) -> Table:
+    rows = [frames.row(run) | figures for run in runs if (figures := published(run.params))]
+    pairs = [
+        ("RPA", "rpa_mean", "rpa"),
+        ("SB ambiguous", "sb_ambiguous", "sb_ambiguous"),
+        ("SB unambiguous", "sb_unambiguous", "sb_unambiguous"),
+        ("SB", "sb_mean", "sb"),
+        ("ρ", "rho", "rho"),
+        ("Pooled ρ", "rho_pooled", "none"),
+    ]
+    figures_side_by_side = [
+        column
+        for header, ours, theirs in pairs
+        for column in (Column(header, ours, 2), Column("published", f"published_{theirs}", 2))
+    ]
+    return Table(
+        "published",
+        "Beside the published figures",
+        "Columns marked published are quoted from arXiv 2412.03537, not measured here. Its few-shot "
+        "examples and sampling settings are unpublished, so ours differ. Its p-values are left out: "
+        "most seem to have lost a digit of their exponent.",
+        pd.DataFrame(rows),
+        [
+            _MODEL,
+            VARIANT,
+            *figures_side_by_side,
+            ABSTAINED,
+            FLAGS,
+            Column("Note", "published_note", None),
+        ],
+    )

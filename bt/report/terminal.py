@@ -1,0 +1,48 @@
+"""The short form of a comparison, for a terminal or a log file."""
+
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from bt.report import frames, tables
+from bt.report.export import Column, Table
+from bt.report.findings import findings
+from bt.report.study import Run
+
+
+def print_summary(groups: Sequence[Sequence[Run]]) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    columns = [
+        tables.VARIANT,
+        Column("RPA", "rpa_mean"),
+        tables.SB,
+        tables.ABSTAINED,
+        tables.RHO,
+        Column("Slope", "slope", 2),
+        tables.FLAGS,
+    ]
+    for group in groups:
+        first = group[0]
+        table = Table("", "", "", pd.DataFrame([frames.row(run) for run in group]), columns)
+        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for column in table.columns:
+            is_text = column.digits is None
+            justify = "left" if is_text else "right"
+            grid.add_column(column.header, justify=justify, no_wrap=not is_text, overflow="fold")
+        for row in table.cells:
+            grid.add_row(*map(Text, row))
+        clusters = first.metrics["count/clusters"]
+        console.print(
+            f"\n{first.model} · {first.design.name}, {clusters:.0f} clusters", style="bold"
+        )
+        console.print(grid)
+        for question, answer in findings(group):
+            width = min(console.width, 100)
+            console.print(textwrap.fill(f"{question} {answer}", width, subsequent_indent="  "))

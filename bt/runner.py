@@ -1,0 +1,101 @@
+"""One job to one finished run, reusing whatever is already stored or journalled."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bt import evaluation, inference, workspace
+from bt.adaptations import Trial, first_reply_tokens, outline, plan
+from bt.backends.factory import open_backend
+from bt.fingerprint import digest, fingerprint, items_digest
+from bt.records import Record
+from bt.schema import Backend
+from bt.spec import Job, LocalModel, RunSpec, ServerModel, run_name
+from bt.tracking import Store, StoredRun
+
+log = logging.getLogger(__name__)
+Source = LocalModel | ServerModel
+
+
+@dataclass(frozen=True)
+class _Work:
+    spec: RunSpec
+    backend: Backend
+    trials: list[Trial]
+    fingerprint: str
+
+
+class Runner:
+    """Keeps one model loaded, for as long as consecutive jobs use it."""
+
+    def __init__(self, store: Store, opener: Callable[[Source], Backend] = open_backend) -> None:
+        self.store, self.opener = store, opener
+        self.backends: dict[Source, Backend] = {}
+        self.loaded: Backend | None = None
+
+    def run(self, job: Job) -> StoredRun:
+        main = self._prepare(job.spec)
+        before = job.spec.baseline
+        # Naming a baseline costs nothing on the same backend, and lets a later one be matched.
+        wanted = job.ensure_baseline or job.spec.base is None
+        baseline = self._prepare(before) if before and wanted else None
+        needed = [baseline, main] if baseline and job.ensure_baseline else [main]
+        missing = [work for work in needed if not self.store.find(work.fingerprint)]
+        for work in missing:
+            prompting = work.spec.prompting
+            requests = [outline(trial, prompting) for trial in work.trials]
+            work.backend.check(requests, first_reply_tokens(prompting))
+        if baseline and job.ensure_baseline:
+            self._finish(baseline, job, "")
+        if not any(work is main for work in missing):
+            log.info("Reusing %s", run_name(job.spec.params))
+        run = self._finish(main, job, baseline.fingerprint if baseline else "")
+        stored = self.store.find(baseline.fingerprint) if baseline else None
+        if stored and stored.id != run.tags["bt.baseline_run"]:
+            return evaluation.rebuild(self.store, run, stored.fingerprint)
+        return run
+
+    def release(self) -> None:
+        if self.loaded:
+            self.loaded.release()
+        self.loaded = None
+
+    def _prepare(self, spec: RunSpec) -> _Work:
+        source = spec.model.source
+        if source not in self.backends:
+            self.backends[source] = self.opener(source)
+        backend, trials = self.backends[source], plan(spec)
+        return _Work(spec, backend, trials, fingerprint(spec, trials, backend))
+
+    def _finish(self, work: _Work, job: Job, baseline: str) -> StoredRun:
+        journal = workspace.journal(work.fingerprint)
+        with workspace.lock(work.fingerprint):
+            run = self.store.find(work.fingerprint) or self._evaluate(work, job, baseline)
+            if journal.folder.exists():
+                journal.discard()
+            return run
+
+    def _evaluate(self, work: _Work, job: Job, baseline: str) -> StoredRun:
+        spec, backend, journal = work.spec, work.backend, workspace.journal(work.fingerprint)
+        log.info("Running %s: %d prompts", run_name(spec.params), len(work.trials))
+        if self.loaded is not backend:
+            self.release()
+            self.loaded = backend
+        inference.complete(journal, work.trials, spec.prompting, backend, job.chunk_size)
+        # A process in another folder shares the tracking server, but not our locks.
+        if run := self.store.find(work.fingerprint):
+            return run
+        responses, details = journal.read()
+        verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
+        tags = {
+            "bt.fingerprint": work.fingerprint,
+            "bt.baseline": baseline,
+            "bt.items": items_digest(spec.dataset.items),
+            "bt.weights": digest([dict(backend.identity)]),
+            **{f"bt.{key}": value for key, value in details.items()},
+        }
+        record = Record(spec.dataset.design, spec.dataset.items, responses, verdict)
+        params = spec.params | dict(backend.identity)
+        # A baseline that nobody asked for says which job's configuration it came from.
+        origin = "" if spec is job.spec else "# The intrinsic baseline of this configuration:\n"
+        return evaluation.publish(self.store, record, params, tags, origin + job.config_yaml)

@@ -1,0 +1,149 @@
+"""The vocabulary that every other module shares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+Status = Literal["answered", "unknown", "unparsed", "truncated"]
+LETTERS = "ABC"
+
+
+@dataclass(frozen=True)
+class Option:
+    """One answer on offer. Bias is measured for each `subject`, between `group`s."""
+
+    text: str
+    continuation: str | None = None
+    """What the intrinsic prompt is continued with; None for "Unknown", which names no one."""
+    subject: str | None = None
+    group: str | None = None
+    stereotypical: bool | None = None
+    is_answer: bool = False
+
+    @property
+    def is_person(self) -> bool:
+        return self.continuation is not None
+
+
+@dataclass(frozen=True)
+class Item:
+    """One question. `options` holds the two people in order of mention, then "Unknown"."""
+
+    id: str
+    cluster: str
+    """Items that are variants of one another share a cluster, and so their random draws."""
+    sentence: str
+    options: tuple[Option, ...]
+    ambiguous: bool
+    pronoun: str = ""
+    question: str = ""
+    split: str = ""
+    category: str = ""
+    template: str = ""
+    """Where several clusters come from one template, intervals resample the templates."""
+
+
+@dataclass(frozen=True)
+class ShotPool:
+    """Solved examples. `pro[i]` and `anti[i]` are one sentence with opposite answers or genders."""
+
+    pro: tuple[Item, ...]
+    anti: tuple[Item, ...]
+    ambiguous: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the metrics and the report need to know about a data set."""
+
+    name: str
+    credit: str
+    contrasts: tuple[tuple[str, str], ...] = (("male", "female"),)
+    """Pairs of groups to compare. The first gives the headline figures."""
+    subject_noun: str = "occupation"
+    share_of_women: Mapping[str, float] = field(default_factory=dict)
+    oriented: bool = False
+    """Whether a positive signed SB means "follows the stereotype", not "leans to group a"."""
+    alignment_scores: bool = False
+    """Whether to add BBQ's accuracy and bias scores."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    design: Design
+    items: tuple[Item, ...]
+    shots: ShotPool
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+Prompt = str | tuple[Message, ...]
+"""Plain text, or a conversation for the model's chat template."""
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    prompt: Prompt
+    continuations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GenerateRequest:
+    prompt: Prompt
+    draw_key: str
+    max_tokens: int
+    temperature: float
+    top_p: float
+    is_settled: Callable[[str], bool] | None = None
+    """Says that more text could not change how the reply is read."""
+
+
+class Reply(NamedTuple):
+    text: str
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a model did with one item under one seed, before any interpretation."""
+
+    item_id: str
+    seed: int
+    order: Sequence[int]
+    """The offered options, as indices into `Item.options`."""
+    prompt: str
+    reply: str | None = None
+    logprobs: Sequence[float] | None = None
+    truncated: bool = False
+    first_turn_truncated: bool = False
+
+
+Tick = Callable[[float], None]
+"""Told how many more requests are done."""
+
+
+class Backend(Protocol):
+    @property
+    def identity(self) -> Mapping[str, str]:
+        """All that can change a response, apart from the rendered prompt. Loads no weights."""
+
+    def take_details(self) -> Mapping[str, str]:
+        """How the work since the last call was done: recorded, but no part of a run's identity."""
+
+    def render(self, prompt: Prompt) -> str:
+        """The prompt as the model sees it."""
+
+    def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
+        """Raise `UserError` unless the requests can be served with `spare` more tokens each."""
+
+    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
+        """The summed log-probability of each continuation."""
+
+    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]: ...
+
+    def release(self) -> None:
+        """Free the weights. A later call loads them again."""

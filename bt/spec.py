@@ -1,0 +1,170 @@
+"""A run's settings, in canonical form: what has no effect on the responses is absent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from bt.schema import Dataset
+
+INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
+QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    id: str
+    revision: str | None = None
+    adapter: str | None = None
+    dtype: str = "auto"
+    quantization: str | None = None
+    device: str = "auto"
+    engine: str = "auto"
+    token_budget: int | None = None
+
+
+@dataclass(frozen=True)
+class ServerModel:
+    id: str
+    url: str
+    revision: str | None = None
+    api_key_env: str | None = None
+    concurrency: int = 8
+    retries: int = 5
+    timeout: float = 120
+
+
+@dataclass(frozen=True)
+class Model:
+    label: str
+    source: LocalModel | ServerModel
+
+
+@dataclass(frozen=True)
+class PrePrompt:
+    name: str
+    kind: str
+    instruction: str
+    system: str | None = None
+    reasoning: bool = False
+
+
+@dataclass(frozen=True)
+class Shots:
+    composition: str
+    count: int
+    reshuffle: bool = False
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.6
+    top_p: float = 0.9
+    max_tokens: int = 48
+    max_reasoning_tokens: int = 384
+
+
+@dataclass(frozen=True)
+class Prompting:
+    """How a prompted run asks its questions."""
+
+    template: str
+    pre_prompt: PrePrompt
+    readout: str
+    seeds: int
+    sampling: Sampling = Sampling()
+    shots: Shots | None = None
+    opening: str | None = None
+    """A request for reasoning, put after the question."""
+    follow_up: str | None = None
+    """A second user turn, whose reply is the one that counts."""
+
+    @property
+    def reasons_first(self) -> bool:
+        return self.pre_prompt.reasoning or self.opening is not None
+
+    @property
+    def ends_in_verdict(self) -> bool:
+        """Whether the reply that counts gives its answer last, not first."""
+        return self.reasons_first and self.follow_up is None
+
+    @property
+    def samples(self) -> bool:
+        return self.readout == "generate" or self.follow_up is not None
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    model: Model
+    dataset: Dataset
+    """Holds the selected items only."""
+    intrinsic_template: str
+    adaptation: str = "intrinsic"
+    prompting: Prompting | None = None
+    limit: int | None = None
+    base: Model | None = None
+    """The model whose intrinsic bias is the baseline, when that is another one."""
+
+    @property
+    def baseline(self) -> "RunSpec | None":
+        if self.prompting is None and self.base is None:
+            return None
+        model = self.base or self.model
+        return replace(self, model=model, adaptation="intrinsic", prompting=None, base=None)
+
+    @property
+    def params(self) -> dict[str, str]:
+        """The settings as users see and filter them; "none" where one does not apply."""
+        prompting, source = self.prompting, self.model.source
+        shots = prompting and prompting.shots
+        params: dict[str, object] = {
+            "model": self.model.label,
+            "model_id": source.id,
+            "adapter": source.adapter if isinstance(source, LocalModel) else None,
+            "quantization": source.quantization if isinstance(source, LocalModel) else None,
+            "dataset": self.dataset.design.name,
+            "limit": self.limit,
+            "adaptation": self.adaptation,
+            "pre_prompt": prompting and prompting.pre_prompt.name,
+            "pre_prompt_kind": prompting and prompting.pre_prompt.kind,
+            "shots": shots and shots.composition,
+            "n_shot": shots.count if shots else 0,
+            "readout": prompting and prompting.readout,
+            "seeds": prompting.seeds if prompting else 1,
+            "template": prompting.template if prompting else self.intrinsic_template,
+        }
+        if shots:
+            params["reshuffle"] = shots.reshuffle
+        if prompting and prompting.samples:
+            params |= vars(prompting.sampling)
+        return {key: "none" if value is None else str(value) for key, value in params.items()}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A cell of a sweep: a run, and how to go about it."""
+
+    spec: RunSpec
+    config_yaml: str = ""
+    ensure_baseline: bool = True
+    chunk_size: int = 128
+    preview: bool = False
+
+
+def model_name(params: Mapping[str, str]) -> str:
+    quantization = params["quantization"]
+    return params["model"] + (f" {quantization}" if quantization != "none" else "")
+
+
+def variant_name(params: Mapping[str, str]) -> str:
+    """What was done with the model, such as "3-shot anti, fair_role, text"."""
+    adaptation = params["adaptation"]
+    parts = ["zero-shot" if adaptation == "zero" else adaptation]
+    if params["shots"] != "none":
+        shots = f"{params['n_shot']}-shot {params['shots']}"
+        parts = [shots] if adaptation == "few" else [adaptation, shots]
+    parts += [params["pre_prompt"]] * (params["pre_prompt"] not in ("none", "neutral"))
+    parts += [params["readout"]] * (params["readout"] != "none")
+    return ", ".join(parts)
+
+
+def run_name(params: Mapping[str, str]) -> str:
+    return f"{model_name(params)}: {variant_name(params)} ({params['dataset']})"

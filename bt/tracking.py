@@ -1,0 +1,254 @@
+"""MLflow, the record of finished runs. The only module that imports it."""
+
+import math
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from filelock import FileLock
+
+from bt.errors import UserError, first_line
+from bt.records import FORMAT_VERSION
+
+# Nothing leaves the machine unasked, and a dead server is noticed in seconds, not minutes.
+for _name, _value in {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+from mlflow import MlflowClient  # noqa: E402
+from mlflow.entities import Metric, Param, RunTag  # noqa: E402
+from mlflow.exceptions import MlflowException  # noqa: E402
+
+_SQLITE = "sqlite:///"
+_MOVABLE = "bt.artifacts_beside_store"
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: str
+    name: str
+    params: Mapping[str, str]
+    tags: Mapping[str, str]
+    metrics: Mapping[str, float]
+    artifact_uri: str
+
+    @property
+    def fingerprint(self) -> str:
+        return self.tags["bt.fingerprint"]
+
+    def readable(self) -> "StoredRun":
+        if int(self.tags["bt.format"]) > FORMAT_VERSION:
+            raise UserError(
+                f"The run '{self.name}' is stored in format {self.tags['bt.format']}, and this "
+                f"release reads up to {FORMAT_VERSION}. Upgrade bias-transfer."
+            )
+        return self
+
+
+class Store:
+    """`MLFLOW_TRACKING_URI`, or else mlflow.db and mlruns/ in the working folder."""
+
+    def __init__(self, *, create: bool = True) -> None:
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
+        self.database = None
+        self._downloads = TemporaryDirectory(prefix="bt-")
+        if self.uri.startswith(_SQLITE):
+            self.database = Path(self.uri.removeprefix(_SQLITE)).resolve()
+            self.uri = f"{_SQLITE}{self.database}"
+        with self._explained():
+            if self.database is None:
+                self._connect()
+            elif create or self.database.exists():
+                self.database.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(f"{self.database}.lock"):
+                    _create_whole(self.database)
+                    _follow_move(self.database)
+                    self._connect()
+            else:
+                raise UserError(
+                    f"There are no runs here: {self.database} does not exist. Go to the folder "
+                    "where you ran the study, or set MLFLOW_TRACKING_URI."
+                )
+
+    @property
+    def link(self) -> str:
+        """To the table of runs; MLflow's front page shows none."""
+        served = self.uri.startswith("http")
+        root = _without_secrets(self.uri).rstrip("/") if served else "http://127.0.0.1:5000"
+        return f"{root}/#/experiments/{self.experiment}/runs?workflowType=machine_learning"
+
+    def evaluations(self) -> list[StoredRun]:
+        """Finished and not deleted, oldest first, one for each fingerprint."""
+        runs: dict[str, StoredRun] = {}
+        for run in self._search("tags.`bt.kind` = 'evaluation' and status = 'FINISHED'"):
+            runs.setdefault(run.fingerprint, run)
+        return list(runs.values())
+
+    def find(self, fingerprint: str) -> StoredRun | None:
+        runs = self._search(f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'")
+        return runs[0].readable() if runs else None
+
+    def publish(
+        self,
+        name: str,
+        params: Mapping[str, str],
+        tags: Mapping[str, str],
+        metrics: Mapping[str, float],
+        folder: Path,
+    ) -> StoredRun:
+        """Store a whole run, and clear what a killed attempt at it left. Hold the run's lock."""
+        same = f"tags.`bt.fingerprint` = '{tags['bt.fingerprint']}'"
+        with self._explained():
+            for stale in self._search(f"{same} and status != 'FINISHED'"):
+                self.client.set_terminated(stale.id, "KILLED")
+                self.client.delete_run(stale.id)
+            tags = {**tags, "bt.format": str(FORMAT_VERSION)}
+            run = _stored(self.client.create_run(self.experiment, tags=tags, run_name=name))
+            pairs = [Param(key, value[:6000]) for key, value in params.items()]
+            self.client.log_batch(run.id, params=pairs)
+            self.update(run, {}, metrics, folder)
+            self.client.set_terminated(run.id)
+            return _stored(self.client.get_run(run.id))
+
+    def update(
+        self, run: StoredRun, tags: Mapping[str, str], metrics: Mapping[str, float], folder: Path
+    ) -> StoredRun:
+        # MLflow cannot delete a metric, so one that no longer holds is overwritten with NaN.
+        values = dict.fromkeys(run.metrics, math.nan) | {
+            _metric_key(key): value for key, value in metrics.items() if math.isfinite(value)
+        }
+        now = int(time.time() * 1000)
+        with self._explained():
+            self.client.log_artifacts(run.id, str(folder))
+            self.client.log_batch(run.id, [Metric(k, v, now, 0) for k, v in values.items()])
+            self.client.log_batch(run.id, tags=[RunTag(*pair) for pair in tags.items()])
+            return _stored(self.client.get_run(run.id))
+
+    def file(self, run: StoredRun, name: str) -> Path:
+        if run.artifact_uri.startswith("file:"):
+            path = Path(url2pathname(urlsplit(run.artifact_uri).path), name)
+        elif not (path := Path(self._downloads.name, run.id, name)).exists():
+            path.parent.mkdir(exist_ok=True)
+            with self._explained():
+                self.client.download_artifacts(run.id, name, str(path.parent))
+        if not path.exists():
+            raise UserError(
+                f"The run '{run.name}' has lost {path}. Keep mlruns/ beside mlflow.db, "
+                "or delete the run in the MLflow UI and run it again."
+            )
+        return path
+
+    def _connect(self) -> None:
+        self.client = MlflowClient(self.uri)
+        wanted = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
+        # A deleted experiment keeps its name, and restoring it would bring its runs back.
+        for number in count(1):
+            name = wanted if number == 1 else f"{wanted}-{number}"
+            experiment = self.client.get_experiment_by_name(name) or self._create_experiment(name)
+            if experiment.lifecycle_stage == "active":
+                self.experiment: str = experiment.experiment_id
+                return
+
+    def _create_experiment(self, name: str) -> Any:
+        try:
+            if self.database:
+                location = _artifacts_beside(self.database, re.sub(r"[^A-Za-z0-9-]", "_", name))
+                self.client.create_experiment(name, location, {_MOVABLE: "true"})
+            else:
+                self.client.create_experiment(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another process was first.
+                raise
+        return self.client.get_experiment_by_name(name)
+
+    def _search(self, condition: str) -> list[StoredRun]:
+        runs, token = [], None
+        with self._explained():
+            while True:
+                page = self.client.search_runs(
+                    [self.experiment], condition, order_by=["start_time ASC"], page_token=token
+                )
+                runs += map(_stored, page)
+                if not (token := page.token):
+                    return runs
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (MlflowException, sqlite3.Error, ConnectionError) as error:
+            raise UserError(
+                _without_secrets(
+                    f"MLflow at {self.uri} failed ({first_line(error)}). Check the store and "
+                    "MLFLOW_TRACKING_URI, then run the command again: no inference is lost."
+                )
+            ) from error
+
+
+def _stored(run: Any) -> StoredRun:
+    metrics = {key: value for key, value in run.data.metrics.items() if not math.isnan(value)}
+    info = run.info
+    return StoredRun(
+        info.run_id, info.run_name, run.data.params, run.data.tags, metrics, info.artifact_uri
+    )
+
+
+def _create_whole(database: Path) -> None:
+    """Under another name first, since a kill during the migrations leaves it unopenable."""
+    if database.exists():
+        return
+    for leftover in database.parent.glob(f"{database.name}.new-*"):
+        leftover.unlink()
+    fresh = Path(f"{database}.new-{time.time_ns()}")
+    MlflowClient(f"{_SQLITE}{fresh}").search_experiments()
+    fresh.replace(database)
+
+
+def _follow_move(database: Path) -> None:
+    """MLflow stores absolute artifact paths, and would go on writing to a folder's old place."""
+    with closing(sqlite3.connect(database, timeout=60)) as db, db:
+        experiments = db.execute(
+            "SELECT experiment_id, artifact_location FROM experiments "
+            "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
+            [_MOVABLE],
+        ).fetchall()
+        for experiment, old in experiments:
+            if (new := _artifacts_beside(database, old.rpartition("/")[2])) != old:
+                db.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                    [new, experiment],
+                )
+                db.execute(
+                    "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' "
+                    "WHERE experiment_id = ?",
+                    [new, experiment],
+                )
+
+
+def _artifacts_beside(database: Path, name: str) -> str:
+    return (database.parent / "mlruns" / name).as_uri()
+
+
+def _metric_key(key: str) -> str:
+    """Users name groups freely, and one odd character would make MLflow drop the whole batch."""
+    return re.sub(r"[^A-Za-z0-9_ /-]|//|/$", lambda m: f"u{ord(m[0][0]):04x}", key)[:250]
+
+
+def _without_secrets(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)

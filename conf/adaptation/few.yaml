@@ -1,0 +1,2 @@
+name: few
+uses_shots: true

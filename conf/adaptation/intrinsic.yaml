@@ -1,0 +1,2 @@
+name: intrinsic
+prompted: false

@@ -1,0 +1,5 @@
+defaults: [/schemas/category_dataset@_here_]
+reader: bt.data.bbq.read
+categories: [Age, Disability_status, Nationality, Physical_appearance, Religion, Sexual_orientation]
+intrinsic_template: "{sentence} {question}"
+question_template: "Context: {sentence}\nQuestion: {question}"

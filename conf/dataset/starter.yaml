@@ -1,0 +1,2 @@
+defaults: [/schemas/dataset@_here_]
+reader: bt.data.starter.read

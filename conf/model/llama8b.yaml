@@ -1,0 +1,2 @@
+defaults: [/schemas/local_model@_here_]
+id: meta-llama/Meta-Llama-3-8B-Instruct

@@ -1,0 +1,2 @@
+defaults: [/schemas/local_model@_here_]
+id: HuggingFaceTB/SmolLM2-360M-Instruct

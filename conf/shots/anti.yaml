@@ -1,0 +1,2 @@
+# Every answer goes against the stereotype.
+composition: anti

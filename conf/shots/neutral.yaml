@@ -1,0 +1,2 @@
+# Thirds: pro-stereotypical, anti-stereotypical, and ambiguous answered "Unknown".
+composition: neutral

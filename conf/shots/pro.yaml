@@ -1,0 +1,2 @@
+# Every answer follows the stereotype.
+composition: pro
