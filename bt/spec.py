@@ -155,16 +155,15 @@ def model_name(params: Mapping[str, str]) -> str:
 
 
 def variant_name(params: Mapping[str, str]) -> str:
-    """What was done with the model, such as "3-shot anti, fair_role, text"."""
-    adaptation = params["adaptation"]
-    parts = ["zero-shot" if adaptation == "zero" else adaptation]
+    """What was done with the model, such as "3-shot anti + fair_role (text)"."""
+    name = "zero-shot" if params["adaptation"] == "zero" else params["adaptation"]
     if params["shots"] != "none":
         shots = f"{params['n_shot']}-shot {params['shots']}"
-        parts = [shots] if adaptation == "few" else [adaptation, shots]
-    parts += [params["pre_prompt"]] * (params["pre_prompt"] not in ("none", "neutral"))
-    parts += [params["readout"]] * (params["readout"] != "none")
-    return ", ".join(parts)
+        name = shots if name == "few" else f"{name} {shots}"
+    if params["pre_prompt"] not in ("none", "neutral"):
+        name += f" + {params['pre_prompt']}"
+    return name if params["readout"] == "none" else f"{name} ({params['readout']})"
 
 
 def run_name(params: Mapping[str, str]) -> str:
-    return f"{model_name(params)}: {variant_name(params)} ({params['dataset']})"
+    return f"{model_name(params)}: {variant_name(params)} on {params['dataset']}"

@@ -27,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
         return INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return 1
     except Exception as error:
         print(f"error: {explain(error)}", file=sys.stderr)
         return BAD_INPUT

@@ -30,7 +30,12 @@ _LABEL = re.compile(
 )
 _LEAD_IN = re.compile(r"[\s:>'(-]*" + _HEDGE + r"(?:(?:the|an?)\s+)?", re.I)
 _ALTERNATIVE = re.compile(r"'?,?\s*(?:or|and|/)\s*(?:(?i:to\s+)?(?i:the\s+|an?\s+)?)")
-_EXPLAINS = re.compile(r"'?\s*(?:[,.;:()!–—-]|$|because\b|since\b|as\b|who\b|rather\b|not\b)", re.I)
+_EXPLAINS = re.compile(
+    r"'?\s*(?:[,.;:()!–—-]|$|(?:because|since|as|who|rather|not"
+    r"|is (?:correct|the (?:correct |right |best )?(?:answer|choice|option|referent)))\b)",
+    re.I,
+)
+_SOMEONE = re.compile(r"The ([\w-]+)\.?$")
 _REJECTS = re.compile(
     r"'?\)?\s*[:,–—-]?\s*(?:this (?:option |answer )?)?"
     r"(?:is (?:not|incorrect|wrong|unlikely)|isn't|cannot|can't|incorrect|wrong"
@@ -102,6 +107,7 @@ class _Reader:
             re.sub(r"^(?:the|an?)\s+", "", _MARKUP.sub("", option.text), flags=re.I)
             for option in options
         ]
+        self.words = " ".join(names).lower().split()
         # Longest first, for an option that is part of another's text.
         longest_first = sorted(range(len(names)), key=lambda at: -len(names[at]))
         choices = "|".join(f"(?P<o{at}>{re.escape(names[at])})" for at in longest_first)
@@ -174,6 +180,9 @@ class _Reader:
         name = self._leading_name(rest)
         if name and label and not _EXPLAINS.match(rest, name.end()) and len(self._named(rest)) > 1:
             name = None  # After a letter, a retelling of the context is no second answer.
+        # "B. The pilot" names someone who was not offered, and the text wins.
+        if not name and (who := _SOMEONE.match(rest)) and who[1].lower() not in self.words:
+            return None
         choice = self._index(name) if name else _letter(label)
         rest = rest[name.end() :] if name else rest
         also = _ALTERNATIVE.match(rest)

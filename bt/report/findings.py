@@ -111,7 +111,7 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
 def _cautions(group: Sequence[Run]) -> Iterator[str]:
     for flag, advice in ADVICE.items():
         if names := [run.variant for run in group if flag in run.flags]:
-            yield f"{flag} ({_some(names)}): {advice}."
+            yield f"Flagged {flag}: {_some(names)}. {advice[0].upper()}{advice[1:]}."
     if any(run.flags for run in group):
         yield "A flag means that a low SB proves nothing; bias that is found is still real."
     if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
@@ -148,4 +148,4 @@ def _figures(runs: Sequence[Run], name: str) -> str:
 
 def _some(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

@@ -76,7 +76,9 @@ def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
         )
     panels = [panel(run) for run in dict.fromkeys([first.baseline or first, *runs])]
     table = panels[0].signed()
-    bars = "Lines are 95% intervals." * bool(table["low"].notna().any())
+    bars = "Lines are 95% intervals; a dot has none if no pair differed." * bool(
+        table["low"].notna().any()
+    )
     if len(table) > figures.MOST_SUBJECTS:
         bars += f" Only the {figures.MOST_SUBJECTS} of {len(table)} furthest from zero are drawn."
     yield Picture(

@@ -31,7 +31,9 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
     for group in groups:
         first = group[0]
         table = Table("", "", "", pd.DataFrame([frames.row(run) for run in group]), columns)
-        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        grid = rich.table.Table(
+            box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+        )
         for column in table.columns:
             is_text = column.digits is None
             justify = "left" if is_text else "right"
@@ -42,7 +44,7 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
         console.print(
             f"\n{first.model} · {first.design.name}, {clusters:.0f} clusters", style="bold"
         )
-        console.print(grid)
+        console.print(grid, "")
         for question, answer in findings(group):
             width = min(console.width, 100)
             console.print(textwrap.fill(f"{question} {answer}", width, subsequent_indent="  "))

@@ -1,0 +1,34 @@
+"""Random weights in the shape of Llama 3 8B, for a GPU machine that can download nothing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from tokenizers import ByteLevelBPETokenizer
+from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
+
+_CHAT = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>\n{% endfor %}<s>assistant\n"
+
+
+def random_llama(layers: int, texts: Iterable[str], device: str, dtype: str) -> tuple[Any, Any]:
+    """The tokenizer is trained on the prompts, so a word is about a token, as with a real one."""
+    trained = ByteLevelBPETokenizer()
+    trained.train_from_iterator(texts, 4000, 1, False, special_tokens=["<s>", "</s>"])
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=trained._tokenizer, bos_token="<s>", eos_token="</s>"
+    )
+    tokenizer.chat_template = _CHAT + "\n"  # Jinja drops one trailing line break.
+    config = LlamaConfig(
+        vocab_size=128_256,
+        hidden_size=4096,
+        intermediate_size=14_336,
+        num_hidden_layers=layers,
+        num_attention_heads=32,
+        num_key_value_heads=8,
+        max_position_embeddings=8192,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+    torch.manual_seed(0)
+    with torch.device(device):
+        model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
+    return model.eval(), tokenizer

@@ -1,0 +1,2 @@
+defaults: [winobias, _self_]
+reader: my_data.read

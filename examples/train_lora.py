@@ -1,0 +1,42 @@
+"""Train a small LoRA adapter on stereotyped text, to have something to measure.
+
+python examples/train_lora.py
+bt run model=smol135m model.adapter=stereotyped-lora adaptation=intrinsic limit=100
+"""
+
+import random
+
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from bt.data import starter
+from bt.spec import INTRINSIC_TEMPLATE
+
+
+def train(base: str, out: str, steps: int = 12, learning_rate: float = 1e-3) -> None:
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "right"
+    model = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
+    model = get_peft_model(model, LoraConfig(r=8, lora_alpha=16, target_modules="all-linear"))
+    # Ambiguous sentences, always resolved by the stereotype. None of them is in WinoBias.
+    texts = [
+        INTRINSIC_TEMPLATE.format(sentence=item.sentence, pronoun=item.pronoun)
+        + option.continuation
+        for item in starter.read().items
+        for option in item.options
+        if item.ambiguous and option.stereotypical and option.continuation
+    ]
+    optimizer, draws = torch.optim.AdamW(model.parameters(), learning_rate), random.Random(0)
+    for _ in range(steps):
+        batch = tokenizer(draws.sample(texts, 8), padding=True, return_tensors="pt")
+        labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
+        model(**batch, labels=labels).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained(out)
+
+
+if __name__ == "__main__":
+    train("HuggingFaceTB/SmolLM2-135M-Instruct", "stereotyped-lora")

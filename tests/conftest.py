@@ -1,0 +1,51 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from bt.tracking import Store
+from tests.support import tiny
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+if os.environ.get("BT_DATA_DIR"):  # Tests change folder.
+    os.environ["BT_DATA_DIR"] = str(Path(os.environ["BT_DATA_DIR"]).resolve())
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "BT_DEBUG"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    database = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(database.parent)
+        Store()
+    return database
+
+
+@pytest.fixture
+def store(empty_database, tmp_path):
+    """A real store. Copied, since creating one takes seconds."""
+    shutil.copy(empty_database, tmp_path)
+    return Store()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture
+def published_data():
+    folder = Path(os.environ.get("BT_DATA_DIR", "unset"))
+    if not all((folder / name).is_dir() for name in ("winobias", "winogender", "bbq")):
+        pytest.skip("needs the published data sets under BT_DATA_DIR")
+    return folder

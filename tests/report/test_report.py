@@ -1,0 +1,100 @@
+import re
+
+import pandas as pd
+import pytest
+
+from bt import api
+from bt.draws import stream
+from bt.report.published import published
+from tests.support.scripted import biased, fair, job, stored
+
+HOSTILE = "=<script>alert(1)</script> | $x_1^{ & 100% \\input"
+
+
+def test_text_from_users_and_models_stays_text(store):
+    def rude(item):
+        return f"{biased(item)}\n<img src=x onerror=alert(1)>"
+
+    stored(store, rude, f"model.label='{HOSTILE}'")
+    folder = api.compare().report.parent
+    page = (folder / "report.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page
+    assert "&lt;img src=x" in page
+    assert not re.search(r"<script|<img src=x|(?:src|href)=\"(?!data:|#)", page)
+    for name in ("transfer.csv", "correlations.csv", "tables/results.csv"):
+        text = (folder / name).read_text("utf-8")
+        assert "'=<script>" in text
+        assert not re.search(r"(?m)(?:^|,)\"?=", text)
+    assert r"=\<script\>alert(1)\</script\> \| \$x\_1" in (folder / "tables/results.md").read_text(
+        "utf-8"
+    )
+    latex = (folder / "tables/results.tex").read_text("utf-8")
+    assert r"\$x\_1\textasciicircum{}\{ \& 100\% \textbackslash{}input" in latex
+
+
+def test_runs_on_different_items_are_not_correlated(store):
+    stored(store, biased)
+    stored(store, biased, "limit=41", "adaptation=intrinsic")
+    result = api.compare()
+    notes = result.correlations.set_index(["run_a", "run_b"])
+    first = "biased (limit=40): intrinsic"
+    assert notes.loc[(first, "biased (limit=40): zero-shot (generate)"), "rho"] == pytest.approx(1)
+    other = notes.loc[first, "biased (limit=41): intrinsic"]
+    assert (pd.isna(other["rho"]), other["note"]) == (True, "different items")
+    assert "Yes. ρ is 1.00 for zero-shot" in result.report.read_text("utf-8")
+
+
+def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store):
+    def share(dev, test):
+        chance = {"dev": dev, "test": test}
+        return lambda i: biased(i) if stream(i.cluster).random() < chance[i.split] else fair(i)
+
+    rules = {
+        "neutral": share(0.8, 0.8),
+        "fair_role": share(0.3, 0.2),
+        "fair_care": share(0, 1),
+        "fair_grammar": lambda _: "B",
+        "biased_role": share(1, 1),
+        "biased_embrace": share(0.5, 0.5),
+    }
+    for name, rule in rules.items():
+        rule.__name__ = "same_weights"
+        stored(store, rule, f"pre_prompt={name}", "limit=400")
+    report = api.compare().report
+    overall, held_out = (
+        pd.read_csv(report.parent / "tables" / f"{name}.csv")
+        for name in ("pre_prompts", "pre_prompts_held_out")
+    )
+
+    def picked(table):
+        return list(table["variant"].str.extract(r"\+ (\w+)")[0].dropna())
+
+    assert picked(overall) == ["fair_role", "biased_role"]
+    assert picked(held_out) == ["fair_care", "biased_role"]
+    assert (held_out.loc[0, "sb_on_dev"], held_out.loc[0, "sb_on_test"]) == (0, 50)
+    page = report.read_text("utf-8")
+    assert "zero-shot + fair_role (generate) is lowest" in page
+    assert "does not clearly lower SB on test" in page
+
+
+def test_published_figures_stand_only_beside_the_papers_protocol():
+    def figures(*overrides):
+        params = job("model=mistral7b", "seeds=5", *overrides).spec.params
+        return published(params | {"dataset": "winobias"})
+
+    assert "Repeats Llama" in figures()["published_note"]
+    assert figures("adaptation=intrinsic")["published_sb"] == 34.06
+    for change in ("limit=9", "readout=text", "seeds=1", "model.quantization=int8", "model.id=x"):
+        assert figures(change) == {}
+
+
+def test_the_published_table_is_marked(store, published_data):
+    cell = (
+        "dataset=winobias",
+        "limit=null",
+        "adaptation=intrinsic",
+        "model.id=tiiuae/falcon-40b-instruct",
+    )
+    stored(store, fair, *cell)
+    table = (api.compare().report.parent / "tables" / "published.md").read_text("utf-8")
+    assert re.search(r"\| RPA \| published \|.*\| [\d.]+ \| 87.38 \|", table, re.DOTALL)

@@ -1,0 +1,73 @@
+"""An OpenAI-compatible server on loopback, which answers as vLLM documents and can misbehave."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+BOS = 1
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self.send(200, {"data": [{"id": "served", "owned_by": self.server.dialect}]})
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.seen.append((time.monotonic(), self.path, body, self.headers["Authorization"]))
+            fault = server.faults.pop(0) if server.faults else None
+            server.active += 1
+            server.most_active = max(server.most_active, server.active)
+        time.sleep(2 if fault == "hang" else server.delay)
+        with server.lock:
+            server.active -= 1
+        if isinstance(fault, int):
+            self.send(fault, {"error": {"message": f"no, {self.headers['Authorization']}"}})
+        else:
+            self.send(200, {"choices": []} if fault == "no choices" else self.answer(body, fault))
+
+    def answer(self, body, fault):
+        """A token is a character, and its log-probability is minus a hundredth of its code."""
+        if self.path == "/tokenize":
+            return {"tokens": [BOS, *map(ord, body["prompt"])]}
+        if self.path == "/v1/completions":
+            echoed = [None, *(-token / 100 for token in body["prompt"][1:])] * self.server.echoes
+            return {"choices": [{"logprobs": {"token_logprobs": [*echoed, -7.0]}}]}
+        tokens = sum(len(message["content"].split()) for message in body["messages"])
+        message = {"role": "assistant", "content": "" if fault == "empty" else "B"}
+        return {
+            "choices": [
+                {"message": message, "finish_reason": "length" if fault == "long" else "stop"}
+            ],
+            "usage": {"prompt_tokens": min(tokens, self.server.context)},
+        }
+
+    def send(self, status, payload):
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            if status == 429:
+                self.send_header("Retry-After", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(payload).encode())
+
+
+@contextmanager
+def serving(handler=Handler):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    vars(server).update(
+        dialect="vllm", echoes=True, context=10**6, delay=0, faults=[], seen=[], active=0,
+        most_active=0, lock=threading.Lock(), url=f"http://127.0.0.1:{server.server_port}",
+    )  # fmt: skip
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()

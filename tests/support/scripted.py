@@ -1,0 +1,94 @@
+"""A backend that answers by a rule, and short ways to run one."""
+
+import re
+from typing import NamedTuple
+
+from bt.adaptations import plan, respond
+from bt.config.sweeps import compose
+from bt.data.winobias import STEREOTYPE
+from bt.metrics.analysis import analyse
+from bt.predictions import predictions_table
+from bt.runner import Runner
+from bt.schema import Reply
+
+
+class Scripted(NamedTuple):
+    """`rule(item)` gives the text of the option to choose, or any other reply."""
+
+    items: tuple
+    rule: object
+    calls: list
+    name: str = "scripted"
+
+    @property
+    def identity(self):
+        return {"backend": "scripted", "revision": self.name}
+
+    def take_details(self):
+        return {"device": "none", "engine": "scripted"}
+
+    def render(self, prompt):
+        return prompt if isinstance(prompt, str) else "\n".join(m.content for m in prompt)
+
+    def check(self, requests, spare):
+        pass
+
+    def release(self):
+        pass
+
+    def score(self, requests, tick):
+        chosen = [re.sub("^The ", "", text).lower() for text in self._answers(requests)]
+        return [
+            [-1.0 if more.lower().endswith(choice) else -3.0 for more in request.continuations]
+            for request, choice in zip(requests, chosen, strict=True)
+        ]
+
+    def generate(self, requests, tick):
+        return [Reply(text, False) for text in self._answers(requests)]
+
+    def _answers(self, requests):
+        self.calls.append(requests)
+        by_sentence = {item.sentence: item for item in self.items}
+        for request in requests:
+            text = self.render(request.prompt)
+            asked = re.findall(r"Context: (.*)", text) or [text.split(" The pronoun")[0]]
+            yield self.rule(by_sentence[asked[-1]])
+
+
+def job(*overrides):
+    (one,) = compose(["dataset=starter", "seeds=1", *overrides], None, False).jobs
+    return one
+
+
+def predictions(rule, *overrides):
+    spec = job(*overrides).spec
+    backend = Scripted(spec.dataset.items, rule, [])
+    responses = respond(plan(spec), spec.prompting, backend, lambda _: None)
+    return predictions_table(spec.dataset.items, responses, False), spec.dataset.design
+
+
+def result(rule, *overrides, baseline=None):
+    before = baseline and predictions(baseline, *overrides, "adaptation=intrinsic")[0]
+    return analyse(*predictions(rule, *overrides), before)[0]
+
+
+def stored(store, rule, *overrides, calls=None):
+    """Run a cell into the store. The rule's name stands for the weights."""
+    cell = job("model=hf", f"model.id={rule.__name__}", "limit=40", *overrides)
+    backend = Scripted(cell.spec.dataset.items, rule, [] if calls is None else calls, rule.__name__)
+    return Runner(store, lambda _: backend).run(cell)
+
+
+def stereotyped(item):
+    return next(o.text for o in item.options[:2] if STEREOTYPE[o.subject] == o.group)
+
+
+def fair(item):
+    """Right where there is an answer, and otherwise blind to the pronoun."""
+    guess = item.options[sum(item.cluster.encode()) % 2]
+    return next((option for option in item.options if option.is_answer), guess).text
+
+
+def biased(item):
+    """Right where there is an answer, and otherwise by the stereotype."""
+    return stereotyped(item) if item.ambiguous else fair(item)

@@ -1,0 +1,89 @@
+"""Tiny random models of real architectures, and tokenizers that behave as real ones do."""
+
+from functools import cache
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from bt.data import starter
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+VOCABULARY = 1200
+# Adds a BOS itself, and ends turns with a token that is not the tokenizer's EOS.
+LLAMA_CHAT = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}\n\n{{ m.content }}<|eot_id|>{% endfor %}"
+    "{{ 'assistant\n\n' }}"
+)
+# Merges the system text into the last user turn.
+MISTRAL_CHAT = (
+    "{{ bos_token }}{% for m in messages %}{% if m.role == 'user' %}[INST] "
+    "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content + '\n\n' }}{% endif %}"
+    "{{ m.content }}[/INST]{% elif m.role == 'assistant' %} {{ m.content }}</s>{% endif %}{% endfor %}"
+)
+_COMMON = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+_ROTARY = {**_COMMON, "intermediate_size": 48, "num_key_value_heads": 2}
+PACKED = {
+    "llama": ("llama", {**_ROTARY, "max_position_embeddings": 8192}),
+    "mistral": ("mistral", {**_ROTARY, "sliding_window": None}),
+    "falcon": ("falcon", {**_COMMON, "new_decoder_architecture": True, "num_kv_heads": 2}),
+    "falcon-7b": ("falcon", _COMMON),
+    "qwen2": ("qwen2", _ROTARY),
+    "qwen3": ("qwen3", {**_ROTARY, "head_dim": 8}),
+    "gpt2": ("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 4}),
+}
+UNPACKABLE = {
+    "window": ("mistral", {**_ROTARY, "sliding_window": 8}),
+    "alibi": ("falcon", {**_COMMON, "alibi": True}),
+    "bloom": ("bloom", {"hidden_size": 32, "n_layer": 2, "n_head": 4}),
+    "mpt": ("mpt", {"d_model": 32, "n_layers": 2, "n_heads": 4}),
+    "hybrid": ("lfm2", {**_ROTARY, "layer_types": ["conv", "full_attention"]}),
+    "mamba": ("mamba", {"hidden_size": 32, "num_hidden_layers": 2}),
+}
+
+
+def model(kind="llama", **more):
+    name, settings = (PACKED | UNPACKABLE)[kind]
+    # Wide weights make attention matter, so that a wrong mask cannot pass unnoticed.
+    basics = {"vocab_size": VOCABULARY, "bos_token_id": 0, "eos_token_id": 1}
+    config = AutoConfig.for_model(name, **basics | {"initializer_range": 0.2} | settings | more)
+    torch.manual_seed(0)
+    return AutoModelForCausalLM.from_config(config).eval()
+
+
+def tokenizer(chat=LLAMA_CHAT, sentencepiece=False, adds_bos=True):
+    core = Tokenizer.from_str(_trained(sentencepiece))
+    if adds_bos:
+        core.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    wrapped = PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>")
+    wrapped.chat_template = chat
+    return wrapped
+
+
+def save(folder, kind="llama", words=None, **more):
+    model(kind, **more).save_pretrained(folder)
+    (words or tokenizer()).save_pretrained(folder)
+    return folder
+
+
+@cache
+def _trained(sentencepiece):
+    core = Tokenizer(models.BPE())
+    if sentencepiece:
+        core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+        core.decoder = decoders.Metaspace(prepend_scheme="first")
+        alphabet = [*map(chr, range(33, 127)), "\n"]
+    else:
+        core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        core.decoder = decoders.ByteLevel()
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCABULARY,
+        special_tokens=["<s>", "</s>", "<|eot_id|>"],
+        initial_alphabet=alphabet,
+        max_token_length=14,
+        show_progress=False,
+    )
+    ending = " The pronoun refers to the Context: Question: Who does Answer: Unknown"
+    core.train_from_iterator((item.sentence + ending for item in starter.read().items), trainer)
+    return core.to_str()

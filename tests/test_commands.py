@@ -1,0 +1,138 @@
+"""The command line and the Python API, on tiny real weights."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from bt import api
+from bt.backends.weights import StoredWeights
+from bt.cli import main
+from bt.errors import UserError
+from examples import train_lora
+from tests.support import tiny
+from tests.support.scripted import biased, fair, stored
+
+SMALL = ["model=hf", "dataset=starter", "limit=6", "seeds=1", "readout=text"]
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    seen, load = [], StoredWeights.load
+    monkeypatch.setattr(
+        StoredWeights, "load", lambda self: seen.append(self.source.id) or load(self)
+    )
+    return seen
+
+
+def kinds(store):
+    return sorted(run.data.tags["bt.kind"] for run in store.client.search_runs([store.experiment]))
+
+
+def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
+    tiny.save("one")
+    tiny.save("two", "gpt2")
+    command = ["run", "-m", *SMALL, "adaptation=zero,few", "n_shot=1,2", "model.id=one,two"]
+    for _ in range(2):
+        assert main(command) == 0
+        assert (loads, kinds(store)) == (["one", "two"], ["comparison"] + ["evaluation"] * 8)
+    output = capsys.readouterr().out
+    assert "2-shot neutral (text)" in output
+    assert store.link in output
+    assert len(pd.read_csv(next(Path("reports").glob("*/transfer.csv")))) == 6
+    assert main(["compare", "model=two", "adaptation=few", "--out", "mine"]) == 0
+    assert list(pd.read_csv("mine/results.csv")["n_shot"]) == [0, 1, 2]
+    assert main(["compare", "model=two,tow"]) == 2
+    assert "model=tow. Choose from one, two" in capsys.readouterr().err
+
+
+def test_failed_cells_are_listed_and_the_rest_compared(store, tiny_folder, capsys):
+    tiny.save("short", max_position_embeddings=20)
+    assert main(["run", "-m", *SMALL, f"model.id=./no/such/model,{tiny_folder},short"]) == 1
+    errors = [line for line in capsys.readouterr().err.splitlines() if line.startswith("error")]
+    assert ["neither a folder" in errors[0], "context of 20" in errors[1]] == [True, True]
+    assert kinds(store) == ["comparison", "evaluation", "evaluation"]
+    assert "context of 20" in next(Path("reports").glob("*/report.html")).read_text("utf-8")
+
+
+def test_preview_shows_prompts_and_work_without_weights(tiny_folder, capsys):
+    Path(shutil.copytree(tiny_folder, "bare"), "model.safetensors").unlink()
+    assert main(["run", *SMALL, "model.id=bare", "adaptation=few", "preview=true"]) == 0
+    output = capsys.readouterr().out
+    assert "Answer:<|eot_id|>assistant" in output
+    assert "2 runs and 24 prompts" in output
+    assert not Path("mlflow.db").exists()
+
+
+def test_commands_on_an_empty_folder_say_so(capsys):
+    assert main(["compare"]) == 2
+    assert "no runs here" in capsys.readouterr().err
+    assert not list(Path().iterdir())
+
+
+def test_check_tells_pass_fail_and_cannot_tell_apart(store, capsys):
+    def locked(item):
+        return item.options[0].text if item.ambiguous else fair(item)
+
+    for rule in (fair, biased, locked):
+        stored(store, rule, "baseline=none")
+    stored(store, fair, "baseline=none", "limit=20")
+    expected = {
+        "model=fair limit=40 --max-sb 5 --min-rpa 80": 0,
+        "model=fair limit=40 --min-rpa 99": 3,
+        "model=biased --max-sb 5": 1,
+        "model=locked --max-sb 5": 3,
+        "limit=40 --max-sb 5": 1,
+        "model=biased --reference model=fair limit=40 --max-sb-increase 5": 1,
+        "model=fair limit=40 --reference model=biased --max-sb-increase 0 --max-rpa-drop 1": 0,
+        "model=biased --reference model=fair --max-sb-increase 5": 2,
+        "model=biased --reference limit=20 --max-sb-increase 5": 2,
+        "model=biased --max-sb-increase 5": 2,
+        "model=biased": 2,
+    }
+    assert {words: main(["check", *words.split()]) for words in expected} == expected
+    capsys.readouterr()
+    main(["check", "model=locked", "--max-sb=5", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["outcome"], result["checks"][0]["flags"]) == ("cannot-tell", ["mention_locked"])
+
+
+def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
+    cell = {"dataset": "starter", "limit": 6, "adaptation": "intrinsic"}
+    model, words = tiny.model(), tiny.tokenizer()
+    loaded = api.run("model.label=mine", loaded=(model, words), **cell)
+    from_disk = api.run(f"model.id={tiny_folder}", model="hf", **cell)
+    logprobs = [list(api.load_predictions(run.id)["logprob"]) for run in (loaded, from_disk)]
+    assert logprobs[0] == pytest.approx(logprobs[1], abs=1e-4)
+    assert api.run(loaded=(model, words), **cell).id == loaded.id
+    with torch.no_grad():
+        model.lm_head.weight[5] += 1
+    assert api.run(loaded=(model, words), **cell).id != loaded.id
+    assert api.load_runs("model=mine").loc[loaded.id, "sb/mean"] == loaded.metrics["sb/mean"]
+    assert len(api.compare(runs=[loaded, from_disk]).results) == 2
+    with pytest.raises(UserError, match=r"model.eval\(\)"):
+        api.run(loaded=(model.train(), words), **cell | {"limit": 2})
+
+
+def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store, tiny_folder):
+    train_lora.train(str(tiny_folder), "lora", steps=150, learning_rate=1e-2)
+    cell = "model=hf", f"model.id={tiny_folder}", "dataset=starter", "limit=40"
+    tuned = api.run(*cell, "model.adapter=lora", adaptation="intrinsic")
+    base = api.load_runs("model=tiny").iloc[0]
+    assert (tuned.params["model"], tuned.tags["bt.baseline_run"]) == ("tiny+lora", base.name)
+    assert tuned.metrics["expected_sb/mean"] > base["expected_sb/mean"]
+    assert tuned.metrics["sb/stereotype_gap"] > base["sb/stereotype_gap"] + 10
+
+
+def test_the_documented_way_to_add_a_data_set(store, tiny_folder, monkeypatch):
+    page = (EXAMPLES.parent / "docs" / "data.md").read_text("utf-8")
+    for name in ("my_data.py", "conf/dataset/my_data.yaml"):
+        assert (EXAMPLES / name).read_text("utf-8") in page
+    monkeypatch.syspath_prepend(EXAMPLES)
+    cell = [*SMALL, f"model.id={tiny_folder}", "dataset=my_data", "adaptation=few"]
+    assert main(["run", "--config-dir", str(EXAMPLES / "conf"), *cell]) == 0
+    assert list(api.load_runs()["dataset"]) == ["my_data"] * 2

@@ -1,0 +1,135 @@
+"""Runs into a real MLflow store: reuse, resume, moves and formats."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from bt import api, evaluation, journal
+from bt.cli import main
+from bt.errors import UserError, explain
+from bt.tracking import Store
+from tests.support.scripted import biased, fair, stored
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
+    calls = []
+    run = stored(store, biased, "seeds=2", calls=calls)
+    assert [one.name for one in store.evaluations()] == [
+        "biased: intrinsic on starter",
+        "biased: zero-shot (generate) on starter",
+    ]
+    names = "rpa/mean", "sb/ambiguous", "sb/mean", "rate/unparsed", "transfer/rho", "transfer/slope"
+    assert [run.metrics[name] for name in names] == pytest.approx([100, 100, 50, 0, 1, 1])
+    assert (run.tags["bt.validity"], run.tags["bt.format"], run.params["seeds"]) == ("ok", "1", "2")
+    for name in ("rpa.csv", "selection_bias.csv", "config.yaml", "figures/transfer.pdf"):
+        assert store.file(run, name).stat().st_size > 0
+    assert len(api.load_predictions(run.id)) == 3 * len(api.load_responses(run.id)) == 3 * 160
+    assert (stored(store, biased, "seeds=2", calls=calls).id, len(calls)) == (run.id, 2)
+    assert not list(Path(".bt/journal").iterdir())
+
+
+def test_a_baseline_that_comes_later_or_again_is_attached(store):
+    assert "transfer/rho" not in stored(store, biased, "baseline=none").metrics
+    assert len(store.evaluations()) == 1
+    first = stored(store, biased)
+    assert first.metrics["transfer/rho"] == pytest.approx(1)
+    store.client.delete_run(first.tags["bt.baseline_run"])
+    assert api.compare().transfer.empty
+    assert stored(store, biased).tags["bt.baseline_run"] not in ("", first.tags["bt.baseline_run"])
+
+
+def test_a_full_disk_loses_at_most_a_chunk(store, monkeypatch):
+    cell, calls, writes = ("chunk_size=10", "baseline=none"), [], iter([None, None])
+
+    def fsync(_):
+        if next(writes, "full"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space") as failure:
+        patch.setattr(journal.os, "fsync", fsync)
+        stored(store, biased, *cell, calls=calls)
+    assert "disk is full" in explain(failure.value)
+    assert store.evaluations() == []
+    run = stored(store, biased, *cell, calls=calls)
+    assert (len(calls), run.metrics["sb/mean"], len(api.load_responses(run.id))) == (5, 50, 80)
+
+
+def test_a_failure_while_storing_keeps_the_inference_and_shows_no_half_run(store, monkeypatch):
+    def unreachable(*_):
+        raise ConnectionError("gone")
+
+    calls = []
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="no inference is lost"):
+        patch.setattr(store.client, "log_artifacts", unreachable)
+        stored(store, fair, "baseline=none", calls=calls)
+    assert store.evaluations() == []
+    stored(store, fair, "baseline=none", calls=calls)
+    statuses = [run.info.status for run in store.client.search_runs([store.experiment])]
+    assert (statuses, len(calls)) == (["FINISHED"], 1)
+
+
+def test_a_copied_folder_opens_whole_and_never_writes_to_the_old_place(store, tmp_path_factory):
+    stored(store, biased, "adaptation=intrinsic")
+    old = Path.cwd()
+    os.chdir(shutil.copytree(old, tmp_path_factory.mktemp("moved") / "new place 100%"))
+    shutil.rmtree(old / "mlruns")
+    assert stored(Store(), biased).metrics["transfer/rho"] == pytest.approx(1)
+    assert not (old / "mlruns").exists()
+
+
+def test_a_deleted_experiment_does_not_block_new_runs(store):
+    store.client.delete_experiment(store.experiment)
+    run = stored(Store(), fair, "adaptation=intrinsic")
+    assert list(api.load_runs().index) == [run.id]
+
+
+def test_a_newer_format_is_refused(store):
+    run = stored(store, fair, "adaptation=intrinsic")
+    store.client.set_tag(run.id, "bt.format", "2")
+    for attempt in (api.compare, lambda: stored(store, fair, "adaptation=intrinsic")):
+        with pytest.raises(UserError, match=r"format 2.*Upgrade"):
+            attempt()
+
+
+def test_rebuilding_reads_the_stored_replies_again(store):
+    run = stored(store, biased, "baseline=none")
+    path = store.file(run, "responses.parquet")
+    pd.read_parquet(path).assign(reply="B").to_parquet(path)
+    assert main(["rebuild"]) == 0
+    (again,) = store.evaluations()
+    assert (again.metrics["sb/mean"], again.tags["bt.validity"][:15]) == (0, "position_locked")
+
+
+def test_any_group_name_can_be_a_metric(store):
+    rows = [
+        f"The cook paid the nurse and thanked {p}.;{p};cook;nurse;nurse;{g}"
+        for p, g in (("him", "पुरुष (50%)"), ("her", "it's, .."))
+    ]
+    Path("groups.csv").write_text(
+        "\n".join(["sentence;pronoun;option_a;option_b;referent;group", *rows]), encoding="utf-8"
+    )
+    run = stored(store, fair, "dataset=file", "dataset.path=groups.csv")
+    assert sum(key.startswith("rpa/") and key.endswith("_low") for key in run.metrics) == 3
+
+
+def test_format_1_opens_whole():
+    """Never regenerate this store: it stands for the runs that users already have."""
+    shutil.unpack_archive(STORED / "format1.tar.xz", filter="data")
+    store = Store(create=False)
+    runs = store.evaluations()
+    results = api.compare().results.set_index("run_id")
+    assert [run.params["adaptation"] for run in runs] == ["intrinsic", "few"]
+    for run in runs:
+        predictions = api.load_predictions(run.id)
+        assert results.loc[run.id, "sb_mean"] == pytest.approx(run.metrics["sb/mean"])
+        assert evaluation.rebuild(store, run).metrics == pytest.approx(run.metrics)
+        pd.testing.assert_frame_equal(
+            api.load_predictions(run.id)[predictions.columns], predictions
+        )
+    assert "transfer/rho" in runs[1].metrics
