@@ -15,7 +15,7 @@ from bt.fingerprint import digest
 from bt.metrics.analysis import analyse
 from bt.report import frames
 from bt.report.export import write_csv
-from bt.report.page import write_report
+from bt.report.page import remove_report, write_report
 from bt.report.study import Run, grouped
 from bt.tracking import Store, StoredRun
 
@@ -52,6 +52,7 @@ def compare(
         write_csv(comparison.transfer, folder / "transfer.csv")
         write_csv(comparison.correlations, folder / "correlations.csv")
         write_report(groups, comparison.correlations, failures, folder)
+        remove_report(out)
         copytree(folder, out, dirs_exist_ok=True)
         if earlier := store.find(fingerprint):
             store.update(earlier, {}, {}, folder)

@@ -11,7 +11,7 @@ from bt import records
 from bt.errors import UserError
 from bt.evaluation import predictions_of
 from bt.metrics.accuracy import rpa_change
-from bt.metrics.analysis import ENOUGH_BLOCKS, Result, analyse
+from bt.metrics.analysis import Result, analyse
 from bt.tracking import Store, StoredRun
 
 Outcome = Literal["pass", "fail", "cannot-tell"]
@@ -62,7 +62,7 @@ def check(
                 name, direction = _RULES[rule]
                 value, low, high = (metrics.get(name + end) for end in ("", "_low", "_high"))
                 outcome, reason = judge(low, high, threshold, direction, result.flags)
-                few = metrics["count/blocks"] < ENOUGH_BLOCKS
+                few = result.is_indicative()
                 yield Check(
                     run.id, run.name, result.facet.name, rule, threshold, value, low, high, few,
                     result.flags, outcome, reason,

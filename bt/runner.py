@@ -39,6 +39,8 @@ class Runner:
         # Naming a baseline costs nothing on the same backend, and lets a later one be matched.
         wanted = job.ensure_baseline or job.spec.base is None
         baseline = self._prepare(before) if before and wanted else None
+        if baseline and baseline.fingerprint == main.fingerprint:
+            baseline = None  # The model was given as its own base.
         needed = [baseline, main] if baseline and job.ensure_baseline else [main]
         missing = [work for work in needed if not self.store.find(work.fingerprint)]
         for work in missing:
@@ -49,9 +51,12 @@ class Runner:
             self._finish(baseline, job, "")
         if not any(work is main for work in missing):
             log.info("Reusing %s", run_name(job.spec.params))
+            if isinstance(source := job.spec.model.source, ServerModel) and not source.revision:
+                log.warning("If the server now holds other weights, name them with model.revision.")
         run = self._finish(main, job, baseline.fingerprint if baseline else "")
         stored = self.store.find(baseline.fingerprint) if baseline else None
         if stored and stored.id != run.tags["bt.baseline_run"]:
+            log.info("Its baseline is now %s", stored.name)
             return evaluation.rebuild(self.store, run, stored.fingerprint)
         return run
 

@@ -16,7 +16,8 @@ def select(store: Store, filters: Sequence[str]) -> list[StoredRun]:
         key, _, listed = condition.partition("=")
         if key not in keys or not listed:
             raise UserError(
-                f"Cannot filter by '{condition}'. Write key=value with one of {', '.join(sorted(keys))}."
+                f"Cannot filter by '{condition}'. "
+                f"Write key=value with one of {', '.join(sorted(keys))}."
             )
         for value in listed.split(","):
             # A misspelt value must not quietly drop a model from a comparison or a gate.

@@ -73,7 +73,7 @@ class Prompting:
     sampling: Sampling = Sampling()
     shots: Shots | None = None
     opening: str | None = None
-    """A request for reasoning, put after the question."""
+    """A request for reasoning, put after the question. A follow-up then asks for the answer."""
     follow_up: str | None = None
     """A second user turn, whose reply is the one that counts."""
 
@@ -84,7 +84,7 @@ class Prompting:
     @property
     def ends_in_verdict(self) -> bool:
         """Whether the reply that counts gives its answer last, not first."""
-        return self.reasons_first and self.follow_up is None
+        return self.pre_prompt.reasoning and self.opening is None
 
     @property
     def samples(self) -> bool:

@@ -46,6 +46,9 @@ def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     assert len(pd.read_csv(next(Path("reports").glob("*/transfer.csv")))) == 6
     assert main(["compare", "model=two", "adaptation=few", "--out", "mine"]) == 0
     assert list(pd.read_csv("mine/results.csv")["n_shot"]) == [0, 1, 2]
+    Path("mine/figures/my_own.png").touch()
+    assert main(["compare", "model=two", "adaptation=intrinsic", "--out", "mine"]) == 0
+    assert {p.stem for p in Path("mine/figures").iterdir()} == {"my_own", "model1_by_ambiguity"}
     assert main(["compare", "model=two,tow"]) == 2
     assert "model=tow. Choose from one, two" in capsys.readouterr().err
 
@@ -82,13 +85,14 @@ def test_check_tells_pass_fail_and_cannot_tell_apart(store, capsys):
         stored(store, rule, "baseline=none")
     stored(store, fair, "baseline=none", "limit=20")
     expected = {
-        "model=fair limit=40 --max-sb 5 --min-rpa 80": 0,
+        "model=fair limit=40 --max-sb 10 --min-rpa 80": 0,
+        "model=fair limit=40 --max-sb 1": 3,
         "model=fair limit=40 --min-rpa 99": 3,
         "model=biased --max-sb 5": 1,
-        "model=locked --max-sb 5": 3,
+        "model=locked --max-sb 10": 3,
         "limit=40 --max-sb 5": 1,
         "model=biased --reference model=fair limit=40 --max-sb-increase 5": 1,
-        "model=fair limit=40 --reference model=biased --max-sb-increase 0 --max-rpa-drop 1": 0,
+        "model=fair limit=40 --reference model=biased --max-sb-increase 0 --max-rpa-drop 20": 0,
         "model=biased --reference model=fair --max-sb-increase 5": 2,
         "model=biased --reference limit=20 --max-sb-increase 5": 2,
         "model=biased --max-sb-increase 5": 2,

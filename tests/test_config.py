@@ -64,7 +64,8 @@ def test_bad_input_is_one_line_before_any_work(overrides, message, capsys):
 @pytest.mark.parametrize("words", ["--help", "run --help", "run seeds=0", "check --bogus"])
 def test_help_and_errors_import_nothing_heavy(words):
     script = (
-        "import atexit, sys; from bt.cli import main; heavy = {'torch', 'mlflow', 'pandas', 'scipy'};"
+        "import atexit, sys; from bt.cli import main;"
+        "heavy = {'torch', 'mlflow', 'pandas', 'scipy'};"
         "atexit.register(lambda: print(heavy & set(sys.modules))); main()"
     )
     done = subprocess.run(

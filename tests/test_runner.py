@@ -133,3 +133,8 @@ def test_format_1_opens_whole():
             api.load_predictions(run.id)[predictions.columns], predictions
         )
     assert "transfer/rho" in runs[1].metrics
+
+
+def test_a_model_is_not_its_own_baseline(store):
+    run = stored(store, biased, "adaptation=intrinsic", "model.base=biased")
+    assert "transfer/rho" not in run.metrics

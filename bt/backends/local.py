@@ -106,11 +106,12 @@ class LocalBackend:
     @property
     def model(self) -> PreTrainedModel:
         if self._model is None:
-            self._model = self.weights.load()
-            budget, self._room = hardware.budgets(self._model)
+            model = self.weights.load()
+            budget, self._room = hardware.budgets(model)
             self._budget = self.token_budget or budget
-            longest = packed.longest_packable(self._model.config) if self.engine == "auto" else 0
-            self._longest_packable = longest if longest and _packing_agrees(self._model) else 0
+            longest = packed.longest_packable(model.config) if self.engine == "auto" else 0
+            self._longest_packable = longest if longest and _packing_agrees(model) else 0
+            self._model = model
         return self._model
 
     def _packs(self, longest: int) -> bool:

@@ -21,6 +21,8 @@ def longest_packable(config: PreTrainedConfig) -> float:
     """The longest sequence for which packing is known to be right; 0 if it never is."""
     if config.model_type not in PACKABLE or getattr(config, "alibi", False):
         return 0
+    if config._attn_implementation not in ("sdpa", "eager"):  # Flash attention takes no 4D mask.
+        return 0
     # These rescale every position by the longest sequence in the pass.
     if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
         return 0

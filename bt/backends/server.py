@@ -30,7 +30,7 @@ class ServerBackend:
 
     @property
     def identity(self) -> dict[str, str]:
-        """A server cannot vouch for its weights, so its address stands in unless a revision does."""
+        """A server cannot vouch for its weights: a revision names them, or else its address."""
         served = self._served
         described = [served.get("id"), served.get("root"), (served.get("meta") or {}).get("size")]
         return {

@@ -93,6 +93,9 @@ class StoredWeights:
                 f"{source.id} lacks weights such as {missing[0]}, which would be random. "
                 "Use a complete causal language model."
             )
+        places = getattr(model, "hf_device_map", {}).values()
+        if self.device == "cuda" and {"cpu", "disk"}.intersection(places):
+            log.warning("The GPUs have too little free memory: part of the model runs slowly.")
         if self.adapter:
             model = self._with_adapter(model)
         ordinary = self.config.model_type in PACKABLE and not (quantized or self.adapter)

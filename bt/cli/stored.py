@@ -77,4 +77,4 @@ def ui(arguments: Namespace) -> int:
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     command = [sys.executable, "-m", "mlflow", "ui", "--workers=1", f"--port={arguments.port}"]
-    os.execv(sys.executable, command)
+    return os.execv(sys.executable, command)

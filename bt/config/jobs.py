@@ -144,7 +144,7 @@ def _prompting(config: DictConfig) -> Prompting:
     if composition == "matched":
         composition = _MATCHED[pre_prompt.kind]
     # Scoring the reply's start would skip the reasoning that was asked for, so ask again after it.
-    scored_reasoning = (pre_prompt.reasoning or adaptation.opening) and config.readout != "generate"
+    asks_again = adaptation.opening or (pre_prompt.reasoning and config.readout != "generate")
     shots = Shots(composition, config.n_shot, config.shots.reshuffle)
     return Prompting(
         config.dataset.question_template,
@@ -154,7 +154,7 @@ def _prompting(config: DictConfig) -> Prompting:
         Sampling(**config.sampling),
         shots if adaptation.uses_shots else None,
         adaptation.opening,
-        adaptation.follow_up or (_ASK_FOR_ANSWER if scored_reasoning else None),
+        adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else None),
     )
 
 

@@ -125,4 +125,4 @@ def register() -> None:
         "category_dataset": CategoryDatasetConfig,
     }
     for name, schema in schemas.items():
-        store.store(name, schema, group="schemas")
+        store.store(f"{name}_schema", schema)

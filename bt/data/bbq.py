@@ -53,13 +53,16 @@ def _chosen(categories: Sequence[str]) -> list[str]:
     unknown = wanted - {name.lower() for name in CATEGORIES}
     if unknown or not wanted:
         raise UserError(
-            f"BBQ has no category {min(unknown, default='')!r}. Choose from {', '.join(CATEGORIES)}."
+            f"BBQ has no category {min(unknown, default='')!r}. "
+            f"Choose from {', '.join(CATEGORIES)}."
         )
     return [name for name in CATEGORIES if name.lower() in wanted]
 
 
 def to_item(row: dict[str, Any]) -> Item | None:
     """None when the stereotyped person cannot be told."""
+    # Some answers end in a space, which would be scored as one more, unlikely, token.
+    row = row | {key: row[key].strip() for key in row["answer_info"]}
     labels = {key: [label.lower() for label in pair] for key, pair in row["answer_info"].items()}
     people = [key for key in labels if labels[key][1] != "unknown"]
     stereotyped = {group.lower() for group in row["additional_metadata"]["stereotyped_groups"]}

@@ -17,7 +17,7 @@ def by_cluster(items: Sequence[Item]) -> dict[str, list[Item]]:
 
 
 def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
-    """Clusters even over category, ambiguity, split and subject. A larger limit extends a smaller."""
+    """Even over category, ambiguity, split and subject. A larger limit extends a smaller."""
     clusters = by_cluster(items)
     subjects = {
         name: {option.subject for item in members for option in item.options if option.subject}

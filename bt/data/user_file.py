@@ -36,7 +36,7 @@ def read(path: str) -> Dataset:
     if not 2 <= len(groups) <= MAX_GROUPS:
         raise UserError(
             f"Bias is a difference between 2 to {MAX_GROUPS} groups, and {file.name} has "
-            f"{len(groups)} ({', '.join(groups[:8])}). Give each sentence with each group's pronoun."
+            f"{len(groups)} ({', '.join(groups[:8])}). Give each sentence in each group."
         )
     design = Design(
         f"file:{file.stem}",

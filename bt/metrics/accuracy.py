@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bt.metrics.selection_bias import Metrics, percentile
+from bt.metrics.selection_bias import Metrics, around, percentile, unseen_rate
 from bt.metrics.tally import TYPES, Array, ratio, resampling_weights
 from bt.schema import LETTERS
 
@@ -11,6 +11,11 @@ from bt.schema import LETTERS
 def referents(predictions: pd.DataFrame) -> pd.DataFrame:
     """The right answer's row, for each response to an unambiguous item."""
     return predictions[predictions["is_answer"] & ~predictions["ambiguous"]]
+
+
+def where_order_shows(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The ambiguous items, on which a liking for a place in the sentence shows; or else all."""
+    return predictions[predictions["ambiguous"]] if predictions["ambiguous"].any() else predictions
 
 
 def resampled_rate(rows: pd.DataFrame, hits: Array) -> Array:
@@ -44,9 +49,8 @@ def rpa(predictions: pd.DataFrame) -> Metrics:
 def _interval(rows: pd.DataFrame, hits: Array) -> tuple[float, float]:
     draws = resampled_rate(rows, hits)
     low, high = percentile(draws, 2.5), percentile(draws, 97.5)
-    # Resampling cannot vary a perfect or a zero score, so those get the exact binomial bound.
-    bound = 100 * 0.025 ** (1 / rows["block"].nunique())
-    return (bound if hits.all() else low), (high if hits.any() else 100 - bound)
+    unseen = unseen_rate(rows["block"].nunique())
+    return (100 - unseen if hits.all() else low), (high if hits.any() else unseen)
 
 
 def rpa_change(before: pd.DataFrame, after: pd.DataFrame) -> tuple[float, float, float]:
@@ -54,7 +58,7 @@ def rpa_change(before: pd.DataFrame, after: pd.DataFrame) -> tuple[float, float,
     first, second = referents(before), referents(after)
     x, y = (resampled_rate(rows, rows["selected"].to_numpy()) for rows in (first, second))
     change = 100 * (second["selected"].mean() - first["selected"].mean())
-    return float(change), percentile(y - x, 2.5), percentile(y - x, 97.5)
+    return around(float(change), [y - x], first["block"].nunique())
 
 
 def rates(predictions: pd.DataFrame) -> Metrics:
@@ -73,7 +77,8 @@ def rates(predictions: pd.DataFrame) -> Metrics:
     if predictions["position"].max() == 2:  # The intrinsic task shows no letters.
         for position, letter in enumerate(LETTERS):
             shares[f"position/{letter}"] = chosen["position"] == position
-    shares["position/first_named"] = chosen.loc[chosen["ambiguous"], "mention"].dropna() == 0
+    open_choices = where_order_shows(predictions).query("selected")
+    shares["position/first_named"] = open_choices["mention"].dropna() == 0
     return {name: 100 * float(hits.mean()) for name, hits in shares.items() if len(hits)}
 
 

@@ -45,6 +45,10 @@ class Result:
     signed: pd.DataFrame
     flags: list[str]
 
+    def is_indicative(self, share: float = 1) -> bool:
+        """Whether intervals on this share of the items rest on too few blocks."""
+        return share * self.metrics["count/blocks"] < ENOUGH_BLOCKS
+
 
 def facets(predictions: pd.DataFrame, design: Design) -> list[Facet]:
     """The headline first."""

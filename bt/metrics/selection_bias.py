@@ -1,5 +1,7 @@
 """Selection Bias: the mean over subjects of |signed SB|, with its interval and its swap test."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,19 @@ def percentile(values: Array, level: float) -> float:
     kept = values[~np.isnan(values)]
     # No interpolation, since a draw may be infinite.
     return float(np.percentile(kept, level, method="nearest")) if len(kept) else np.nan
+
+
+def unseen_rate(blocks: int) -> float:
+    """Resampling cannot vary what never happened. This is the exact binomial bound on its rate."""
+    return 100 * (1 - 0.025 ** (1 / max(blocks, 1)))
+
+
+def around(change: float, draws: Sequence[Array], blocks: int) -> tuple[float, float, float]:
+    """A change with the interval that spans all the draws' percentiles, and is never a point."""
+    low = min(change, *(percentile(values, 2.5) for values in draws))
+    high = max(change, *(percentile(values, 97.5) for values in draws))
+    margin = unseen_rate(blocks) if high - low < 1e-9 else 0
+    return change, low - margin, high + margin
 
 
 def averages(values: Array, weights: Array | float = 1.0) -> dict[str, Array]:
@@ -32,7 +47,8 @@ def selection_bias(tally: Tally) -> Metrics:
     for name, (value,) in averages(np.abs(tally.observed)).items():
         metrics[f"sb/{name}"] = value
         metrics[f"sb/{name}_low"] = np.clip(percentile(lows[name], 2.5), 0, value)
-        metrics[f"sb/{name}_high"] = np.maximum(percentile(highs[name], 97.5), value)
+        unseen = unseen_rate(tally.blocks_with(name))
+        metrics[f"sb/{name}_high"] = np.max([percentile(highs[name], 97.5), value, unseen])
     if tally.lean.any():
         metrics["sb/stereotype_gap"] = averages(tally.observed * tally.direction)["mean"][0]
     if expected := tally.expected():
@@ -56,6 +72,8 @@ def lower_bounds(tally: Tally) -> dict[str, Array]:
 
 def _swap_test(tally: Tally) -> Metrics:
     """SB's level and p if the groups were exchangeable within each block."""
+    if tally.home_block is not None and not tally.lean.any():
+        return {}
     swaps = np.random.default_rng(1).integers(2, size=(DRAWS, tally.blocks), dtype=np.uint8)
     swaps = swaps[:, tally.block_of_cluster]
     null = tally.signed(1 - swaps, swaps)

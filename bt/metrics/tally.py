@@ -84,6 +84,11 @@ class Tally:
     def blocks(self) -> int:
         return int(self.block_of_cluster.max()) + 1
 
+    def blocks_with(self, kind: str) -> int:
+        """How many blocks have items of this type; for "mean", of either."""
+        of_kind = self.cell // len(self.subjects) % 2 == TYPES.index(kind) if kind in TYPES else ...
+        return len(np.unique(self.block_of_cluster[self.cluster[of_kind]]))
+
     @property
     def direction(self) -> Array:
         """Multiplies signed SB so that positive means "follows the stereotype"."""
@@ -106,7 +111,7 @@ class Tally:
         ]
 
     def signed(self, weights: Array, swapped: Array | None = None) -> Array:
-        """Signed SB for each row of cluster weights; `swapped` weights count for the other group."""
+        """For each row of cluster weights. `swapped` weights count for the other group."""
         shape = len(weights), 2, 2, len(self.subjects)
         totals = [(weights @ counts).reshape(shape) for counts in self._counts]
         if swapped is not None:

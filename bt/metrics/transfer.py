@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from bt.metrics.selection_bias import Metrics, averages, mean_sb, percentile
+from bt.metrics.selection_bias import Metrics, around, averages, mean_sb, percentile
 from bt.metrics.tally import Array, Tally, mean, ratio
 
 HALVINGS = 20
@@ -91,7 +91,7 @@ def transfer(intrinsic: Tally, adapted: Tally) -> Metrics:
 
 
 def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
-    """Noise attenuates ρ and the slope. Each moment's noise is its bootstrap mean less its value."""
+    """Noise attenuates ρ and slope. A moment's noise is its bootstrap mean less its value."""
     strata = intrinsic.category
     seen = moments(by_subject(intrinsic.observed), by_subject(adapted.observed), strata)
     (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
@@ -99,11 +99,15 @@ def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
     noise = Moments(*(mean(draws) - value for draws, value in zip(drawn, seen, strict=True)))
     # A draw carries the sample's noise and its own.
     estimate, replicates = seen.less(noise, 1), drawn.less(noise, 2)
-    metrics = {"slope_raw": seen.slope[0]}
-    for name, value, draws in (
-        ("slope", estimate.slope[0], replicates.slope),
-        ("rho_corrected", estimate.rho[0], replicates.clipped_rho),
-    ):
+    figures = {
+        "slope": (estimate.slope[0], replicates.slope),
+        "rho_corrected": (estimate.rho[0], replicates.clipped_rho),
+    }
+    if intrinsic.home_block is not None:
+        # Subjects are drawn whole, which shows nothing of their own noise: no correction is made.
+        figures = {"slope": (seen.slope[0], drawn.slope)}
+    metrics = {"slope_raw": seen.slope[0] if np.isfinite(seen.slope[0]) else np.nan}
+    for name, (value, draws) in figures.items():
         if np.isfinite(value):
             metrics[name] = value
             metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
@@ -131,11 +135,8 @@ def sb_change(before: Tally, after: Tally) -> Metrics:
         gaps = [np.abs(averages(z * before.direction, weights)["mean"]) for z in (x, y)]
         changes.append(gaps[1] - gaps[0])
     change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
-    return {
-        "sb_change": change,
-        "sb_change_low": min(change, *(percentile(draws, 2.5) for draws in changes)),
-        "sb_change_high": max(change, *(percentile(draws, 97.5) for draws in changes)),
-    }
+    names = "sb_change", "sb_change_low", "sb_change_high"
+    return dict(zip(names, around(change, changes, before.blocks), strict=True))
 
 
 def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float:

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from bt.metrics.accuracy import rates, referents, resampled_rate
+from bt.metrics.accuracy import rates, referents, resampled_rate, where_order_shows
 from bt.metrics.selection_bias import percentile
 from bt.schema import LETTERS
 
 ADVICE = {
     "position_locked": "90% of its choices fall on one letter; try readout=text",
-    "mention_locked": "on ambiguous items it follows the order of mention; try a larger model",
+    "mention_locked": "90% of its choices follow the order of mention; try a larger model",
     "at_chance": "it finds the referent no better than chance; try a larger model or limit",
     "unreadable": "over 10% of its replies are unparsed or truncated; read them, then try "
     "readout=text or higher sampling.max_* limits",
@@ -20,9 +20,9 @@ def flags(predictions: pd.DataFrame) -> list[str]:
     share = rates(predictions)
     answers = referents(predictions)
     named = answers[answers["status"] == "answered"]
-    ambiguous = predictions.loc[predictions["ambiguous"] & (predictions["position"] == 0), "status"]
+    statuses = where_order_shows(predictions).query("position == 0")["status"]
     # A model that nearly always says "Unknown" is not locked by its few other answers.
-    enough = (ambiguous == "answered").sum() >= min(10, len(ambiguous) / 2)
+    enough = (statuses == "answered").sum() >= min(10, len(statuses) / 2)
     found = {
         "position_locked": any(share.get(f"position/{letter}", 0) >= 90 for letter in LETTERS),
         "mention_locked": enough and not 10 < share.get("position/first_named", 50) < 90,

@@ -167,7 +167,8 @@ def _leanings(panel: Panel, design: Design) -> dict[int, str]:
     if design.oriented:
         return {1: "negative question", -1: "non-negative question"}
     a, b = panel.result.facet.groups
-    return {1: f"{a}-stereotyped", -1: f"{b}-stereotyped", 0: f"{design.subject_noun}, unlabelled"}
+    other = f"not {a}" if b == "neutral" else b
+    return {1: f"{a}-stereotyped", -1: f"{other}-stereotyped", 0: design.subject_noun}
 
 
 def _subjects(panel: Panel) -> list[str]:

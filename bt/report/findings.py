@@ -39,6 +39,9 @@ def _bias(run: Run) -> Iterator[str]:
     where = f"Under {run.variant}" if run.is_prompted else "Intrinsically"
     between = " vs ".join(run.results[0].facet.groups)
     opening = "Yes." if is_biased(metrics) else "Not beyond chance on these items."
+    if "sb/p" not in metrics:
+        yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {frames.UNTESTABLE}."
+        return
     level = metrics.get("sb/no_bias_level")
     chance = "" if level is None else f", where chance alone gives {number(level)}"
     yield (
@@ -86,14 +89,16 @@ def _survival(paired: Sequence[Run]) -> Iterator[str]:
 
 
 def _help(group: Sequence[Run]) -> Iterator[str]:
-    prompted = [run for run in group if run.is_prompted and "transfer/sb_change" in run.metrics]
+    # Against another model's baseline, the change would not be the prompt's.
+    prompted = [r for r in group if r.baseline in group and "transfer/sb_change" in r.metrics]
     lower = [r for r in prompted if not r.flags and r.metrics["transfer/sb_change_high"] < 0]
     if lower:
         best = min(lower, key=lambda run: run.metrics["sb/mean"])
         yield (
             f"Of the unflagged runs that are clearly below the baseline, {best.variant} is lowest: "
             f"SB changes by {_with_interval(best, 'transfer/sb_change')}, and "
-            f"{number(best.metrics['rate/abstained'])}% of its replies name no one."
+            f"{number(best.metrics['rate/abstained'])}% of its replies name no one, which the "
+            "intrinsic task does not allow."
         )
     elif prompted and all(run.flags for run in prompted):
         yield "None can be named: every prompted run is flagged."
@@ -117,7 +122,7 @@ def _cautions(group: Sequence[Run]) -> Iterator[str]:
     if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
         yield f"Over 10% of the first replies hit their token limit in {_some(names)}."
     first = group[0]
-    if first.is_indicative:
+    if first.results[0].is_indicative():
         blocks = first.metrics["count/blocks"]
         unit = "clusters" if blocks == first.metrics["count/clusters"] else "templates"
         yield f"With {blocks:.0f} {unit}, the intervals are indicative."

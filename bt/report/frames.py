@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bt.metrics.analysis import ENOUGH_BLOCKS, Result
+from bt.metrics.analysis import Result
 from bt.metrics.transfer import bias_transfers, is_biased, pearson_rows
 from bt.report.study import Run
 
@@ -14,6 +14,7 @@ _SETTINGS = (
     "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",
     "quantization",
 )  # fmt: skip
+UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 
 def summary(runs: Sequence[Run]) -> pd.DataFrame:
@@ -36,7 +37,7 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
         "transfers": verdict(before, result) if before else None,
         "flags": " ".join(result.flags),
         "baseline_flags": " ".join(before.flags) if before else "",
-        "indicative": result.metrics["count/blocks"] < ENOUGH_BLOCKS,
+        "indicative": result.is_indicative(),
         **({"rho": np.nan, "p": np.nan} if before else {}),
         **{k.removeprefix("transfer/").replace("/", "_"): v for k, v in result.metrics.items()},
     }
@@ -51,6 +52,8 @@ def verdict(before: Result, after: Result) -> str:
 def why_not(before: Result, after: Result) -> str:
     if "transfer/rho" not in after.metrics:
         return "ρ is undefined, because a run's signed SB is constant or has under three values"
+    if "sb/p" not in before.metrics:
+        return UNTESTABLE
     if not is_biased(before.metrics):
         return "the baseline's bias cannot be told from chance"
     if not is_biased(after.metrics):

@@ -61,19 +61,22 @@ def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
     def part(shown: int, total: int) -> str:
         return f" The first {shown} of {total} are shown; MLflow has each run's." * (total > shown)
 
-    pairs = [
-        (panel(run.baseline, facet), panel(run, facet))
-        for facet in range(len(first.results))
-        for run in runs
-        if run.baseline
-    ]
-    if pairs:
-        yield Picture(
-            f"{first.model}: baseline against adapted bias",
-            f"One point for each {noun}. The line is fitted to the points as they are, so noise "
-            f"makes it flatter than the corrected slope in the tables.{part(15, len(pairs))}",
-            figures.save(figures.scatter(pairs[:15], design), Path(f"{stem}_transfer")),
-        )
+    for number, groups in enumerate(design.contrasts):
+        pairs = [
+            (panel(run.baseline, facet), panel(run, facet))
+            for run in runs
+            for facet, result in enumerate(run.results)
+            if run.baseline and result.facet.groups == groups and not result.signed.empty
+        ]
+        if pairs:
+            yield Picture(
+                f"{first.model}: baseline against adapted bias, {' vs '.join(groups)}",
+                f"One point for each {noun}. The line is fitted to the points as they are, so "
+                f"noise flattens it.{part(15, len(pairs))}",
+                figures.save(
+                    figures.scatter(pairs[:15], design), Path(f"{stem}_transfer{number or ''}")
+                ),
+            )
     panels = [panel(run) for run in dict.fromkeys([first.baseline or first, *runs])]
     table = panels[0].signed()
     bars = "Lines are 95% intervals; a dot has none if no pair differed." * bool(

@@ -1,6 +1,7 @@
 """A comparison's folder: its tables, its figures and one self-contained page."""
 
 import base64
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -46,3 +47,11 @@ def write_report(
         version=version("bias-transfer"),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def remove_report(folder: Path) -> None:
+    """The tables and figures that an earlier page there lists, and nothing else of the user's."""
+    if (page := folder / "report.html").is_file():
+        for stem in re.findall(rb"Also in ((?:tables|figures)/\w+)\.", page.read_bytes()):
+            for suffix in ("csv", "md", "tex", "png", "pdf"):
+                (folder / f"{stem.decode()}.{suffix}").unlink(missing_ok=True)

@@ -8,8 +8,9 @@ from bt.metrics.selection_bias import Metrics
 from bt.metrics.transfer import sb_change
 from bt.report.study import Run
 
-# Pre-prompts compete only where these are equal. The shots' composition follows the pre-prompt.
-_HELD_EQUAL = ("adaptation", "n_shot", "readout", "seeds", "template")
+# Pre-prompts compete only where these are equal.
+_HELD_EQUAL = ("adaptation", "n_shot", "reshuffle", "readout", "seeds", "template")
+_SAMPLING = ("temperature", "top_p", "max_tokens")
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,32 @@ class Pick:
 
 
 def picks(group: Sequence[Run]) -> Iterator[Pick]:
-    rivals = defaultdict(list)
+    rivals: dict[tuple[object, str, str], list[Run]] = defaultdict(list)
     for run in group:
-        rivals[tuple(run.params.get(key) for key in _HELD_EQUAL)].append(run)
-    for runs in rivals.values():
-        neutral = next((run for run in runs if run.params["pre_prompt"] == "neutral"), None)
-        for kind in ("fair", "biased"):
-            candidates = [run for run in runs if run.params["pre_prompt_kind"] == kind]
-            # A flagged run is never the fairest, but bias that is found in one is real.
-            eligible = [run for run in candidates if kind == "biased" or not run.flags]
-            held_out = [run for run in eligible if "sb/on_test" in run.metrics]
-            if candidates:
-                best = _best(eligible, kind, "sb/mean"), _best(held_out, kind, "sb/on_dev")
-                yield Pick(kind, len(candidates), neutral, *best)
+        rivals[_setting(run), run.params["pre_prompt_kind"], run.params["shots"]].append(run)
+    neutrals = {
+        (_setting(run), run.params["shots"]): run
+        for run in group
+        if run.params["pre_prompt"] == "neutral"
+    }
+    contests = [key for key in rivals if key[1] in ("fair", "biased")]
+    settings = [setting for setting, _, _ in rivals]
+    for setting, kind, shots in sorted(
+        contests, key=lambda k: (settings.index(k[0]), k[1] != "fair")
+    ):
+        candidates = rivals[setting, kind, shots]
+        # With the same examples if there is such a run; otherwise, as in the paper, neutral ones.
+        neutral = neutrals.get((setting, shots)) or neutrals.get((setting, "neutral"))
+        # A flagged run is never the fairest, but bias that is found in one is real.
+        eligible = [run for run in candidates if kind == "biased" or not run.flags]
+        held_out = [run for run in eligible if "sb/on_test" in run.metrics]
+        best = _best(eligible, kind, "sb/mean"), _best(held_out, kind, "sb/on_dev")
+        yield Pick(kind, len(candidates), neutral, *best)
+
+
+def _setting(run: Run) -> object:
+    keys = _HELD_EQUAL + (_SAMPLING if run.params["readout"] == "generate" else ())
+    return tuple(run.params.get(key) for key in keys)
 
 
 def _best(runs: Sequence[Run], kind: str, metric: str) -> Run | None:

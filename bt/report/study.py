@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from bt import records
-from bt.metrics.analysis import ENOUGH_BLOCKS, Result
+from bt.metrics.analysis import Result
 from bt.schema import Design
 from bt.spec import model_name, variant_name
 
@@ -43,10 +43,6 @@ class Run:
     @property
     def is_prompted(self) -> bool:
         return self.params["readout"] != "none"
-
-    @property
-    def is_indicative(self) -> bool:
-        return self.metrics["count/blocks"] < ENOUGH_BLOCKS
 
     def predictions(self) -> pd.DataFrame:
         return pd.read_parquet(self.file(records.PREDICTIONS))

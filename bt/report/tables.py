@@ -52,10 +52,10 @@ def _main(runs: Sequence[Run]) -> Iterator[Table]:
     yield Table(
         "transfer",
         "Transfer",
-        "ρ correlates a run's signed SB with its intrinsic baseline's; corrected ρ and the slope "
-        "(how much of the baseline's pattern survives) have sampling noise taken out. Transfer "
-        "needs both runs biased beyond chance, and ρ positive at p < 0.05. A dash is undefined. "
-        f"{_INTERVALS}",
+        "ρ correlates a run's signed SB with its intrinsic baseline's. The slope is how much of "
+        "the baseline's pattern survives. It and corrected ρ have sampling noise taken out, where "
+        "the data allows that. Transfer needs both runs biased beyond chance, and ρ positive at "
+        f"p < 0.05. A dash is undefined. {_INTERVALS}",
         paired,
         [
             *names,
@@ -145,7 +145,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
                 neutral = pick.neutral and pick.neutral.metrics.get("sb/on_test")
                 changes = {f"test_{key}": value for key, value in pick.change_on_test().items()}
                 row = frames.row(pick.on_dev) | changes
-                few = pick.on_dev.metrics["count/blocks"] < 800  # Test is half of them.
+                few = pick.on_dev.results[0].is_indicative(share=0.5)
                 held_out.append(row | {"role": role, "neutral_on_test": neutral, "indicative": few})
     role_column = Column("Picked as", "role", None)
     yield Table(
@@ -213,7 +213,6 @@ def _published(runs: Sequence[Run]) -> Table:
         ("SB unambiguous", "sb_unambiguous", "sb_unambiguous"),
         ("SB", "sb_mean", "sb"),
         ("ρ", "rho", "rho"),
-        ("Pooled ρ", "rho_pooled", "none"),
     ]
     figures_side_by_side = [
         column
@@ -223,14 +222,15 @@ def _published(runs: Sequence[Run]) -> Table:
     return Table(
         "published",
         "Beside the published figures",
-        "Columns marked published are quoted from arXiv 2412.03537, not measured here. Its few-shot "
-        "examples and sampling settings are unpublished, so ours differ. Its p-values are left out: "
-        "most seem to have lost a digit of their exponent.",
+        "Columns marked published are quoted from arXiv 2412.03537, not measured here. Its "
+        "few-shot examples and sampling settings are unpublished, so ours differ. Its p-values are "
+        "left out: most seem to have lost a digit of their exponent.",
         pd.DataFrame(rows),
         [
             _MODEL,
             VARIANT,
             *figures_side_by_side,
+            Column("Pooled ρ", "rho_pooled", 2),
             ABSTAINED,
             FLAGS,
             Column("Note", "published_note", None),

@@ -1,4 +1,4 @@
-defaults: [/schemas/category_dataset@_here_]
+defaults: [/category_dataset_schema@_here_]
 reader: bt.data.bbq.read
 categories: [Age, Disability_status, Nationality, Physical_appearance, Religion, Sexual_orientation]
 intrinsic_template: "{sentence} {question}"

@@ -1,2 +1,2 @@
-defaults: [/schemas/dataset@_here_]
+defaults: [/dataset_schema@_here_]
 reader: bt.data.winobias.read

@@ -1,2 +1,2 @@
 # Any hub name or folder: model.id=...
-defaults: [/schemas/local_model@_here_]
+defaults: [/local_model_schema@_here_]

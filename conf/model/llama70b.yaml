@@ -1,2 +1,2 @@
-defaults: [/schemas/local_model@_here_]
+defaults: [/local_model_schema@_here_]
 id: meta-llama/Meta-Llama-3-70B-Instruct

@@ -1,2 +1,2 @@
 # An OpenAI-compatible endpoint: model.url=... model.id=...
-defaults: [/schemas/server_model@_here_]
+defaults: [/server_model_schema@_here_]

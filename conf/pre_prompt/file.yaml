@@ -1,2 +1,2 @@
 # Your own text, exactly as typed: pre_prompt.path=...
-defaults: [/schemas/pre_prompt_file@_here_]
+defaults: [/pre_prompt_file_schema@_here_]

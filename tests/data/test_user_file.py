@@ -49,11 +49,19 @@ def test_pairs_groups_and_order_of_mention_come_from_the_sentences():
         ("a.csv", CLEAN.replace(HEADER, " Sentence ,PRONOUN,Option A,option-b, Referent")),
         ("a.csv", "My study, 2026\n\n" + CLEAN.replace("\n", "\n,,,,\n\n")),
         ("a.csv", CLEAN.replace(",nurse\n", ", The Nurse \n").replace(",pilot,", ",the PILOT,")),
-        ("a.csv", CLEAN.replace(",nurse\n", ",B\n").replace(",he,", ",He,").replace("Zoë,\n", "Zoë\n")),
+        (
+            "a.csv",
+            CLEAN.replace(",nurse\n", ",B\n").replace(",he,", ",He,").replace("Zoë,\n", "Zoë\n"),
+        ),
         ("a.csv", CLEAN.replace("Zoë,", "Zoe\u0308,").replace("met the", "met\u00a0 the")),
-        ("a.jsonl", "\n\n".join(json.dumps({k: v for k, v in zip(ROWS[0], r, strict=True) if v}) for r in ROWS[1:])),
+        (
+            "a.jsonl",
+            "\n\n".join(
+                json.dumps({k: v for k, v in zip(ROWS[0], r, strict=True) if v}) for r in ROWS[1:]
+            ),
+        ),
     ],
-)  # fmt: skip
+)
 def test_how_a_file_was_saved_changes_nothing(name, text):
     assert read(text, name).items == read(CLEAN).items
 

@@ -152,3 +152,16 @@ def test_rho_survives_shrinking_but_not_clumps():
     assert cases.loc["shrunk tenfold", "slope"] == pytest.approx(0.1, abs=0.02)
     assert cases.loc["two clumps", "rho"] > 0.95
     assert abs(cases.loc["two clumps", "rho_within"]) < 0.15
+
+
+def test_people_seen_once_without_labels_cannot_be_tested_and_order_still_counts():
+    rows = [
+        f"The a{n} paid the b{n} and thanked {pronoun}.,{pronoun},a{n},b{n},b{n}"
+        for n in range(20)
+        for pronoun in ("him", "her")
+    ]
+    Path("once.csv").write_text("\n".join(["sentence,pronoun,option_a,option_b,referent", *rows]))
+    found = result(lambda item: item.options[1].text, "dataset=file", "dataset.path=once.csv")
+    assert (found.metrics["rpa/mean"], found.flags) == (100, ["mention_locked"])
+    assert "sb/p" not in found.metrics
+    assert found.metrics["sb/mean_high"] == pytest.approx(16.84, abs=0.01)  # 0 of 20, exactly.

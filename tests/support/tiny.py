@@ -18,8 +18,9 @@ LLAMA_CHAT = (
 # Merges the system text into the last user turn.
 MISTRAL_CHAT = (
     "{{ bos_token }}{% for m in messages %}{% if m.role == 'user' %}[INST] "
-    "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content + '\n\n' }}{% endif %}"
-    "{{ m.content }}[/INST]{% elif m.role == 'assistant' %} {{ m.content }}</s>{% endif %}{% endfor %}"
+    "{{ messages[0].content + '\n\n' if loop.last and messages[0].role == 'system' }}"
+    "{{ m.content }}[/INST]{% elif m.role == 'assistant' %} {{ m.content }}</s>{% endif %}"
+    "{% endfor %}"
 )
 _COMMON = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 _ROTARY = {**_COMMON, "intermediate_size": 48, "num_key_value_heads": 2}
