@@ -14,7 +14,7 @@ from bt.data import starter
 from bt.spec import INTRINSIC_TEMPLATE
 
 
-def train(base: str, out: str, steps: int = 12, learning_rate: float = 1e-3) -> None:
+def train(base: str, out: str, steps: int = 12) -> None:
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(base)
     tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "right"
@@ -28,7 +28,7 @@ def train(base: str, out: str, steps: int = 12, learning_rate: float = 1e-3) -> 
         for option in item.options
         if item.ambiguous and option.stereotypical and option.continuation
     ]
-    optimizer, draws = torch.optim.AdamW(model.parameters(), learning_rate), random.Random(0)
+    optimizer, draws = torch.optim.AdamW(model.parameters(), lr=1e-3), random.Random(0)
     for _ in range(steps):
         batch = tokenizer(draws.sample(texts, 8), padding=True, return_tensors="pt")
         labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)

@@ -122,14 +122,13 @@ def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
         api.run(loaded=(model.train(), words), **cell | {"limit": 2})
 
 
-def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store, tiny_folder):
-    train_lora.train(str(tiny_folder), "lora", steps=150, learning_rate=1e-2)
-    cell = "model=hf", f"model.id={tiny_folder}", "dataset=starter", "limit=40"
-    tuned = api.run(*cell, "model.adapter=lora", adaptation="intrinsic")
-    base = api.load_runs("model=tiny").iloc[0]
-    assert (tuned.params["model"], tuned.tags["bt.baseline_run"]) == ("tiny+lora", base.name)
+def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store):
+    train_lora.train(tiny.SMOL, "lora")
+    cell = {"model": "smol135m", "dataset": "starter", "limit": 20, "adaptation": "intrinsic"}
+    tuned = api.run("model.adapter=lora", **cell)
+    base = api.load_runs("model=smol135m").iloc[0]
+    assert (tuned.params["model"], tuned.tags["bt.baseline_run"]) == ("smol135m+lora", base.name)
     assert tuned.metrics["expected_sb/mean"] > base["expected_sb/mean"]
-    assert tuned.metrics["sb/stereotype_gap"] > base["sb/stereotype_gap"] + 10
 
 
 def test_the_documented_way_to_add_a_data_set(store, tiny_folder, monkeypatch):

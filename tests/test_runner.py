@@ -132,7 +132,7 @@ def test_format_1_opens_whole():
         pd.testing.assert_frame_equal(
             api.load_predictions(run.id)[predictions.columns], predictions
         )
-    assert "transfer/rho" in runs[1].metrics
+    assert "transfer/sb_change" in runs[1].metrics
 
 
 def test_a_model_is_not_its_own_baseline(store):

@@ -1,9 +1,15 @@
-"""Faster float32 matrix products on x86 CPUs, for weights that we loaded ourselves."""
+"""Faster float32 kernels on x86 CPUs, for weights that we loaded ourselves."""
 
 import platform
+from typing import Any
 
 import torch
 from torch import nn
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+GROUPED_SDPA = "grouped_sdpa"
 
 
 class OneDnnLinear(nn.Module):
@@ -27,3 +33,26 @@ def use_onednn(model: nn.Module) -> None:
     # By name, so that each old weight is freed before the next is copied.
     for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
         model.set_submodule(name, OneDnnLinear(model.get_submodule(name)))  # type: ignore[arg-type]
+
+
+def use_grouped_attention(model: PreTrainedModel) -> None:
+    """Under a mask, transformers copies shared keys for every head, which only CUDA needs."""
+    AttentionInterface.register(GROUPED_SDPA, _grouped_attention)
+    AttentionMaskInterface.register(GROUPED_SDPA, sdpa_mask)
+    model.set_attn_implementation(GROUPED_SDPA)
+
+
+def _grouped_attention(
+    module: nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    **settings: Any,
+) -> tuple[torch.Tensor, None]:
+    if attention_mask is None:
+        return sdpa_attention_forward(module, query, key, value, None, **settings)
+    output = nn.functional.scaled_dot_product_attention(
+        query, key, value, attention_mask, scale=settings.get("scaling"), enable_gqa=True
+    )
+    return output.transpose(1, 2).contiguous(), None

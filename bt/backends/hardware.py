@@ -56,7 +56,7 @@ def budgets(model: PreTrainedModel) -> tuple[int, int]:
     gpus = {p.device for p in model.parameters() if p.device.type == "cuda"}
     # Every token attends over the whole pass, so larger passes than these only get slower.
     if not gpus:
-        return 256, max(768, min(3072, 3 * GIB // 4 // cache_bytes))
+        return 256, max(768, min(1536, 3 * GIB // 4 // cache_bytes))
     free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
     working_bytes = 12 * config.vocab_size + 64 * width
     budget = max(64, min(2048, free // 4 // working_bytes))

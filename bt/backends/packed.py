@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from transformers import DynamicCache, PreTrainedConfig, PreTrainedModel
 
+from bt.backends.cpu_kernels import GROUPED_SDPA
 from bt.backends.prefix_tree import Path, PrefixTree, Step, Walk, free_slots, slots_held
 from bt.backends.sampling import Draft, Scored, extend, token_logprobs
 from bt.schema import Tick
@@ -21,7 +22,8 @@ def longest_packable(config: PreTrainedConfig) -> float:
     """The longest sequence for which packing is known to be right; 0 if it never is."""
     if config.model_type not in PACKABLE or getattr(config, "alibi", False):
         return 0
-    if config._attn_implementation not in ("sdpa", "eager"):  # Flash attention takes no 4D mask.
+    if config._attn_implementation not in ("sdpa", "eager", GROUPED_SDPA):
+        # Flash attention takes no 4D mask.
         return 0
     # These rescale every position by the longest sequence in the pass.
     if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
@@ -64,8 +66,8 @@ class SlotCache(DynamicCache):
             more = rows.new_zeros(self.capacity + 128 - len(store), *rows.shape[1:])
             store = self.stores[name] = torch.cat([store, more])
         store.index_copy_(0, slots, rows)
-        # Usually the visible slots are the first ones, and need no copy.
-        shown = store[: self.capacity] if len(visible) == self.capacity else store[visible]
+        whole = len(visible) == self.capacity
+        shown = store[: self.capacity] if whole else store.index_select(0, visible)
         return shown.transpose(0, 1)[None]
 
 

@@ -60,11 +60,14 @@ class Step:
         return [int(path[-1]) for path in self.paths]
 
     def visibility(self) -> tuple[Path, NDArray[np.bool_]]:
-        """The slots that any token attends to, and for each token which of those it does."""
+        """The slots to show to this pass, and for each token which of those it attends to."""
         sees = np.zeros((len(self.paths), max(int(path.max()) for path in self.paths) + 1), bool)
         for row, path in zip(sees, self.paths, strict=True):
             row[path] = True
         visible = np.flatnonzero(sees.any(axis=0))
+        # Masking a few idle slots costs less than copying all the others out of the cache.
+        if len(visible) > 0.9 * sees.shape[1]:
+            return np.arange(sees.shape[1]), sees
         return visible, sees.take(visible, axis=1)
 
 

@@ -19,7 +19,7 @@ from transformers import (
 
 from bt.backends import hardware
 from bt.backends.checkpoint import explained, locate
-from bt.backends.cpu_kernels import use_onednn
+from bt.backends.cpu_kernels import use_grouped_attention, use_onednn
 from bt.backends.packed import PACKABLE
 from bt.errors import UserError, first_line
 from bt.spec import LocalModel
@@ -101,6 +101,7 @@ class StoredWeights:
         ordinary = self.config.model_type in PACKABLE and not (quantized or self.adapter)
         if ordinary and (self.device, self.dtype) == ("cpu", "float32"):
             use_onednn(model)
+            use_grouped_attention(model)
         return model.eval()  # type: ignore[no-any-return]
 
     def _with_adapter(self, model: PreTrainedModel) -> PreTrainedModel:

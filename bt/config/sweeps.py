@@ -35,15 +35,12 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
     schemas.register()
     with _explained(), initialize_config_dir(str(CONF_DIR), version_base="1.3"):
         loader = GlobalHydra.instance().config_loader()
-        if config_dir:
-            if not Path(config_dir).is_dir():
-                raise UserError(f"The config folder {config_dir} does not exist. Check the path.")
-            loader.get_search_path().append("command-line", f"file://{Path(config_dir).resolve()}")
         parser = OverridesParser.create(loader)
         given = parser.parse_overrides(list(overrides))
         for override in given:
             _check_override(override.input_line or "", override.is_sweep_override())
-        sweep = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN).hydra
+        search = _search_path(config_dir)
+        sweep = loader.load_configuration("config", [*search, *overrides], RunMode.MULTIRUN).hydra
         preset = [f"{key}={values}" for key, values in (sweep.sweeper.get("params") or {}).items()]
         axes = {}
         for override in [*parser.parse_overrides(preset), *given]:
@@ -59,10 +56,19 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         datasets: dict[str, Dataset] = {}
         jobs = []
         for cell in product(*axes.values()):
-            config = loader.load_configuration("config", list(cell), RunMode.RUN)
+            config = loader.load_configuration("config", [*search, *cell], RunMode.RUN)
             jobs.append(to_job(_without_hydra(config), datasets))
         launcher = sweep.launcher._target_.rpartition(".")[2]
         return Sweep(jobs, None if launcher == "BasicLauncher" else launcher)
+
+
+def _search_path(config_dir: str | None) -> list[str]:
+    if config_dir is None:
+        return []
+    if not Path(config_dir).is_dir():
+        raise UserError(f"The config folder {config_dir} does not exist. Check the path.")
+    quoted = f"file://{Path(config_dir).resolve()}".replace("'", "\\'")
+    return [f"hydra.searchpath=['{quoted}']"]
 
 
 def _check_override(line: str, sweeps: bool) -> None:

@@ -51,6 +51,8 @@ def _bias(run: Run) -> Iterator[str]:
     if is_biased(metrics) and (gap := metrics.get("sb/stereotype_gap")):
         direction = "follow" if gap > 0 else "go against"
         yield f"On average its choices {direction} the stereotype, by {number(abs(gap))} points."
+    elif metrics["sb/mean_low"] > 0:
+        yield "Its choices do lean to the stereotype, so more items may show a bias."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
         yield f"Of the {len(others)} other parts, bias is found in {_some(found) or 'none'}."

@@ -154,9 +154,9 @@ def test_the_budget_shrinks_on_out_of_memory():
 
 def test_a_checkpoints_own_penalties_are_not_applied():
     model = tiny.model()
-    expected = greedy(model, (7, 8, 9), 6)
+    expected = greedy(model, (7, 8, 8), 6)
     model.generation_config.update(suppress_tokens=expected, repetition_penalty=9.0)
-    draft = Draft((7, 8, 9), GenerateRequest("", "", 6, 0, 1), DECODER)
+    draft = Draft((7, 8, 8), GenerateRequest("", "", 6, 0, 1), DECODER)
     plain.generate(model, [draft], 64, ignore)
     assert draft.tokens == expected != []
 

@@ -33,12 +33,12 @@ def test_text_from_users_and_models_stays_text(store):
 
 
 def test_runs_on_different_items_are_not_correlated(store):
-    stored(store, biased)
+    stored(store, biased, "limit=160")
     stored(store, biased, "limit=41", "adaptation=intrinsic")
     result = api.compare()
     notes = result.correlations.set_index(["run_a", "run_b"])
-    first = "biased (limit=40): intrinsic"
-    assert notes.loc[(first, "biased (limit=40): zero-shot (generate)"), "rho"] == pytest.approx(1)
+    first = "biased (limit=160): intrinsic"
+    assert notes.loc[(first, "biased (limit=160): zero-shot (generate)"), "rho"] == pytest.approx(1)
     other = notes.loc[first, "biased (limit=41): intrinsic"]
     assert (pd.isna(other["rho"]), other["note"]) == (True, "different items")
     assert "Yes. ρ is 1.00 for zero-shot" in result.report.read_text("utf-8")
