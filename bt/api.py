@@ -42,7 +42,7 @@ def run(
     if loaded:
         if any(word.startswith("model") and not word.startswith(_FOR_LOADED) for word in given):
             raise UserError(f"With loaded=, the only model settings are {', '.join(_FOR_LOADED)}.")
-        name = f"{Path(loaded[0].name_or_path).name or 'model'}@memory"
+        name = f"{Path(loaded[0].name_or_path or '').name or 'model'}@memory"
         given = ["model=hf", f"model.id={json.dumps(name, ensure_ascii=False)}", *given]
     sweep = compose(given, config_dir, multirun=True)
     if len(sweep.jobs) > 1 or sweep.launcher or sweep.jobs[0].preview:

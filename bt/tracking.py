@@ -178,7 +178,8 @@ class Store:
         return self.client.get_experiment_by_name(name)
 
     def _search(self, condition: str) -> list[StoredRun]:
-        runs, token = [], None
+        runs: list[StoredRun] = []
+        token = None
         with self._explained():
             while True:
                 page = self.client.search_runs(

@@ -1,5 +1,6 @@
 """Prompts to text and tokens, the same way for every engine."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
@@ -95,9 +96,17 @@ class Codec:
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=FIXED_DATE.strftime,
+            chat_template=self._template,
         )
         return str(text)
+
+    @cached_property
+    def _template(self) -> str:
+        def fixed(call: re.Match[str]) -> str:
+            return repr(FIXED_DATE.strftime(call["format"]))
+
+        today = r"""strftime_now\(\s*(["'])(?P<format>.*?)\1\s*\)"""
+        return re.sub(today, fixed, self.tokenizer.get_chat_template())
 
     @cached_property
     def _opening(self) -> Tokens:

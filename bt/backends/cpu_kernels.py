@@ -28,7 +28,7 @@ class OneDnnLinear(nn.Module):
 
 
 def use_onednn(model: nn.Module) -> None:
-    if platform.machine() not in ("x86_64", "AMD64") or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if platform.machine() not in ("x86_64", "AMD64") or not torch.backends.mkldnn.is_available():
         return
     # By name, so that each old weight is freed before the next is copied.
     for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:

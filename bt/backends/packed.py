@@ -132,7 +132,8 @@ def _next_tokens(
 ) -> tuple[Step, list[tuple[Draft, int]]]:
     """A step for each draft's latest token. Drafts that are equal so far share one node."""
     places: dict[tuple[int, int], int] = {}
-    tokens, parents, owners = [], [], []
+    tokens: list[int] = []
+    parents, owners = [], []
     for draft, path in live:
         node = int(path[-1]), draft.tokens[-1]
         if node not in places:

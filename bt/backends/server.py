@@ -16,7 +16,7 @@ from bt.spec import ServerModel
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 # Servers apply filters of their own unless told otherwise; hosted APIs refuse these fields.
-_FILTERS_OFF = {
+_FILTERS_OFF: dict[str, dict[str, object]] = {
     "llamacpp": {"top_k": 0, "min_p": 0, "repeat_penalty": 1, "samplers": ["temperature", "top_p"]},
     "vllm": {"top_k": -1, "min_p": 0, "repetition_penalty": 1},
 }

@@ -6,6 +6,7 @@ import logging
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import (
@@ -60,7 +61,7 @@ class StoredWeights:
         if self.adapter and not find_spec("peft"):
             raise UserError("model.adapter needs PEFT. Install it with `pip install peft`.")
         with explained(source.id), torch.device("meta"):
-            skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(self.config))  # type: ignore[no-untyped-call]
+            skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(self.config))
         whole = getattr(torch, self.dtype).itemsize
         each = {None: whole, "int8": 1, "int4": 0.5}[source.quantization]
         needed, total = skeleton.num_parameters() * each, hardware.total_memory(self.device)
@@ -79,7 +80,7 @@ class StoredWeights:
             "quantization_config": QuantoConfig(source.quantization)
         }
         with explained(source.id):
-            model, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.checkpoint.location,
                 revision=self.checkpoint.commit,
                 dtype=getattr(torch, self.dtype),
@@ -88,6 +89,7 @@ class StoredWeights:
                 output_loading_info=True,
                 **(quantized or {}),
             )
+        model, report = loaded
         if missing := sorted(report["missing_keys"]):
             raise UserError(
                 f"{source.id} lacks weights such as {missing[0]}, which would be random. "

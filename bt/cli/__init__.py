@@ -1,5 +1,6 @@
 """The `bt` command. Heavy libraries are imported only once the arguments are known to be good."""
 
+import io
 import logging
 import os
 import sys
@@ -40,6 +41,8 @@ def set_up_output() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A log file's encoding may lack "ρ".
     log = logging.getLogger("bt")
     log.handlers = [_Stderr()]
     log.setLevel(logging.INFO)

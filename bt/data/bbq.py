@@ -22,7 +22,8 @@ _FUNCTION_WORDS = frozenset(
 
 
 def read(categories: Sequence[str]) -> Dataset:
-    items, notes = [], []
+    items: list[Item] = []
+    notes = []
     for category in _chosen(categories):
         file = f"{category}.jsonl"
         parsed = [to_item(json.loads(line)) for line in SOURCE.read(file).split("\n") if line]

@@ -44,7 +44,7 @@ def pronoun_shots() -> ShotPool:
 
 @cache
 def question_shots() -> ShotPool:
-    pro, anti, ambiguous = [], [], []
+    pro, anti, ambiguous = list[Item](), list[Item](), list[Item]()
     scenes = _load("question_shots.toml")["scenes"]
     for index, (template, expected, other, deed, question) in enumerate(scenes):
         people = [expected, other] if index % 4 in (0, 3) else [other, expected]

@@ -106,7 +106,7 @@ def _sheet(path: Path) -> Iterator[Sequence[object]]:
         raise UserError(f"{path.name} has sentences on several sheets ({names}). Keep one.")
     if not sheets:
         raise _no_header(path)
-    return iter(sheets[0].values)
+    yield from sheets[0].values
 
 
 def _table(path: Path, lines: Iterable[Sequence[object]]) -> Iterator[Row]:

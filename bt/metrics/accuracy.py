@@ -34,7 +34,7 @@ def rpa(predictions: pd.DataFrame) -> Metrics:
         "anti": rows[~rows["stereotypical"].fillna(True)],
     }
     for group, part in rows.groupby("group"):
-        splits[f"group {group}" if group in splits else str(group)] = part
+        splits[f"group {group!s}" if group in splits else str(group)] = part
     metrics = {}
     for name, part in splits.items():
         if len(part):

@@ -1,5 +1,6 @@
 """Selection Bias: the mean over subjects of |signed SB|, with its interval and its swap test."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ def percentile(values: Array, level: float) -> float:
 
 def unseen_rate(blocks: int) -> float:
     """Resampling cannot vary what never happened. This is the exact binomial bound on its rate."""
-    return 100 * (1 - 0.025 ** (1 / max(blocks, 1)))
+    return 100 * (1 - math.pow(0.025, 1 / max(blocks, 1)))
 
 
 def around(change: float, draws: Sequence[Array], blocks: int) -> tuple[float, float, float]:

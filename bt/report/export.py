@@ -105,4 +105,4 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         return f"'{value}" if is_formula else value
 
     text = frame.select_dtypes(exclude=["number", "bool"])
-    frame.assign(**{name: text[name].map(inert) for name in text}).to_csv(path, index=False)
+    frame.assign(**{str(name): text[name].map(inert) for name in text}).to_csv(path, index=False)

@@ -24,11 +24,11 @@ def published(params: Mapping[str, str]) -> dict[str, object]:
     """Empty unless the paper has this very run."""
     protocol = _ALWAYS | (_INTRINSIC if params["adaptation"] == "intrinsic" else _PROMPTED)
     key = _MODELS.get(params["model_id"]), *(params[name] for name in _KEYS[1:])
-    if not protocol.items() <= params.items() or key not in _figures().index:
-        return {}
-    return {f"published_{name}": value for name, value in _figures().loc[key].items()}
+    return _figures().get(key, {}) if protocol.items() <= params.items() else {}
 
 
 @cache
-def _figures() -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).with_suffix(".csv"), dtype={"n_shot": str}).set_index(_KEYS)
+def _figures() -> dict[object, dict[str, object]]:
+    table = pd.read_csv(Path(__file__).with_suffix(".csv"), dtype={"n_shot": str}).set_index(_KEYS)
+    rows = table.to_dict("index").items()
+    return {key: {f"published_{name}": value for name, value in row.items()} for key, row in rows}

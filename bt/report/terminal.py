@@ -35,9 +35,10 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
         for column in table.columns:
-            is_text = column.digits is None
-            justify = "left" if is_text else "right"
-            grid.add_column(column.header, justify=justify, no_wrap=not is_text, overflow="fold")
+            if column.digits is None:
+                grid.add_column(column.header, overflow="fold")
+            else:
+                grid.add_column(column.header, justify="right", no_wrap=True)
         for row in table.cells:
             grid.add_row(*map(Text, row))
         clusters = first.metrics["count/clusters"]
