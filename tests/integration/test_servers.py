@@ -21,7 +21,17 @@ KEY = "sk-very-secret"
 
 def test_llama_server_agrees_with_transformers(store):
     gguf_export.export(tiny.SMOL, "smol.gguf")
-    command = [program("llama-server"), "-m", "smol.gguf", "--parallel", 2, "--ctx-size", 2048]
+    command = [
+        program("llama-server"),
+        "-m",
+        "smol.gguf",
+        "--threads",
+        1,
+        "--parallel",
+        2,
+        "--ctx-size",
+        2048,
+    ]
     cell = "dataset=starter", "seeds=1"
     with web_server(command, free_port(), stderr=subprocess.DEVNULL) as url:
         server = "model=server", "model.id=smol", f"model.url={url}/v1", "model.concurrency=2"
