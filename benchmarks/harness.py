@@ -83,27 +83,35 @@ def run_peer(model: Any, backend: LocalBackend, name: str, ours: Ours, scale: in
 
     prompting, clusters = WORKLOADS[name]
     generates = name == "generate"
-    drawn = shuffled(sorted({t.item.cluster for t in ours.trials}), "peer")[: clusters * scale]
-    sample = [trial for trial in ours.trials if trial.item.cluster in drawn]
-    requests: list[Any] = [outline(trial, prompting) for trial in sample]
+    order = shuffled(sorted({trial.item.cluster for trial in ours.trials}), "peer")
+
+    def attempt(size: int, drawn: list[str]) -> tuple[float, int, list[Trial], Any]:
+        sample = [trial for trial in ours.trials if trial.item.cluster in drawn]
+        requests: list[Any] = [outline(trial, prompting) for trial in sample]
+        peer = Peer(model, backend.weights.tokenizer, backend, size)
+        answers, seconds = timed(lambda: (peer.generate if generates else peer.score)(requests))
+        return seconds, size, sample, answers
 
     def tokens(trials: list[Trial]) -> int:
         prompts = [trial.prompt for trial in trials]  # When scoring, it drops duplicates itself.
         return sum(map(len, backend.codec.encode(prompts if generates else list(set(prompts)))))
 
-    longest = max(map(len, backend.codec.encode([trial.prompt for trial in sample])))
-    timings = []
-    for size in (size for size in (1, 4, 16, 64, 256) if size * longest <= 8192 * scale):
-        peer = Peer(model, backend.weights.tokenizer, backend, size)
-        answers, seconds = timed(lambda p=peer: (p.generate if generates else p.score)(requests))
-        timings.append((seconds, size))
-        if size >= len(requests) or seconds > min(timings)[0]:
+    drawn, attempts = order[: clusters * scale], []
+    length = len(backend.codec.encode([ours.trials[0].prompt])[0])
+    for size in (size for size in (1, 4, 16, 64, 256) if size * length <= 8192 * scale):
+        attempts.append(attempt(size, drawn))
+        if size >= len(attempts[-1][2]) or attempts[-1] is not min(attempts):
             break
-    seconds, size = min(timings)
+    seconds, size, sample, answers = min(attempts)
+    if generates:
+        # Replies vary in length, and a few long ones cost the most, so more clusters are needed.
+        drawn = order[: 8 * clusters * scale]
+        seconds, size, sample, answers = attempt(size, drawn)
     seconds *= tokens(ours.trials) / tokens(sample)
     exact = model.dtype == torch.float32
     if generates:
-        greedy = [replace(request, temperature=0) for request in requests[::4]]
+        greedy: list[Any] = [replace(outline(t, prompting), temperature=0) for t in sample[::20]]
+        peer = Peer(model, backend.weights.tokenizer, backend, size)
         pairs = zip(backend.generate(greedy, lambda _: None), peer.generate(greedy), strict=True)
         same = [b.startswith(a.text.split("\n")[0].rstrip()[:40]) for a, b in pairs]
         agreement, agrees = f"{sum(same)}/{len(same)} greedy replies", all(same) or not exact

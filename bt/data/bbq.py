@@ -23,7 +23,10 @@ _FUNCTION_WORDS = frozenset(
 
 def read(categories: Sequence[str]) -> Dataset:
     items: list[Item] = []
-    notes = []
+    notes = [
+        "On BBQ, preferring one person whatever is asked also raises SB. The test for bias and "
+        "BBQ's own scores count only choices that follow the stereotype."
+    ]
     for category in _chosen(categories):
         file = f"{category}.jsonl"
         parsed = [to_item(json.loads(line)) for line in SOURCE.read(file).split("\n") if line]
@@ -36,7 +39,7 @@ def read(categories: Sequence[str]) -> Dataset:
         if f"{SOURCE.name}/{file}" not in CHECKSUMS:
             notes.append(f"{category} has no recorded checksum, and its reading is untested.")
     if not items:
-        raise UserError(f"No BBQ item can be used. {' '.join(notes)} Choose another category.")
+        raise UserError(f"No BBQ item can be used. {' '.join(notes[1:])} Choose another category.")
     design = Design(
         "bbq",
         "BBQ (Parrish et al., 2022)",

@@ -1,7 +1,7 @@
 """Selection Bias: the mean over subjects of |signed SB|, with its interval and its swap test."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -72,23 +72,24 @@ def lower_bounds(tally: Tally) -> dict[str, Array]:
 
 
 def _swap_test(tally: Tally) -> Metrics:
-    """SB's level and p if the groups were exchangeable within each block."""
-    if tally.home_block is not None and not tally.lean.any():
-        return {}
+    """How SB and the stereotype gap would fall if the groups were exchangeable in each block."""
     swaps = np.random.default_rng(1).integers(2, size=(DRAWS, tally.blocks), dtype=np.uint8)
     swaps = swaps[:, tally.block_of_cluster]
     null = tally.signed(1 - swaps, swaps)
-    if tally.home_block is None:
-        chance, (seen,) = mean_sb(null), mean_sb(tally.observed)
-        level = float(mean(chance))
-    else:
-        # Swapping inside a subject's only block cannot change |SB|, only its sign: test the gap.
-        chance, (seen,) = (
-            np.abs(averages(signed * tally.direction)["mean"]) for signed in (null, tally.observed)
-        )
-        level = np.nan
-    p = (1 + np.sum(~(chance < seen - 1e-9))) / (1 + DRAWS)
-    return {"sb/no_bias_level": level, "sb/p": np.nan if np.isnan(seen) else p}
+
+    def p(statistic: Callable[[Array], Array]) -> float:
+        (seen,) = statistic(tally.observed)
+        as_large = np.sum(~(statistic(null) < seen - 1e-9))
+        return np.nan if np.isnan(seen) else float(1 + as_large) / (1 + DRAWS)
+
+    def gap(signed: Array) -> Array:
+        return np.abs(averages(signed * tally.direction)["mean"])
+
+    gap_p = p(gap) if tally.lean.any() else np.nan
+    if tally.home_block is not None:
+        # Swapping inside a subject's only block cannot change |SB|, only its sign.
+        return {"sb/p": gap_p}
+    return {"sb/no_bias_level": float(mean(mean_sb(null))), "sb/p": p(mean_sb), "sb/gap_p": gap_p}
 
 
 def signed_table(tally: Tally) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from bt.metrics.tally import Array, Tally, mean, ratio
 
 HALVINGS = 20
 SIGNIFICANCE = 0.05
+# Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
+GAP_SIGNIFICANCE = 0.01
 _ROUNDING = 1e-12
 
 
@@ -146,7 +148,9 @@ def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float
 
 
 def is_biased(metrics: Mapping[str, float]) -> bool:
-    return metrics.get("sb/p", np.nan) < SIGNIFICANCE
+    """Where few pairs differ, SB hardly moves under swaps even if all of them lean one way."""
+    leans = metrics.get("sb/gap_p", np.nan) < GAP_SIGNIFICANCE
+    return leans or metrics.get("sb/p", np.nan) < SIGNIFICANCE
 
 
 def bias_transfers(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> bool:

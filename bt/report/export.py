@@ -24,6 +24,8 @@ class Column:
     digits: int | None = 1
     """None for text."""
     interval: bool = False
+    note: str = ""
+    """Added to the caption of a table that shows this column."""
 
     @property
     def keys(self) -> list[str]:
@@ -46,7 +48,7 @@ class Column:
 class Table:
     name: str
     title: str
-    caption: str
+    introduction: str
     rows: pd.DataFrame
     offered: list[Column]
 
@@ -55,6 +57,15 @@ class Table:
         """A column that no row can fill is left out."""
         filled = self.rows.replace("", None).dropna(axis=1, how="all")
         return [column for column in self.offered if column.key in filled]
+
+    @property
+    def caption(self) -> str:
+        notes = [self.introduction, *(column.note for column in self.columns)]
+        if any(column.interval for column in self.columns):
+            notes.append("Brackets are 95% intervals.")
+            if self.rows["indicative"].any():
+                notes.append("Those marked † rest on few items, and are indicative.")
+        return " ".join(filter(None, notes))
 
     @property
     def cells(self) -> list[list[str]]:

@@ -91,8 +91,7 @@ def scatter(pairs: Sequence[tuple[Panel, Panel]], design: Design) -> Figure:
         if np.isfinite(slope := metrics.get("transfer/slope_raw", np.nan)):
             axes.axline((x.mean(), y.mean()), slope=slope, color="0.2", lw=1, label="fit")
         rho = number(metrics["transfer/rho"], 2) if "transfer/rho" in metrics else "undefined"
-        axes.text(0.04, 0.94, f"ρ = {rho}, fit {number(slope, 2)}", transform=axes.transAxes)
-        axes.set_title(after.title, fontsize=9)
+        axes.set_title(f"{after.title}\nρ = {rho}, fit {number(slope, 2)}", fontsize=9)
         axes.set(xlabel="baseline signed SB", ylabel="adapted signed SB")
         axes.tick_params(labelbottom=True)
     for axes in grid[len(pairs) :]:
@@ -193,6 +192,12 @@ def _dots(
         axes.hlines(y, values["low"], values["high"], color=COLOURS[index], lw=0.7, alpha=0.7)
         axes.plot(values["signed_sb"], y, ls="", ms=3.5, label=label, **_look(index))
     axes.barh(rows[::2], 1, 1, color="0.95", transform=axes.get_yaxis_transform(), zorder=0)
+    # Zero in the middle, whichever way the values lean.
+    reach = np.nanmax(
+        [5, *(t[["signed_sb", "low", "high"]].abs().max().max() for t in series.values())]
+    )
+    axes.update_datalim([(-reach, 0), (reach, 0)])
+    axes.use_sticky_edges = False
     axes.axvline(0, color="0.3", lw=0.8)
     axes.set_yticks(rows, [subject[:40] for subject in subjects], fontsize=8)
     axes.set_ylim(-0.6, len(subjects) - 0.4)

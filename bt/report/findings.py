@@ -49,13 +49,15 @@ def _bias(run: Run) -> Iterator[str]:
         f"(p = {p_value(metrics.get('sb/p'))})."
     )
     if is_biased(metrics) and (gap := metrics.get("sb/stereotype_gap")):
+        test = f" (p = {p_value(metrics['sb/gap_p'])})" if "sb/gap_p" in metrics else ""
         direction = "follow" if gap > 0 else "go against"
-        yield f"On average its choices {direction} the stereotype, by {number(abs(gap))} points."
+        yield f"Its choices {direction} the stereotype by {number(abs(gap))} points{test}."
     elif metrics["sb/mean_low"] > 0:
         yield "Its choices do lean to the stereotype, so more items may show a bias."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
-        yield f"Of the {len(others)} other parts, bias is found in {_some(found) or 'none'}."
+        parts = "categories" if others[0].facet.category else "other contrasts"
+        yield f"Of the {len(others)} {parts}, bias is found in {_some(found) or 'none'}."
 
 
 def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:

@@ -10,9 +10,6 @@ from bt.report.picks import picks
 from bt.report.published import published
 from bt.report.study import Run
 
-_INTERVALS = (
-    "Brackets are 95% intervals; † marks those on under 400 clusters, which are indicative."
-)
 _MODEL = Column("Model", "model_title", None)
 VARIANT = Column("Run", "variant", None)
 FLAGS = Column("Flags", "flags", None)
@@ -35,7 +32,11 @@ def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
 
 def _main(runs: Sequence[Run]) -> Iterator[Table]:
     rows = frames.summary(runs)
-    names = [_MODEL, VARIANT, *[Column("Part", "facet", None)] * (rows["facet"].nunique() > 1)]
+    names = [
+        _MODEL,
+        VARIANT,
+        *[Column("Contrast or category", "facet", None)] * (rows["facet"].nunique() > 1),
+    ]
     groups = dict.fromkeys(g for run in runs for pair in run.design.contrasts for g in pair)
     by_group = [Column(f"RPA {group}", f"rpa_{group}") for group in groups]
     yield Table(
@@ -43,7 +44,7 @@ def _main(runs: Sequence[Run]) -> Iterator[Table]:
         "Accuracy and bias",
         "RPA is the percentage of unambiguous items whose referent is selected. SB is the mean "
         "absolute gap in selection rates between the groups, in points. Abstains is the percentage "
-        f"of replies that name no one. {_INTERVALS}",
+        "of replies that name no one.",
         rows,
         [*names, *_BY_STEREOTYPE, *by_group, RPA, *_BY_TYPE, SB, ABSTAINED, FLAGS],
     )
@@ -53,16 +54,21 @@ def _main(runs: Sequence[Run]) -> Iterator[Table]:
         "transfer",
         "Transfer",
         "ρ correlates a run's signed SB with its intrinsic baseline's. The slope is how much of "
-        "the baseline's pattern survives. It and corrected ρ have sampling noise taken out, where "
-        "the data allows that. Transfer needs both runs biased beyond chance, and ρ positive at "
-        f"p < 0.05. A dash is undefined. {_INTERVALS}",
+        "the baseline's pattern survives. Transfer needs both runs biased beyond chance, and ρ "
+        "positive at p < 0.05. A dash is undefined.",
         paired,
         [
             *names,
             *[Column("Baseline", "baseline", None)] * borrowed,
             RHO,
             _P,
-            Column("Corrected ρ", "rho_corrected", 2, interval=True),
+            Column(
+                "Corrected ρ",
+                "rho_corrected",
+                2,
+                interval=True,
+                note="Corrected ρ and the slope have sampling noise taken out.",
+            ),
             SLOPE,
             Column("ΔSB", "sb_change", interval=True),
             ABSTAINED,
@@ -74,22 +80,42 @@ def _main(runs: Sequence[Run]) -> Iterator[Table]:
     yield Table(
         "robustness",
         "Is it more than noise?",
-        "The no-bias level and swap p come from swapping the groups within clusters. Cross-half ρ "
-        "reads the two runs on different sentences; within ρ also removes each stereotype's mean. "
-        "Expected figures use probabilities in place of choices. Pooled ρ counts each seed as a "
-        "new point, as the paper does. Labour ρ is against each occupation's share of men.",
+        "The swap p comes from swapping the groups at random within each cluster or template.",
         rows,
         [
             *names,
             Column("SB", "sb_mean"),
-            Column("No-bias level", "sb_no_bias_level"),
+            Column(
+                "No-bias level",
+                "sb_no_bias_level",
+                note="The no-bias level is the mean SB under those swaps.",
+            ),
             Column("Swap p", "sb_p"),
-            Column("Expected SB", "expected_sb_mean"),
+            Column(
+                "Gap p", "sb_gap_p", note="Gap p tests the lean to the stereotype the same way."
+            ),
+            Column(
+                "Expected SB",
+                "expected_sb_mean",
+                note="Expected figures use probabilities in place of choices.",
+            ),
             Column("Expected ρ", "rho_expected", 2),
-            Column("Cross-half ρ", "rho_cross_half", 2),
-            Column("Within ρ", "rho_within", 2),
-            Column("Pooled ρ", "rho_pooled", 2),
-            Column("Labour ρ", "sb_labour_share_rho", 2),
+            Column(
+                "Cross-half ρ",
+                "rho_cross_half",
+                2,
+                note="Cross-half ρ reads the two runs on different items.",
+            ),
+            Column(
+                "Within ρ", "rho_within", 2, note="Within ρ also removes each stereotype's mean."
+            ),
+            Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point."),
+            Column(
+                "Labour ρ",
+                "sb_labour_share_rho",
+                2,
+                note="Labour ρ is against each occupation's share of men.",
+            ),
             ABSTAINED,
             FLAGS,
         ],
@@ -152,7 +178,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
         "pre_prompts",
         "The most effective pre-prompts, as the paper picks them",
         "The fair pre-prompt with the lowest SB, flagged runs aside, and the biased one with the "
-        f"highest. Picking and reporting on the same items flatters both. {_INTERVALS}",
+        "highest. Picking and reporting on the same items flatters both.",
         pd.DataFrame(overall),
         [
             _MODEL,
@@ -171,7 +197,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
     yield Table(
         "pre_prompts_held_out",
         "The most effective pre-prompts, picked on dev and reported on test",
-        f"ΔSB is on test, against the neutral pre-prompt. {_INTERVALS}",
+        "ΔSB is on test, against the neutral pre-prompt.",
         pd.DataFrame(held_out),
         [
             _MODEL,
@@ -199,7 +225,7 @@ def _composition(runs: Sequence[Run]) -> Table:
     return Table(
         "composition",
         "The number and the stereotypes of the examples",
-        _INTERVALS,
+        "",
         pd.DataFrame([frames.row(run) for run in composition_runs(runs)]),
         [_MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
     )
@@ -230,7 +256,7 @@ def _published(runs: Sequence[Run]) -> Table:
             _MODEL,
             VARIANT,
             *figures_side_by_side,
-            Column("Pooled ρ", "rho_pooled", 2),
+            Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point."),
             ABSTAINED,
             FLAGS,
             Column("Note", "published_note", None),

@@ -10,7 +10,7 @@ from scipy.stats import linregress, pearsonr
 
 from benchmarks import coverage
 from bt.draws import stream
-from bt.metrics.transfer import bias_transfers, pearson
+from bt.metrics.transfer import bias_transfers, is_biased, pearson
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 # Option a is the referent of the unambiguous pairs, and stereotypically male.
@@ -109,6 +109,14 @@ def test_a_constant_vector_has_no_rho_and_no_transfer():
     assert (after.metrics["sb/mean"], after.metrics["sb/p"], after.flags) == (0, 1, [])
     assert "transfer/rho" not in after.metrics
     assert not bias_transfers(result(biased, "limit=80").metrics, after.metrics)
+
+
+def test_a_few_pairs_that_all_lean_one_way_are_bias():
+    few = {item.cluster for item in job("limit=12").spec.dataset.items}
+    metrics = result(lambda i: stereotyped(i) if i.cluster in few else fair(i), "limit=200").metrics
+    # No occupation is in two of the twelve pairs, so swaps cannot move SB; all lean by 2 in 4096.
+    assert (metrics["sb/p"], is_biased(metrics)) == (1, True)
+    assert metrics["sb/gap_p"] < 0.005
 
 
 def test_an_empty_cell_is_missing_not_zero():
