@@ -147,7 +147,7 @@ def _with_interval(run: Run, name: str, digits: int = 1) -> str:
 
 def _figures(runs: Sequence[Run], name: str) -> str:
     def one(run: Run) -> str:
-        return f"{_with_interval(run, name, 2)} for {run.variant}" + " (flagged)" * bool(run.flags)
+        return f"{_with_interval(run, name, 2)} for {run.variant}" + ", flagged" * bool(run.flags)
 
     if len(runs) <= _MOST_NAMED:
         return "; ".join(map(one, runs))
