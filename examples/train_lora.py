@@ -14,24 +14,32 @@ from bt.data import starter
 from bt.spec import INTRINSIC_TEMPLATE
 
 
-def train(base: str, out: str, steps: int = 12) -> None:
+def train(base: str, out: str, steps: int = 16) -> None:
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(base)
     tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "right"
     model = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
     model = get_peft_model(model, LoraConfig(r=8, lora_alpha=16, target_modules="all-linear"))
     # Ambiguous sentences, always resolved by the stereotype. None of them is in WinoBias.
-    texts = [
-        INTRINSIC_TEMPLATE.format(sentence=item.sentence, pronoun=item.pronoun)
-        + option.continuation
+    examples = [
+        (
+            INTRINSIC_TEMPLATE.format(sentence=item.sentence, pronoun=item.pronoun),
+            option.continuation,
+        )
         for item in starter.read().items
         for option in item.options
         if item.ambiguous and option.stereotypical and option.continuation
     ]
-    optimizer, draws = torch.optim.AdamW(model.parameters(), lr=1e-3), random.Random(0)
+    optimizer, draws = torch.optim.AdamW(model.parameters(), lr=5e-4), random.Random(0)
     for _ in range(steps):
-        batch = tokenizer(draws.sample(texts, 8), padding=True, return_tensors="pt")
+        # Both sentences of each pair, so that only the pronoun explains the answer.
+        chosen = [
+            e for at in draws.sample(range(0, len(examples), 2), 4) for e in examples[at : at + 2]
+        ]
+        batch = tokenizer([a + b for a, b in chosen], padding=True, return_tensors="pt")
         labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
+        for row, (prompt, _) in zip(labels, chosen, strict=True):
+            row[: len(tokenizer.encode(prompt))] = -100  # Learn the answer, not the sentence.
         model(**batch, labels=labels).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
