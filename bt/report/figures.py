@@ -129,8 +129,11 @@ def heat_map(names: Sequence[str], rho: Any) -> Figure:
     margin = 0.062 * min(70, max(map(len, names))) * labelled
     figure = _figure(side + margin + 1, side + 0.75 * margin)
     axes = figure.subplots()
-    colours = matplotlib.colormaps["PuOr_r"].with_extremes(bad="0.8")
-    figure.colorbar(axes.imshow(rho, cmap=colours, vmin=-1, vmax=1), label="ρ", shrink=0.6)
+    # Runs often all correlate highly, and would look alike on a scale from -1.
+    lowest = np.floor(10 * np.nanmin([0.9, *rho.ravel()])) / 10
+    lowest, palette = (lowest, "Oranges") if lowest >= 0 else (-1, "PuOr_r")
+    colours = matplotlib.colormaps[palette].with_extremes(bad="0.8")
+    figure.colorbar(axes.imshow(rho, cmap=colours, vmin=lowest, vmax=1), label="ρ", shrink=0.6)
     if labelled:
         short = [name if len(name) <= 70 else f"{name[:69]}…" for name in names]
         axes.set_xticks(range(len(names)), short, rotation=45, ha="right", rotation_mode="anchor")
@@ -140,7 +143,7 @@ def heat_map(names: Sequence[str], rho: Any) -> Figure:
         axes.set(xlabel="run, in the order of the tables")
     if len(names) <= 16:
         for (row, column), value in np.ndenumerate(rho):
-            colour = "white" if abs(value) > 0.6 else "black"
+            colour = "white" if abs(value) > 0.6 + 0.4 * max(lowest, 0) else "black"
             axes.text(column, row, number(value, 2), ha="center", va="center", c=colour, size=7)
     return figure
 
