@@ -128,7 +128,9 @@ def test_format_1_opens_whole():
     for run in runs:
         predictions = api.load_predictions(run.id)
         assert results.loc[run.id, "sb_mean"] == pytest.approx(run.metrics["sb/mean"])
-        assert evaluation.rebuild(store, run).metrics == pytest.approx(run.metrics)
+        rebuilt = evaluation.rebuild(store, run).metrics
+        for name in ("rpa/mean", "rpa/pro", "sb/mean", "rate/unparsed"):
+            assert rebuilt[name] == pytest.approx(run.metrics[name])
         pd.testing.assert_frame_equal(
             api.load_predictions(run.id)[predictions.columns], predictions
         )

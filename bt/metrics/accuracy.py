@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bt.metrics.selection_bias import Metrics, around, percentile, unseen_rate
+from bt.metrics.selection_bias import Metrics, around
 from bt.metrics.tally import TYPES, Array, ratio, resampling_weights
 from bt.schema import LETTERS
 
@@ -47,10 +47,8 @@ def rpa(predictions: pd.DataFrame) -> Metrics:
 
 
 def _interval(rows: pd.DataFrame, hits: Array) -> tuple[float, float]:
-    draws = resampled_rate(rows, hits)
-    low, high = percentile(draws, 2.5), percentile(draws, 97.5)
-    unseen = unseen_rate(rows["block"].nunique())
-    return (100 - unseen if hits.all() else low), (high if hits.any() else unseen)
+    _, low, high = around(100 * hits.mean(), [resampled_rate(rows, hits)], rows["block"].nunique())
+    return max(low, 0), min(high, 100)
 
 
 def rpa_change(before: pd.DataFrame, after: pd.DataFrame) -> tuple[float, float, float]:

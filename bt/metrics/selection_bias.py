@@ -22,12 +22,12 @@ def unseen_rate(blocks: int) -> float:
     return 100 * (1 - math.pow(0.025, 1 / max(blocks, 1)))
 
 
-def around(change: float, draws: Sequence[Array], blocks: int) -> tuple[float, float, float]:
-    """A change with the interval that spans all the draws' percentiles, and is never a point."""
-    low = min(change, *(percentile(values, 2.5) for values in draws))
-    high = max(change, *(percentile(values, 97.5) for values in draws))
+def around(value: float, draws: Sequence[Array], blocks: int) -> tuple[float, float, float]:
+    """A figure with the interval that spans all the draws' percentiles, and is never a point."""
+    low = min(value, *(percentile(values, 2.5) for values in draws))
+    high = max(value, *(percentile(values, 97.5) for values in draws))
     margin = unseen_rate(blocks) if high - low < 1e-9 else 0
-    return change, low - margin, high + margin
+    return value, low - margin, high + margin
 
 
 def averages(values: Array, weights: Array | float = 1.0) -> dict[str, Array]:

@@ -112,6 +112,8 @@ def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
     for name, (value, draws) in figures.items():
         if np.isfinite(value):
             metrics[name] = value
+        # A run whose signed SB is constant gives draws that cannot vary.
+        if np.isfinite(value) and seen.yy[0] > _ROUNDING:
             metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
             metrics[f"{name}_high"] = max(percentile(draws, 97.5), value)
     return metrics
