@@ -2,6 +2,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -15,6 +16,15 @@ from tests.support.processes import RUN, all_predictions, free_port, mlflow, run
 from tests.support.scripted import biased, stored
 
 pytestmark = pytest.mark.integration
+# A run is RUNNING for only some 30 ms, too briefly to aim a kill at.
+SLOW_TO_FINISH = """
+import sys, time
+from bt.cli import main
+from bt.tracking import MlflowClient
+finish = MlflowClient.set_terminated
+MlflowClient.set_terminated = lambda *run: time.sleep(2) or finish(*run)
+sys.exit(main(["run", *sys.argv[1:]]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +83,8 @@ def test_kills_at_five_moments_and_ctrl_c_lose_nothing(sweep, uninterrupted):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     for how, has_come in moments:
-        with running(sweep, preexec_fn=allow_ctrl_c) as process:
+        command = [sys.executable, "-c", SLOW_TO_FINISH, *sweep[len(RUN) :]]
+        with running(command, preexec_fn=allow_ctrl_c) as process:
             wait_until(has_come, process)
             process.send_signal(how)
             assert process.wait() == (130 if how == signal.SIGINT else -how)
