@@ -45,8 +45,11 @@ def save(figure: Figure, stem: Path) -> Path:
     stem.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        # Laid out here and once, or each savefig would first draw it all to do so.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(f"{stem}.png", dpi=130)
-        figure.set_layout_engine("none")  # Laid out once is enough.
         figure.savefig(f"{stem}.pdf")
     return Path(f"{stem}.png")
 
