@@ -26,6 +26,9 @@ benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks.harness $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
+	  { echo "error: $(PYTHON) is not Python 3.11 to 3.13. Name one: make PYTHON=python3.13 ..."; exit 1; }
+	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
 	touch $@
