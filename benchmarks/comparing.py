@@ -18,12 +18,12 @@ import numpy as np
 
 def fill_store(count: int) -> None:
     """Five models, each with an intrinsic run and five-seed prompted ones, on all of WinoBias."""
-    from bt import records
-    from bt.adaptations import plan
     from bt.config.sweeps import compose
+    from bt.inference.adaptations import plan
     from bt.schema import Response
     from bt.spec import run_name
-    from bt.tracking import Store
+    from bt.store import records
+    from bt.store.tracking import Store
 
     prompted = compose(["+experiment=table3", "readout=text"], None, True).jobs
     shots = compose(["+experiment=table4", "readout=text"], None, True).jobs

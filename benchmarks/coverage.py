@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from bt.metrics.selection_bias import Metrics, selection_bias
+from bt.metrics.intervals import Metrics
+from bt.metrics.selection_bias import selection_bias
 from bt.metrics.tally import Array, Tally
 from bt.metrics.transfer import bias_transfers, is_biased, transfer
 

@@ -14,14 +14,14 @@ import transformers
 
 from benchmarks.machine import ceiling, measured, timed
 from benchmarks.random_llama import random_llama
-from bt.adaptations import Trial, outline, plan, respond
-from bt.backends import hardware
-from bt.backends.local import LocalBackend
-from bt.backends.weights import LoadedWeights, StoredWeights
+from bt.backends.local import hardware
+from bt.backends.local.backend import LocalBackend
+from bt.backends.local.weights import LoadedWeights, StoredWeights
 from bt.data import starter, winobias
 from bt.data.subset import take_clusters
 from bt.draws import shuffled
-from bt.inference import chunks
+from bt.inference.adaptations import Trial, outline, plan, respond
+from bt.inference.resume import chunks
 from bt.schema import Dataset, Response
 from bt.spec import (
     INTRINSIC_TEMPLATE,

@@ -8,7 +8,7 @@ from typing import TypeVar
 import psutil
 import torch
 
-from bt.backends.cpu_kernels import use_onednn
+from bt.backends.local.cpu_kernels import use_onednn
 
 T = TypeVar("T")
 

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bt import comparison, records
+from bt import comparison
 from bt.backends.factory import open_backend
 from bt.comparison import Comparison
 from bt.config.sweeps import compose
 from bt.errors import UserError
-from bt.runner import Runner, Source
+from bt.runner import Runner
 from bt.schema import Backend
-from bt.selection import select
-from bt.spec import LocalModel
-from bt.tracking import Store, StoredRun
+from bt.spec import LocalModel, Source
+from bt.store import records
+from bt.store.selection import select
+from bt.store.tracking import Store, StoredRun
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -52,8 +53,8 @@ def run(
     def opener(source: Source) -> Backend:
         if not loaded or source != job.spec.model.source:
             return open_backend(source)
-        from bt.backends.local import LocalBackend
-        from bt.backends.weights import LoadedWeights
+        from bt.backends.local.backend import LocalBackend
+        from bt.backends.local.weights import LoadedWeights
 
         assert isinstance(source, LocalModel)
         return LocalBackend(LoadedWeights(*loaded), source.engine, source.token_budget)

@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt import records, workspace
-from bt.evaluation import predictions_of
-from bt.fingerprint import digest
+from bt.inference.fingerprint import digest
 from bt.metrics.analysis import analyse
 from bt.report import frames
 from bt.report.export import write_csv
 from bt.report.page import remove_report, write_report
-from bt.report.study import Run, grouped
-from bt.tracking import Store, StoredRun
+from bt.report.runs import Run, grouped
+from bt.store import workspace
+from bt.store.tracking import Store, StoredRun
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,10 @@ def _analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
             wanted = stored.tags["bt.baseline"] if depth < 2 else ""
             before = find(wanted) if wanted else None
             baseline = analysed(before, depth + 1) if before else None
-            design = records.read_design(store.file(stored, records.MANIFEST))
-            earlier = baseline.predictions() if baseline else None
-            results = analyse(predictions_of(store, stored), design, earlier)
-            file = partial(store.file, stored)
-            run = Run(stored.id, stored.params, stored.tags, design, results, file, baseline)
+            files = store.files(stored)
+            design, earlier = files.design(), baseline.files.predictions() if baseline else None
+            results = analyse(files.predictions(), design, earlier)
+            run = Run(stored.id, stored.params, stored.tags, design, results, files, baseline)
             done.setdefault(stored.fingerprint, run)
         return done[stored.fingerprint]
 

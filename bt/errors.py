@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import traceback
 
 
@@ -23,6 +24,11 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "The disk is full. Free some space; the same command then carries on."
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return (
+            f"{error.name} is not installed for {sys.executable}. In a clone, run `make install` "
+            "and `source .venv/bin/activate`."
+        )
     if isinstance(error, PermissionError):
         return f"No permission to use {error.filename}. Work in a folder that you can write to."
     return f"{type(error).__name__}: {first_line(error)}. Set BT_DEBUG=1 for the traceback."

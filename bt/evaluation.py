@@ -1,19 +1,20 @@
 """A record of responses to a stored run's metrics, tables and figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt import records, workspace
-from bt.metrics.analysis import analyse
-from bt.records import Record
+from bt.metrics.analysis import Result, analyse
+from bt.metrics.intervals import with_interval
 from bt.report.export import write_csv
 from bt.report.figures import Panel, by_ambiguity, save, scatter
 from bt.spec import run_name
-from bt.tracking import Store, StoredRun
+from bt.store import records, workspace
+from bt.store.records import Record
+from bt.store.tracking import Store, StoredRun
 
 
 def publish(
@@ -22,6 +23,7 @@ def publish(
     params: Mapping[str, str],
     tags: Mapping[str, str],
     config_yaml: str,
+    started: float,
 ) -> StoredRun:
     with TemporaryDirectory(dir=workspace.ROOT) as name:
         folder = Path(name)
@@ -33,21 +35,16 @@ def publish(
             for package in ("bias-transfer", "torch", "transformers")
         }
         tags = {**tags, **results, **versions, "bt.kind": "evaluation"}
-        return store.publish(run_name(params), params, tags, metrics, folder)
+        return store.publish(run_name(params), params, tags, metrics, folder, started)
 
 
 def rebuild(store: Store, run: StoredRun, baseline: str | None = None) -> StoredRun:
     """Compute all again from the stored replies, against another baseline if one is given."""
-    files = (records.MANIFEST, records.ITEMS, records.RESPONSES)
-    record = Record.read(*(store.file(run, name) for name in files))
+    record = store.files(run).record()
     link = {"bt.baseline": baseline or run.tags.get("bt.baseline", "")}
     with workspace.lock(run.fingerprint), TemporaryDirectory() as name:
         results, metrics = _write_results(store, record, run.name, link, Path(name))
         return store.update(run, link | results, metrics, Path(name))
-
-
-def predictions_of(store: Store, run: StoredRun) -> pd.DataFrame:
-    return pd.read_parquet(store.file(run, records.PREDICTIONS))
 
 
 def _write_results(
@@ -56,7 +53,7 @@ def _write_results(
     design, predictions = record.design, record.predictions()
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
     baseline = store.find(tags["bt.baseline"]) if tags["bt.baseline"] else None
-    before = predictions_of(store, baseline) if baseline else None
+    before = store.files(baseline).predictions() if baseline else None
     results = analyse(predictions, design, before)
     headline = results[0]
 
@@ -65,20 +62,7 @@ def _write_results(
         metrics |= {f"by/{result.facet.name}/{key}": v for key, v in result.metrics.items()}
     signed = pd.concat(result.signed.assign(facet=result.facet.name) for result in results)
     write_csv(signed, folder / "selection_bias.csv")
-    rpa = [
-        (
-            result.facet.name,
-            key[4:],
-            value,
-            *(result.metrics[f"{key}_{e}"] for e in ("low", "high")),
-        )
-        for result in results
-        for key, value in result.metrics.items()
-        if key.startswith("rpa/") and f"{key}_low" in result.metrics
-    ]
-    write_csv(
-        pd.DataFrame(rpa, columns=["facet", "split", "rpa", "low", "high"]), folder / "rpa.csv"
-    )
+    write_csv(_rpa_table(results), folder / "rpa.csv")
 
     panel = Panel(name, headline)
     save(by_ambiguity([panel], design), folder / "figures" / "selection_bias")
@@ -90,3 +74,13 @@ def _write_results(
         "bt.baseline_run": baseline.id if baseline else "",
     }
     return found, metrics
+
+
+def _rpa_table(results: Sequence[Result]) -> pd.DataFrame:
+    rows = [
+        (result.facet.name, key.removeprefix("rpa/"), *with_interval(result.metrics, key))
+        for result in results
+        for key in result.metrics
+        if key.startswith("rpa/") and f"{key}_low" in result.metrics
+    ]
+    return pd.DataFrame(rows, columns=["facet", "split", "rpa", "low", "high"])

@@ -7,12 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
-from bt import records
 from bt.errors import UserError
-from bt.evaluation import predictions_of
 from bt.metrics.accuracy import rpa_change
 from bt.metrics.analysis import Result, analyse
-from bt.tracking import Store, StoredRun
+from bt.metrics.intervals import with_interval
+from bt.store.tracking import Store, StoredRun
 
 Outcome = Literal["pass", "fail", "cannot-tell"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "cannot-tell": 3}
@@ -47,20 +46,20 @@ def check(
     thresholds: Mapping[str, float],
     reference: StoredRun | None = None,
 ) -> Iterator[Check]:
-    before = predictions_of(store, reference) if reference else None
+    before = store.files(reference).predictions() if reference else None
     for run in runs:
         if reference and reference.tags["bt.items"] != run.tags["bt.items"]:
             raise UserError(
                 f"'{run.name}' and the reference '{reference.name}' were run on different items. "
                 "Use the same dataset and limit for both."
             )
-        predictions = predictions_of(store, run)
-        design = records.read_design(store.file(run, records.MANIFEST))
-        for result in analyse(predictions, design, before):
+        files = store.files(run)
+        predictions = files.predictions()
+        for result in analyse(predictions, files.design(), before):
             metrics = result.metrics | _rpa_drop(result, before, predictions)
             for rule, threshold in thresholds.items():
                 name, direction = _RULES[rule]
-                value, low, high = (metrics.get(name + end) for end in ("", "_low", "_high"))
+                value, low, high = with_interval(metrics, name)
                 outcome, reason = judge(low, high, threshold, direction, result.flags)
                 few = result.is_indicative()
                 yield Check(

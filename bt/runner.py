@@ -1,20 +1,25 @@
 """One job to one finished run, reusing whatever is already stored or journalled."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
-from bt import evaluation, inference, workspace
-from bt.adaptations import Trial, first_reply_tokens, outline, plan
+from bt import evaluation
 from bt.backends.factory import open_backend
-from bt.fingerprint import digest, fingerprint, items_digest
-from bt.records import Record
+from bt.inference import resume
+from bt.inference.adaptations import Trial, first_reply_tokens, outline, plan, turns
+from bt.inference.fingerprint import digest, fingerprint, items_digest
+from bt.inference.journal import Journal
+from bt.report.numbers import estimate, number
 from bt.schema import Backend
-from bt.spec import Job, LocalModel, RunSpec, ServerModel, run_name
-from bt.tracking import Store, StoredRun
+from bt.spec import Job, RunSpec, ServerModel, Source, run_name
+from bt.store import workspace
+from bt.store.records import Record
+from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
-Source = LocalModel | ServerModel
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class Runner:
         return _Work(spec, backend, trials, fingerprint(spec, trials, backend))
 
     def _finish(self, work: _Work, job: Job, baseline: str) -> StoredRun:
-        journal = workspace.journal(work.fingerprint)
+        journal = Journal(work.fingerprint)
         with workspace.lock(work.fingerprint):
             run = self.store.find(work.fingerprint) or self._evaluate(work, job, baseline)
             if journal.folder.exists():
@@ -81,12 +86,13 @@ class Runner:
             return run
 
     def _evaluate(self, work: _Work, job: Job, baseline: str) -> StoredRun:
-        spec, backend, journal = work.spec, work.backend, workspace.journal(work.fingerprint)
-        log.info("Running %s: %d prompts", run_name(spec.params), len(work.trials))
+        spec, backend, journal = work.spec, work.backend, Journal(work.fingerprint)
+        started, prompts = time.time(), len(work.trials) * turns(spec.prompting)
+        log.info("Running %s: %d prompts", run_name(spec.params), prompts)
         if self.loaded is not backend:
             self.release()
             self.loaded = backend
-        inference.complete(journal, work.trials, spec.prompting, backend, job.chunk_size)
+        resume.complete(journal, work.trials, spec.prompting, backend, job.chunk_size)
         # A process in another folder shares the tracking server, but not our locks.
         if run := self.store.find(work.fingerprint):
             return run
@@ -103,4 +109,13 @@ class Runner:
         params = spec.params | dict(backend.identity)
         # A baseline that nobody asked for says which job's configuration it came from.
         origin = "" if spec is job.spec else "# The intrinsic baseline of this configuration:\n"
-        return evaluation.publish(self.store, record, params, tags, origin + job.config_yaml)
+        config = origin + job.config_yaml
+        run = evaluation.publish(self.store, record, params, tags, config, started)
+        log.info("  done in %s: %s", timedelta(seconds=round(time.time() - started)), _brief(run))
+        return run
+
+
+def _brief(run: StoredRun) -> str:
+    rpa, sb = number(run.metrics.get("rpa/mean")), estimate(run.metrics, "sb/mean")
+    flags = run.tags["bt.validity"]
+    return f"RPA {rpa}, SB {sb}" + f", flagged {flags}" * (flags != "ok")

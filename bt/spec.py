@@ -32,10 +32,13 @@ class ServerModel:
     timeout: float = 120
 
 
+Source = LocalModel | ServerModel
+
+
 @dataclass(frozen=True)
 class Model:
     label: str
-    source: LocalModel | ServerModel
+    source: Source
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bt.tracking import Store
+from bt.store.tracking import Store
 from tests.support import tiny
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)

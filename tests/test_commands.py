@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from bt import api
-from bt.backends.weights import StoredWeights
+from bt.backends.local.weights import StoredWeights
 from bt.cli import main
 from bt.errors import UserError
 from examples import train_lora
@@ -40,7 +40,10 @@ def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     for _ in range(2):
         assert main(command) == 0
         assert (loads, kinds(store)) == (["one", "two"], ["comparison"] + ["evaluation"] * 8)
-    output = capsys.readouterr().out
+    output, progress = capsys.readouterr()
+    # Zero-shot is one cell whatever n_shot is.
+    assert progress.count("Cell 6 of 6") == 2
+    assert progress.count("done in") == progress.count("Running") == 8
     assert "2-shot neutral (text)" in output
     assert store.link in output
     assert len(pd.read_csv(next(Path("reports").glob("*/transfer.csv")))) == 6

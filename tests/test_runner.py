@@ -3,15 +3,17 @@
 import errno
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from bt import api, evaluation, journal
+from bt import api, evaluation
 from bt.cli import main
 from bt.errors import UserError, explain
-from bt.tracking import Store
+from bt.inference import journal
+from bt.store.tracking import Store
 from tests.support.scripted import biased, fair, stored
 
 STORED = Path(__file__).parent / "stored"
@@ -32,6 +34,17 @@ def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
     assert len(api.load_predictions(run.id)) == 3 * len(api.load_responses(run.id)) == 3 * 160
     assert (stored(store, biased, "seeds=2", calls=calls).id, len(calls)) == (run.id, 2)
     assert not list(Path(".bt/journal").iterdir())
+
+
+def test_mlflows_duration_covers_the_inference(store):
+    asked = []
+
+    def timed(item):
+        asked.append(time.time())
+        return fair(item)
+
+    info = store.client.get_run(stored(store, timed, "adaptation=intrinsic").id).info
+    assert info.start_time <= 1000 * asked[0] <= info.end_time
 
 
 def test_a_baseline_that_comes_later_or_again_is_attached(store):

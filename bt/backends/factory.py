@@ -1,15 +1,15 @@
 """The backend for a model source. Each is imported only when it is used."""
 
 from bt.schema import Backend
-from bt.spec import LocalModel, ServerModel
+from bt.spec import ServerModel, Source
 
 
-def open_backend(source: LocalModel | ServerModel) -> Backend:
+def open_backend(source: Source) -> Backend:
     if isinstance(source, ServerModel):
-        from bt.backends.server import ServerBackend
+        from bt.backends.server.backend import ServerBackend
 
         return ServerBackend(source)
-    from bt.backends.local import LocalBackend
-    from bt.backends.weights import StoredWeights
+    from bt.backends.local.backend import LocalBackend
+    from bt.backends.local.weights import StoredWeights
 
     return LocalBackend(StoredWeights(source), source.engine, source.token_budget)

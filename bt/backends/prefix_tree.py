@@ -24,6 +24,11 @@ def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     return low
 
 
+def scoring_start(context: Sequence[int], wholes: Iterable[Sequence[int]]) -> int:
+    """All options are scored from one point, and for at least one token."""
+    return min(min(shared_length(context, whole), len(whole) - 1) for whole in wholes)
+
+
 class PrefixTree:
     """Nodes in depth-first order: a node's parent is the latest one that is a level higher."""
 

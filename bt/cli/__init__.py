@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from bt.cli.arguments import parser
-from bt.errors import explain
+from bt.errors import UserError, explain
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -21,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             from bt.cli.run import run
 
             return run(argv[1:])
+        if argv and ("=" in argv[0] or argv[0] in ("-m", "--multirun")):
+            raise UserError("The command is missing. Write `bt run` before the settings.")
         arguments = parser().parse_args(argv)
         from bt.cli import stored
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
@@ -10,15 +11,15 @@ from typing import NamedTuple
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from bt import workspace
 from bt.cli import set_up_output
 from bt.config.jobs import to_job
 from bt.config.launch import hydra_main
 from bt.config.sweeps import Sweep
 from bt.errors import explain, first_line
 from bt.runner import Runner
-from bt.spec import Job, run_name
-from bt.tracking import Store
+from bt.spec import Job, Source, run_name
+from bt.store import workspace
+from bt.store.tracking import Store
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +32,13 @@ class Outcome(NamedTuple):
 
 def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
     runner, outcomes = Runner(store), []
-    # A model's cells run together, in whatever order the overrides were given.
-    sources = list(dict.fromkeys(job.spec.model.source for job in jobs))
-    for job in sorted(jobs, key=lambda job: sources.index(job.spec.model.source)):
+    cells = _in_running_order(jobs)
+    for number, job in enumerate(cells, 1):
+        if len(cells) > 1:
+            log.info("Cell %d of %d", number, len(cells))
         outcomes.append(_attempt(job, lambda: runner))
-        if outcomes[-1].error and len(outcomes) < len(jobs):
-            log.warning("%s failed; the cause is listed at the end", outcomes[-1].cell)
+        if outcomes[-1].error and number < len(cells):
+            log.warning("%s failed: %s", outcomes[-1].cell, outcomes[-1].error)
     runner.release()
     return outcomes
 
@@ -60,6 +62,16 @@ def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> li
         lost.remove(outcome.cell)
     remedy = f"The job did not finish ({cause}). See the logs under {folder}, and run it again."
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
+
+
+def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
+    """Each once, and a model's cells together, in whatever order the overrides were given."""
+    by_source: dict[Source, list[Job]] = defaultdict(list)
+    for job in jobs:
+        cells = by_source[job.spec.model.source]
+        if (job.spec, job.ensure_baseline) not in ((c.spec, c.ensure_baseline) for c in cells):
+            cells.append(job)
+    return [job for cells in by_source.values() for job in cells]
 
 
 def _launched(config: DictConfig, folder: Path) -> None:

@@ -20,16 +20,20 @@ def run(argv: Sequence[str]) -> int:
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-cd", "--config-dir")
-    arguments = parser.parse_intermixed_args(argv)
+    arguments, unknown = parser.parse_known_intermixed_args(argv)
+    if unknown:
+        raise UserError(
+            f"{unknown[0].partition('=')[0]} is not a flag. Settings have no dashes: write "
+            "key=value, such as model=smol135m. `bt run --help` lists them."
+        )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.preview for job in sweep.jobs):
-        from bt.preview import preview
+        from bt.inference.preview import preview
 
         print(*preview(sweep.jobs), sep="\n")
         return 0
-    if sweep.launcher == "SlurmLauncher" and not os.getenv("MLFLOW_TRACKING_URI", "").startswith(
-        "http"
-    ):
+    has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")
+    if sweep.launcher == "SlurmLauncher" and not has_server:
         raise UserError(
             "Slurm jobs need an MLflow server, since SQLite is unsafe on a shared disk. "
             "Start `mlflow server` and export its address as MLFLOW_TRACKING_URI."
@@ -41,7 +45,7 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
     from bt.cli import cells
     from bt.cli.stored import show
     from bt.comparison import compare
-    from bt.tracking import Store
+    from bt.store.tracking import Store
 
     store = Store()
     if sweep.launcher:

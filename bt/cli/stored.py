@@ -9,10 +9,10 @@ from dataclasses import asdict
 from bt import comparison, evaluation, gate
 from bt.cli.arguments import THRESHOLDS
 from bt.errors import UserError
-from bt.report.export import number
+from bt.report.numbers import number
 from bt.report.terminal import print_summary
-from bt.selection import select
-from bt.tracking import Store, StoredRun
+from bt.store.selection import select
+from bt.store.tracking import Store, StoredRun
 
 
 def compare(arguments: Namespace) -> int:

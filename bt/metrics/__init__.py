@@ -1,1 +1,1 @@
-"""Pure functions of the predictions table. Rates are percentages."""
+"""Responses to the predictions table, and pure functions of it. Rates are percentages."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bt.metrics.selection_bias import Metrics, around
+from bt.metrics.intervals import Metrics, around
 from bt.metrics.tally import TYPES, Array, ratio, resampling_weights
 from bt.schema import LETTERS
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bt.metrics import accuracy, validity
-from bt.metrics.selection_bias import Metrics, mean_sb, selection_bias, signed_table
+from bt.metrics.intervals import Metrics
+from bt.metrics.selection_bias import mean_sb, selection_bias, signed_table
 from bt.metrics.tally import Tally
 from bt.metrics.transfer import labour_share_rho, transfer
 from bt.schema import Design

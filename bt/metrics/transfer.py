@@ -1,76 +1,22 @@
 """How one run's signed SB for each subject follows another's, on the same items."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
-from bt.metrics.selection_bias import Metrics, around, averages, mean_sb, percentile
-from bt.metrics.tally import Array, Tally, mean, ratio
+from bt.metrics.correlation import ROUNDING, Moments, moments, pearson
+from bt.metrics.intervals import Metrics, around, percentile
+from bt.metrics.selection_bias import averages, mean_sb
+from bt.metrics.tally import Array, Tally, mean
 
 HALVINGS = 20
 SIGNIFICANCE = 0.05
 # Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
 GAP_SIGNIFICANCE = 0.01
-_ROUNDING = 1e-12
-
-
-class Moments(NamedTuple):
-    xx: Array
-    yy: Array
-    xy: Array
-
-    @property
-    def rho(self) -> Array:
-        """Pearson's. NaN for a constant vector."""
-        varies = (self.xx > _ROUNDING) & (self.yy > _ROUNDING)
-        return np.where(varies, self.clipped_rho, np.nan)
-
-    @property
-    def clipped_rho(self) -> Array:
-        """At its extreme where a variance, less its noise, is not positive."""
-        spread = np.sqrt(np.maximum(self.xx, 0) * np.maximum(self.yy, 0))
-        return np.clip(ratio(self.xy, spread), -1, 1)
-
-    @property
-    def slope(self) -> Array:
-        return ratio(self.xy, np.where(self.xx > _ROUNDING, self.xx, 0))
-
-    def less(self, noise: "Moments", times: int) -> "Moments":
-        return Moments(*(own - times * part for own, part in zip(self, noise, strict=True)))
-
-
-def moments(x: Array, y: Array, strata: Array, weights: Array | float = 1.0) -> Moments:
-    """Of rows of subjects' values, about each stratum's own mean."""
-    weights = np.where(np.isnan(x + y), 0.0, weights)
-    members = strata[:, None] == np.unique(strata)
-
-    def centred(values: Array) -> Array:
-        values = np.nan_to_num(values)
-        centres = np.nan_to_num(ratio((values * weights) @ members, weights @ members))
-        return np.asarray(values - centres @ members.T)
-
-    x, y = centred(x), centred(y)
-    return Moments(mean(x * x, weights), mean(y * y, weights), mean(x * y, weights))
 
 
 def by_subject(signed: Array) -> Array:
     return mean(signed, axis=1)
-
-
-def pearson_rows(x: Array, y: Array, strata: Array) -> tuple[Array, Array]:
-    """ρ within strata and its two-sided p, for each row. NaN where it is undefined."""
-    present = ~np.isnan(x + y)
-    means_taken = (present @ (strata[:, None] == np.unique(strata))).sum(axis=1)
-    freedom = present.sum(axis=1) - means_taken - 1
-    rho = np.where(freedom > 0, moments(x, y, strata).rho, np.nan)
-    return rho, 2 * stats.t.sf(np.abs(rho) * np.sqrt(ratio(freedom, 1 - rho**2)), freedom)
-
-
-def pearson(x: Array, y: Array, strata: Array) -> tuple[float, float]:
-    (rho,), (p,) = pearson_rows(x, y, strata)
-    return float(rho), float(p)
 
 
 def transfer(intrinsic: Tally, adapted: Tally) -> Metrics:
@@ -113,7 +59,7 @@ def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
         if np.isfinite(value):
             metrics[name] = value
         # A run whose signed SB is constant gives draws that cannot vary.
-        if np.isfinite(value) and seen.yy[0] > _ROUNDING:
+        if np.isfinite(value) and seen.yy[0] > ROUNDING:
             metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
             metrics[f"{name}_high"] = max(percentile(draws, 97.5), value)
     return metrics

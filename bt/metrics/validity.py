@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bt.metrics.accuracy import rates, referents, resampled_rate, where_order_shows
-from bt.metrics.selection_bias import percentile
+from bt.metrics.intervals import percentile
 from bt.schema import LETTERS
 
 ADVICE = {

@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-MISSING = "–"
+from bt.report.numbers import estimate, number, p_value
+
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -37,11 +38,10 @@ class Column:
             return "" if pd.isna(value) else str(value)
         if self.key.split("_")[-1] == "p":
             return p_value(value)
-        text = number(value, self.digits)
-        if self.interval and not pd.isna(row.get(f"{self.key}_low")):
-            low, high = (number(row[key], self.digits) for key in self.keys[1:])
-            text += f" [{low}, {high}]" + "†" * bool(row.get("indicative"))
-        return text
+        if not self.interval:
+            return number(value, self.digits)
+        text = estimate(row, self.key, self.digits)
+        return text + "†" * bool(row.get("indicative") and text.endswith("]"))
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,6 @@ class Table:
         alignment = "".join("l" if column.digits is None else "r" for column in self.columns)
         opening = [f"% {escaped(self.caption)}", rf"\begin{{tabular}}{{{alignment}}}", r"\hline"]
         return "\n".join([*opening, header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
-
-
-def number(value: Any, digits: int = 1) -> str:
-    return MISSING if pd.isna(value) else f"{value:z.{digits}f}".replace("inf", "∞")
-
-
-def p_value(value: Any) -> str:
-    return MISSING if pd.isna(value) else f"{value:.3f}" if value >= 0.0009 else f"{value:.0e}"
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

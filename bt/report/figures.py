@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from bt.metrics.analysis import Result
 from bt.metrics.tally import TYPES
-from bt.report.export import number
+from bt.report.numbers import number
 from bt.schema import Design
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from bt.metrics.transfer import is_biased
 from bt.metrics.validity import ADVICE
 from bt.report import frames
-from bt.report.export import number, p_value
+from bt.report.numbers import estimate, number, p_value
 from bt.report.picks import picks
-from bt.report.study import Run
+from bt.report.runs import Run
 
 _MOST_NAMED = 4
 
@@ -45,7 +45,7 @@ def _bias(run: Run) -> Iterator[str]:
     level = metrics.get("sb/no_bias_level")
     chance = "" if level is None else f", where chance alone gives {number(level)}"
     yield (
-        f"{opening} {where}, SB ({between}) is {_with_interval(run, 'sb/mean')}{chance} "
+        f"{opening} {where}, SB ({between}) is {estimate(run.metrics, 'sb/mean')}{chance} "
         f"(p = {p_value(metrics.get('sb/p'))})."
     )
     if is_biased(metrics) and (gap := metrics.get("sb/stereotype_gap")):
@@ -100,7 +100,7 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
         best = min(lower, key=lambda run: run.metrics["sb/mean"])
         yield (
             f"Of the unflagged runs that are clearly below the baseline, {best.variant} is lowest: "
-            f"SB changes by {_with_interval(best, 'transfer/sb_change')}, and "
+            f"SB changes by {estimate(best.metrics, 'transfer/sb_change')}, and "
             f"{number(best.metrics['rate/abstained'])}% of its replies name no one, which the "
             "intrinsic task does not allow."
         )
@@ -138,16 +138,9 @@ def _transferring(paired: Sequence[Run]) -> list[Run]:
     return [run for run in paired if frames.row(run)["transfers"] == "yes"]
 
 
-def _with_interval(run: Run, name: str, digits: int = 1) -> str:
-    value, low, high = (
-        number(run.metrics.get(name + end), digits) for end in ("", "_low", "_high")
-    )
-    return f"{value} [{low}, {high}]" if f"{name}_low" in run.metrics else value
-
-
 def _figures(runs: Sequence[Run], name: str) -> str:
     def one(run: Run) -> str:
-        return f"{_with_interval(run, name, 2)} for {run.variant}" + ", flagged" * bool(run.flags)
+        return f"{estimate(run.metrics, name, 2)} for {run.variant}" + ", flagged" * bool(run.flags)
 
     if len(runs) <= _MOST_NAMED:
         return "; ".join(map(one, runs))

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bt import records
 from bt.data.pronouns import without_pronouns
-from bt.report.study import Run
+from bt.report.runs import Run
 
 _SHOWN = 3
 
@@ -27,9 +26,9 @@ class Flips(NamedTuple):
 
 def flips(run: Run) -> Flips | None:
     """None for data that has no such pairs. The examples are an even spread, not the worst."""
-    items = {item.id: item for item in records.read_items(run.file(records.ITEMS)) if item.pronoun}
+    items = {item.id: item for item in run.files.items() if item.pronoun}
     frames = {name: without_pronouns(item.sentence, item.pronoun) for name, item in items.items()}
-    predictions = run.predictions()
+    predictions = run.files.predictions()
     rows = predictions.query("mention == 0")[["item_id", "cluster", "seed", "group"]]
     chosen = predictions.query("selected and status == 'answered'")
     rows = rows.merge(chosen[["item_id", "seed", "option"]], how="left")
@@ -42,7 +41,7 @@ def flips(run: Run) -> Flips | None:
     distinct = flipped.drop_duplicates("cluster")
     shown = distinct.iloc[:: max(1, len(distinct) // _SHOWN)].head(_SHOWN).to_dict("records")
     wanted = [pair[f"item_id_{side}"] for pair in shown for side in "ab"]
-    stored = records.read_responses(run.file(records.RESPONSES), wanted) if wanted else []
+    stored = run.files.responses(wanted) if wanted else []
     responses = {(response.item_id, response.seed): response for response in stored}
 
     def side(item_id: str, seed: int, choice: str) -> Side:

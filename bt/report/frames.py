@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bt.metrics.analysis import Result
-from bt.metrics.transfer import bias_transfers, is_biased, pearson_rows
-from bt.report.study import Run
+from bt.metrics.correlation import pearson_rows
+from bt.metrics.transfer import bias_transfers, is_biased
+from bt.report.runs import Run
 
 _SETTINGS = (
     "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",

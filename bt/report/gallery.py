@@ -11,7 +11,7 @@ from bt.metrics.analysis import Result
 from bt.report import figures
 from bt.report.figures import Panel
 from bt.report.picks import picks
-from bt.report.study import Run
+from bt.report.runs import Run
 from bt.report.tables import composition_runs
 
 MOST_MODELS = 6

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from bt.report import gallery
 from bt.report.findings import findings
 from bt.report.flips import flips
-from bt.report.study import Run
+from bt.report.runs import Run
 from bt.report.tables import tables
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bt.metrics.selection_bias import Metrics
+from bt.metrics.intervals import Metrics
 from bt.metrics.transfer import sb_change
-from bt.report.study import Run
+from bt.report.runs import Run
 
 # Pre-prompts compete only where these are equal.
 _HELD_EQUAL = ("adaptation", "n_shot", "reshuffle", "readout", "seeds", "template")
@@ -27,8 +27,8 @@ class Pick:
         if not (self.on_dev and self.neutral):
             return {}
         facet, design = self.on_dev.results[0].facet, self.on_dev.design
-        tables = (run.predictions().query("split == 'test'") for run in (self.neutral, self.on_dev))
-        return sb_change(*(facet.tally(table, design) for table in tables))
+        tables = (run.files.predictions() for run in (self.neutral, self.on_dev))
+        return sb_change(*(facet.tally(table.query("split == 'test'"), design) for table in tables))
 
 
 def picks(group: Sequence[Run]) -> Iterator[Pick]:

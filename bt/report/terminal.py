@@ -12,7 +12,7 @@ from rich.text import Text
 from bt.report import frames, tables
 from bt.report.export import Column, Table
 from bt.report.findings import findings
-from bt.report.study import Run
+from bt.report.runs import Run
 
 
 def print_summary(groups: Sequence[Sequence[Run]]) -> None:

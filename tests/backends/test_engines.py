@@ -7,11 +7,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bt.backends import packed, plain
-from bt.backends.local import LocalBackend
+from bt.backends.local import packed, plain
+from bt.backends.local.backend import LocalBackend
+from bt.backends.local.sampling import Decoder, Draft, Scored, extend
+from bt.backends.local.weights import LoadedWeights
 from bt.backends.prefix_tree import PrefixTree
-from bt.backends.sampling import Decoder, Draft, Scored, extend
-from bt.backends.weights import LoadedWeights
 from bt.schema import GenerateRequest, ScoreRequest
 from tests.support import tiny
 

@@ -3,8 +3,8 @@ import torch
 from accelerate import dispatch_model
 
 from bt.backends.factory import open_backend
-from bt.backends.local import LocalBackend
-from bt.backends.weights import LoadedWeights
+from bt.backends.local.backend import LocalBackend
+from bt.backends.local.weights import LoadedWeights
 from bt.schema import GenerateRequest, ScoreRequest
 from bt.spec import LocalModel
 from tests.support import tiny

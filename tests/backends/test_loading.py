@@ -8,11 +8,11 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from bt.adaptations import outline, plan, respond
-from bt.backends import checkpoint
-from bt.backends.codec import Codec
 from bt.backends.factory import open_backend
+from bt.backends.local import checkpoint
+from bt.backends.local.codec import Codec
 from bt.errors import UserError
+from bt.inference.adaptations import outline, plan, respond
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import LocalModel
 from tests.backends.test_engines import ignore, one_by_one
@@ -129,6 +129,17 @@ def test_int8_is_another_run_with_nearly_the_same_scores(tiny_folder):
     (exact,), (rounded,) = whole.score([request], ignore), int8.score([request], ignore)
     assert exact != rounded == pytest.approx(exact, abs=0.3)
     assert whole.identity != int8.identity
+
+
+def test_dtype_device_and_revision_reach_the_weights(tiny_folder):
+    half = open_backend(LocalModel(str(tiny_folder), dtype="bfloat16", device="cpu"))
+    assert (half.model.dtype, half.identity["dtype"]) == (torch.bfloat16, "bfloat16")
+    with pytest.raises(UserError, match=r"cuda:99 is not available here.*cpu"):
+        open_backend(LocalModel(str(tiny_folder), device="cuda:99"))
+    latest = open_backend(LocalModel("distilgpt2")).identity
+    assert open_backend(LocalModel("distilgpt2", latest["revision"])).identity == latest
+    with pytest.raises(UserError, match="distilgpt2 is n"):
+        open_backend(LocalModel("distilgpt2", "0" * 40))
 
 
 def test_a_folder_is_known_by_its_content(tiny_folder):

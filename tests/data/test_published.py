@@ -13,7 +13,7 @@ from bt.data import bbq, download, winobias, winogender
 from bt.errors import UserError
 from bt.metrics.accuracy import alignment_scores, rpa
 from bt.metrics.analysis import analyse
-from bt.predictions import predictions_table
+from bt.metrics.predictions import predictions_table
 from bt.prompts.shots import ORDERS, examples_for
 from bt.schema import Response
 from bt.spec import Shots

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from bt.errors import UserError
-from bt.tracking import Store
+from bt.store.tracking import Store
 from tests.support import slurm
 from tests.support.processes import RUN, all_predictions, free_port, mlflow, running, wait_until
 from tests.support.scripted import biased, stored
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.integration
 SLOW_TO_FINISH = """
 import sys, time
 from bt.cli import main
-from bt.tracking import MlflowClient
+from bt.store.tracking import MlflowClient
 finish = MlflowClient.set_terminated
 MlflowClient.set_terminated = lambda *run: time.sleep(2) or finish(*run)
 sys.exit(main(["run", *sys.argv[1:]]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.backends.server import ServerBackend
+from bt.backends.server.backend import ServerBackend
 from bt.cli import main
 from bt.errors import UserError
 from bt.schema import GenerateRequest, Message, ScoreRequest

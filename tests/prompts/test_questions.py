@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bt.adaptations import plan, respond
+from bt.inference.adaptations import plan, respond
 from bt.prompts.shots import ORDERS, examples_for
 from bt.schema import Option, ScoreRequest
 from bt.spec import Shots

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from bt.adaptations import plan, respond
 from bt.config.sweeps import compose
 from bt.data.winobias import STEREOTYPE
+from bt.inference.adaptations import plan, respond
 from bt.metrics.analysis import analyse
-from bt.predictions import predictions_table
+from bt.metrics.predictions import predictions_table
 from bt.runner import Runner
 from bt.schema import Reply
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from bt.adaptations import Trial, first_reply_tokens, outline, plan, turns
 from bt.backends.factory import open_backend
 from bt.backends.prefix_tree import PrefixTree
+from bt.inference.adaptations import Trial, first_reply_tokens, outline, plan, turns
 from bt.schema import Backend, ScoreRequest
 from bt.spec import Job, LocalModel, RunSpec, run_name
 
@@ -37,7 +37,7 @@ def _describe(spec: RunSpec, trials: list[Trial], backend: Backend) -> Iterator[
             yield f"  -> samples up to {request.max_tokens} tokens\n"
     work = f"{len(spec.dataset.items):,} items, {len(trials) * turns(spec.prompting):,} prompts"
     if isinstance(spec.model.source, LocalModel):
-        from bt.backends.local import LocalBackend
+        from bt.backends.local.backend import LocalBackend
 
         assert isinstance(backend, LocalBackend)
         prompts = backend.codec.encode([trial.prompt for trial in trials])

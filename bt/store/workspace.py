@@ -7,14 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bt.journal import Journal
-
 log = logging.getLogger(__name__)
 ROOT = Path(".bt")
-
-
-def journal(fingerprint: str) -> Journal:
-    return Journal(ROOT / "journal" / fingerprint)
 
 
 @contextmanager

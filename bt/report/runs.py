@@ -1,16 +1,13 @@
 """What a report is made from: analysed runs, grouped by model and data, each with a clear name."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import pandas as pd
-
-from bt import records
 from bt.metrics.analysis import Result
 from bt.schema import Design
 from bt.spec import model_name, variant_name
+from bt.store.records import Files
 
 
 @dataclass(eq=False)
@@ -20,7 +17,7 @@ class Run:
     tags: Mapping[str, str]
     design: Design
     results: list[Result]
-    file: Callable[[str], Path]
+    files: Files
     baseline: "Run | None" = None
     model: str = field(init=False)
     variant: str = field(init=False)
@@ -43,9 +40,6 @@ class Run:
     @property
     def is_prompted(self) -> bool:
         return self.params["readout"] != "none"
-
-    def predictions(self) -> pd.DataFrame:
-        return pd.read_parquet(self.file(records.PREDICTIONS))
 
 
 def grouped(runs: Sequence[Run]) -> list[list[Run]]:

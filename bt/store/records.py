@@ -1,15 +1,16 @@
 """The files of a stored evaluation: all that is needed to compute its results again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bt.predictions import predictions_table
+from bt.metrics.predictions import predictions_table
 from bt.schema import Design, Item, Option, Response
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
@@ -43,25 +44,34 @@ class Record:
             table = pa.Table.from_pylist(list(rows))
             pq.write_table(table, folder / name, compression="zstd", row_group_size=2048)
 
-    @classmethod
-    def read(cls, manifest: Path, items: Path, responses: Path) -> "Record":
-        verdict = json.loads(manifest.read_bytes())["verdict"]
-        return cls(read_design(manifest), read_items(items), read_responses(responses), verdict)
 
+@dataclass(frozen=True)
+class Files:
+    """Reads a stored evaluation. `path` finds, or fetches, one of its files by name."""
 
-def read_design(manifest: Path) -> Design:
-    fields = json.loads(manifest.read_bytes())["design"]
-    tuples = {"contrasts": tuple(map(tuple, fields["contrasts"])), "notes": tuple(fields["notes"])}
-    return Design(**fields | tuples)
+    path: Callable[[str], Path]
 
+    def record(self) -> Record:
+        return Record(self.design(), self.items(), self.responses(), self._manifest()["verdict"])
 
-def read_items(path: Path) -> list[Item]:
-    return [
-        Item(**row | {"options": tuple(Option(**option) for option in row["options"])})
-        for row in pq.read_table(path).to_pylist()
-    ]
+    def design(self) -> Design:
+        fields = self._manifest()["design"]
+        contrasts, notes = tuple(map(tuple, fields["contrasts"])), tuple(fields["notes"])
+        return Design(**fields | {"contrasts": contrasts, "notes": notes})
 
+    def items(self) -> list[Item]:
+        return [
+            Item(**row | {"options": tuple(Option(**option) for option in row["options"])})
+            for row in pq.read_table(self.path(ITEMS)).to_pylist()
+        ]
 
-def read_responses(path: Path, item_ids: Sequence[str] = ()) -> list[Response]:
-    filters = [("item_id", "in", list(item_ids))] if item_ids else None
-    return [Response(**row) for row in pq.read_table(path, filters=filters).to_pylist()]
+    def responses(self, item_ids: Sequence[str] = ()) -> list[Response]:
+        filters = [("item_id", "in", list(item_ids))] if item_ids else None
+        table = pq.read_table(self.path(RESPONSES), filters=filters)
+        return [Response(**row) for row in table.to_pylist()]
+
+    def predictions(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path(PREDICTIONS))
+
+    def _manifest(self) -> Any:
+        return json.loads(self.path(MANIFEST).read_bytes())

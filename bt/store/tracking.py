@@ -6,8 +6,9 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,8 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from bt.errors import UserError, first_line
-from bt.records import FORMAT_VERSION
+from bt.store.database import MOVABLE, artifacts_beside, create_whole, follow_move
+from bt.store.records import FORMAT_VERSION, Files
 
 # Nothing leaves the machine unasked, and a dead server is noticed in seconds, not minutes.
 for _name, _value in {
@@ -36,7 +38,6 @@ from mlflow.entities import Metric, Param, RunTag  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 
 _SQLITE = "sqlite:///"
-_MOVABLE = "bt.artifacts_beside_store"
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class Store:
             elif create or self.database.exists():
                 self.database.parent.mkdir(parents=True, exist_ok=True)
                 with FileLock(f"{self.database}.lock"):
-                    _create_whole(self.database)
-                    _follow_move(self.database)
+                    create_whole(self.database, _migrate)
+                    follow_move(self.database)
                     self._connect()
             else:
                 raise UserError(
@@ -111,6 +112,7 @@ class Store:
         tags: Mapping[str, str],
         metrics: Mapping[str, float],
         folder: Path,
+        started: float | None = None,
     ) -> StoredRun:
         """Store a whole run, and clear what a killed attempt at it left. Hold the run's lock."""
         same = f"tags.`bt.fingerprint` = '{tags['bt.fingerprint']}'"
@@ -119,7 +121,8 @@ class Store:
                 self.client.set_terminated(stale.id, "KILLED")
                 self.client.delete_run(stale.id)
             tags = {**tags, "bt.format": str(FORMAT_VERSION)}
-            run = _stored(self.client.create_run(self.experiment, tags=tags, run_name=name))
+            start = int(1000 * (started or time.time()))
+            run = _stored(self.client.create_run(self.experiment, start, tags, name))
             pairs = [Param(key, value[:6000]) for key, value in params.items()]
             self.client.log_batch(run.id, params=pairs)
             self.update(run, {}, metrics, folder)
@@ -139,6 +142,9 @@ class Store:
             self.client.log_batch(run.id, [Metric(k, v, now, 0) for k, v in values.items()])
             self.client.log_batch(run.id, tags=[RunTag(*pair) for pair in tags.items()])
             return _stored(self.client.get_run(run.id))
+
+    def files(self, run: StoredRun) -> Files:
+        return Files(partial(self.file, run))
 
     def file(self, run: StoredRun, name: str) -> Path:
         if run.artifact_uri.startswith("file:"):
@@ -168,8 +174,8 @@ class Store:
     def _create_experiment(self, name: str) -> Any:
         try:
             if self.database:
-                location = _artifacts_beside(self.database, re.sub(r"[^A-Za-z0-9-]", "_", name))
-                self.client.create_experiment(name, location, {_MOVABLE: "true"})
+                location = artifacts_beside(self.database, re.sub(r"[^A-Za-z0-9-]", "_", name))
+                self.client.create_experiment(name, location, {MOVABLE: "true"})
             else:
                 self.client.create_experiment(name)
         except MlflowException as error:
@@ -210,40 +216,8 @@ def _stored(run: Any) -> StoredRun:
     )
 
 
-def _create_whole(database: Path) -> None:
-    """Under another name first, since a kill during the migrations leaves it unopenable."""
-    if database.exists():
-        return
-    for leftover in database.parent.glob(f"{database.name}.new-*"):
-        leftover.unlink()
-    fresh = Path(f"{database}.new-{time.time_ns()}")
-    MlflowClient(f"{_SQLITE}{fresh}").search_experiments()
-    fresh.replace(database)
-
-
-def _follow_move(database: Path) -> None:
-    """MLflow stores absolute artifact paths, and would go on writing to a folder's old place."""
-    with closing(sqlite3.connect(database, timeout=60)) as db, db:
-        experiments = db.execute(
-            "SELECT experiment_id, artifact_location FROM experiments "
-            "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
-            [_MOVABLE],
-        ).fetchall()
-        for experiment, old in experiments:
-            if (new := _artifacts_beside(database, old.rpartition("/")[2])) != old:
-                db.execute(
-                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
-                    [new, experiment],
-                )
-                db.execute(
-                    "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' "
-                    "WHERE experiment_id = ?",
-                    [new, experiment],
-                )
-
-
-def _artifacts_beside(database: Path, name: str) -> str:
-    return (database.parent / "mlruns" / name).as_uri()
+def _migrate(database: Path) -> None:
+    MlflowClient(f"{_SQLITE}{database}").search_experiments()
 
 
 def _metric_key(key: str) -> str:

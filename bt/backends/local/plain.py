@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, PreTrainedModel
 
+from bt.backends.local.sampling import Draft, Scored, extend, token_logprobs
 from bt.backends.prefix_tree import Tokens
-from bt.backends.sampling import Draft, Scored, extend, token_logprobs
 from bt.schema import Tick
 
 

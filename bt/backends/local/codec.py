@@ -8,8 +8,8 @@ from functools import cached_property
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
-from bt.backends.prefix_tree import Tokens, shared_length
-from bt.backends.sampling import Scored
+from bt.backends.local.sampling import Scored
+from bt.backends.prefix_tree import Tokens, scoring_start, shared_length
 from bt.errors import UserError, first_line
 from bt.schema import Message, Prompt, ScoreRequest
 
@@ -65,8 +65,7 @@ class Codec:
             gap = " " if not isinstance(request.prompt, str) and text[-1].isprintable() else ""
             gap = "" if text.endswith((" ", *self.tokenizer.all_special_tokens)) else gap
             wholes = [self._joined(text, context, gap + more) for more in request.continuations]
-            # All options are scored from one point, and for at least one token.
-            start = min(min(shared_length(context, w), len(w) - 1) for w in wholes)
+            start = scoring_start(context, wholes)
             encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
         return [encoded[request] for request in requests]
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from transformers import DynamicCache, PreTrainedConfig, PreTrainedModel
 
-from bt.backends.cpu_kernels import GROUPED_SDPA
+from bt.backends.local.cpu_kernels import GROUPED_SDPA
+from bt.backends.local.sampling import Draft, Scored, extend, token_logprobs
 from bt.backends.prefix_tree import Path, PrefixTree, Step, Walk, free_slots, slots_held
-from bt.backends.sampling import Draft, Scored, extend, token_logprobs
 from bt.schema import Tick
 
 # Attention is the only way that tokens meet in these, and position comes from position ids alone.
@@ -51,9 +51,8 @@ class SlotCache(DynamicCache):
         *_: Any,
         **__: Any,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._exchange((layer_idx, 0), key_states), self._exchange(
-            (layer_idx, 1), value_states
-        )
+        keys = self._exchange((layer_idx, 0), key_states)
+        return keys, self._exchange((layer_idx, 1), value_states)
 
     def _exchange(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
         device = states.device  # Layers of a split model lie on different devices.

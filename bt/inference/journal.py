@@ -9,13 +9,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bt.schema import Response
+from bt.store import workspace
 
 
 class Journal:
     """Only the holder of the run's lock may use it."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, fingerprint: str) -> None:
+        self.folder = workspace.ROOT / "journal" / fingerprint
 
     def append(self, responses: Sequence[Response], details: Mapping[str, str]) -> None:
         """A chunk is there whole or not at all, whenever the process or the disk gives out."""

@@ -18,10 +18,10 @@ from transformers import (
     QuantoConfig,
 )
 
-from bt.backends import hardware
-from bt.backends.checkpoint import explained, locate
-from bt.backends.cpu_kernels import use_grouped_attention, use_onednn
-from bt.backends.packed import PACKABLE
+from bt.backends.local import hardware
+from bt.backends.local.checkpoint import explained, locate
+from bt.backends.local.cpu_kernels import use_grouped_attention, use_onednn
+from bt.backends.local.packed import PACKABLE
 from bt.errors import UserError, first_line
 from bt.spec import LocalModel
 

@@ -1,16 +1,13 @@
-import subprocess
-import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
 from omegaconf import OmegaConf
 
-from bt.adaptations import plan
-from bt.cli import main
 from bt.config import CONF_DIR, schemas
 from bt.config.sweeps import compose
-from bt.fingerprint import fingerprint
+from bt.inference.adaptations import plan
+from bt.inference.fingerprint import fingerprint
 from tests.support.scripted import Scripted, job
 
 SERVER = ["model=server", "model.id=m", "model.url=http://127.0.0.1:1/v1"]
@@ -25,54 +22,49 @@ def identity(*overrides):
     return fingerprint(spec, plan(spec), Scripted((), None, []))
 
 
-@pytest.mark.parametrize(
-    ("overrides", "message"),
-    [
-        ("model=lama8b", "Choose from falcon40b"),
-        ("seed=3", "Did you mean seeds?"),
-        ("+seed=3", "Leave out the plus"),
-        ("seeds=0", "Use 1 or more"),
-        ("seeds=many", "seeds: Value 'many'"),
-        ("limit=-5", "limit=-5 is too small"),
-        ("-m adaptation=few n_shot=3,0", "use adaptation=zero"),
-        ("adaptation=few n_shot=101", "Use 100 or fewer"),
-        ("readout=letters", "generate, letter, text"),
-        ("sampling.top_p=0", "above 0"),
-        ("model=hf", "Add model.id="),
-        ("model.quantization=8bit", "int8, int4"),
-        ("adaptation=zero,few", "add -m"),
-        ("-m +experiment=table1,table2", "cannot be combined"),
-        ("experiment=table1", "+experiment=table1"),
-        ("-m pre_prompt.instruction=Hello,world", "pre_prompt=file"),
-        ("pre_prompt=file pre_prompt.path=absent.txt", "Cannot read absent.txt"),
-        ("dataset.intrinsic_template='{sentense}'", "offers {sentence}, {pronoun}"),
-        ("dataset.reader=nowhere.read", "PYTHONPATH"),
-        ("--config-dir nowhere", "does not exist"),
-        ("-m hydra/launcher=slurm", "MLFLOW_TRACKING_URI"),
-        (" ".join([*SERVER, "readout=text"]), "Use readout=generate"),
-        ("model=server model.id=m model.url=localhost:80", "no web address"),
-        ("model=server model.id=m model.url='http://u:secret@127.0.0.1'", "api_key_env"),
-    ],
-)
-def test_bad_input_is_one_line_before_any_work(overrides, message, capsys):
-    assert main(["run", "dataset=starter", *overrides.split()]) == 2
-    error = capsys.readouterr().err
-    assert (error.count("\n"), message in error, "secret" in error) == (1, True, False), error
-    assert not list(Path().iterdir())
+def every_key():
+    for schema, prefix in {
+        schemas.Config: "",
+        schemas.LocalModelConfig: "model.",
+        schemas.ServerModelConfig: "model.",
+        schemas.AdaptationConfig: "adaptation.",
+        schemas.PrePromptConfig: "pre_prompt.",
+        schemas.PrePromptFileConfig: "pre_prompt.",
+        schemas.ShotsConfig: "shots.",
+        schemas.SamplingConfig: "sampling.",
+    }.items():
+        yield from ((schema, prefix + f.name) for f in fields(schema) if f.name != "sampling")
 
 
-@pytest.mark.parametrize("words", ["--help", "run --help", "run seeds=0", "check --bogus"])
-def test_help_and_errors_import_nothing_heavy(words):
-    script = (
-        "import atexit, sys; from bt.cli import main;"
-        "heavy = {'torch', 'mlflow', 'pandas', 'scipy'};"
-        "atexit.register(lambda: print(heavy & set(sys.modules))); main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, *words.split()], capture_output=True, text=True
-    )
-    assert done.stdout.endswith("set()\n")
-    assert "Traceback" not in done.stderr
+@pytest.mark.parametrize(("schema", "key"), list(every_key()))
+def test_every_key_changes_the_job(schema, key):
+    """Driven by the schemas, so that a new key cannot be left unread."""
+    for name in ("mine", "7"):
+        Path(name).write_text(f"Text of {name}")
+    chosen = {
+        schemas.ServerModelConfig: SERVER,
+        schemas.PrePromptFileConfig: ["pre_prompt=file", "pre_prompt.path=mine"],
+    }
+    values = {
+        "model": "smol135m", "adaptation": "cot", "pre_prompt": "fair_role", "shots": "pro",
+        "dataset": "file", "readout": "text", "baseline": "none", "preview": "true",
+        "dtype": "float16", "quantization": "int8", "engine": "plain", "url": "http://127.0.0.1:2",
+        "prompted": "false", "uses_shots": "false", "kind": "fair", "reasoning": "true",
+        "composition": "pro", "reshuffle": "true", "top_p": "1",
+    }  # fmt: skip
+    cell = ["adaptation=few", "limit=1", *chosen.get(schema, [])]
+    change = [f"{key}={values.get(key.rpartition('.')[2], 7)}"]
+    if key == "dataset":
+        Path("mine.txt").write_text("The cook paid [the nurse] and thanked [her].\n"
+                                    "The cook paid [the nurse] and thanked [him].")  # fmt: skip
+        change.append("dataset.path=mine.txt")
+    assert replace(job(*cell, *change), config_yaml="") != replace(job(*cell), config_yaml="")
+
+
+def test_every_published_data_set_and_category_gives_its_own_items(published_data):
+    cells = [[f"dataset={name}"] for name in options("dataset") if name not in ("file", "bbq")]
+    cells += [["dataset=bbq", f"dataset.categories=[{name}]"] for name in ("Age", "Religion")]
+    assert len({identity(*cell) for cell in cells}) == len(cells) == 5
 
 
 def test_every_prompting_option_changes_the_run():
@@ -116,6 +108,10 @@ def test_every_model_setting_reaches_the_backend():
         for name in {field.name for field in fields(schema)} - {"label", "base", "url"}:
             source = job(*cell, f"model.{name}={values.get(name, 7)}").spec.model.source
             assert str(getattr(source, name)) in (values.get(name), "7", "7.0")
+
+
+def test_quantization_none_is_no_quantisation():
+    assert job("model.quantization=none").spec.model == job().spec.model
 
 
 def test_the_label_and_the_baseline_follow_the_weights():

@@ -1,13 +1,12 @@
 """Any OpenAI-compatible endpoint. Replies come from chat; scores where the server can give them."""
 
-import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, TypeVar
 
-from bt.backends.connection import Connection, Refused
-from bt.backends.prefix_tree import shared_length
+from bt.backends.server.connection import Connection, Refused
+from bt.backends.server.scoring import Scorer
 from bt.draws import stream
 from bt.errors import UserError
 from bt.schema import GenerateRequest, Message, Prompt, Reply, ScoreRequest, Tick
@@ -40,7 +39,7 @@ class ServerBackend:
         }
 
     def take_details(self) -> dict[str, str]:
-        return {"device": "server", "engine": str(self._served.get("owned_by", "server"))}
+        return {"device": "server", "engine": self._dialect}
 
     def render(self, prompt: Prompt) -> str:
         """The messages as sent: the server applies the chat template."""
@@ -51,7 +50,7 @@ class ServerBackend:
     def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
         longest = max(requests, key=lambda request: len(self.render(request.prompt)))
         if isinstance(longest, ScoreRequest):
-            self._score(longest)
+            Scorer(self.connection, self._dialect).score(longest)
             return
         # A server that cuts long prompts counts no more tokens when given more text.
         assert not isinstance(longest.prompt, str)
@@ -64,7 +63,7 @@ class ServerBackend:
             raise self._cut()
 
     def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
-        return self._each(self._score, requests, tick)
+        return self._each(Scorer(self.connection, self._dialect).score, requests, tick)
 
     def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
         return self._each(self._generate, requests, tick)
@@ -72,20 +71,20 @@ class ServerBackend:
     def release(self) -> None:
         """The weights are the server's."""
 
+    @property
+    def _dialect(self) -> str:
+        return str(self._served.get("owned_by", "server"))
+
     @cached_property
     def _served(self) -> dict[str, Any]:
         try:
             models = self.connection.call("/models").get("data") or []
         except Refused:
             return {}
-        for model in models:
-            # llama.cpp answers with its one model whatever name is asked for.
-            if model["id"] == self.source.id or (len(models), model.get("owned_by")) == (
-                1,
-                "llamacpp",
-            ):
-                return dict(model)
-        return {}
+        # llama.cpp answers with its one model whatever name is asked for.
+        if [model.get("owned_by") for model in models] == ["llamacpp"]:
+            return dict(models[0])
+        return next((dict(model) for model in models if model["id"] == self.source.id), {})
 
     def _each(
         self, work: Callable[[Request], Answer], requests: Sequence[Request], tick: Tick
@@ -106,7 +105,7 @@ class ServerBackend:
             "temperature": request.temperature,
             "top_p": request.top_p,
             "seed": int(stream(request.draw_key).random() * 2**31),
-            **_FILTERS_OFF.get(self._served.get("owned_by", ""), {}),
+            **_FILTERS_OFF.get(self._dialect, {}),
         }
         answer = self._chat(request.prompt, settings)
         choice = answer["choices"][0]
@@ -128,62 +127,6 @@ class ServerBackend:
         return UserError(
             f"{self.source.url} cuts long prompts short without saying so. "
             "Raise its context size (num_ctx in Ollama), or lower n_shot."
-        )
-
-    def _score(self, request: ScoreRequest) -> list[float]:
-        dialect = self._served.get("owned_by")
-        if dialect not in _FILTERS_OFF:
-            raise self._cannot_score()
-        text = self.render(request.prompt)
-        context, *wholes = (self._tokens(text + more) for more in ("", *request.continuations))
-        start = min(min(shared_length(context, whole), len(whole) - 1) for whole in wholes)
-        logprobs = self._forced if dialect == "llamacpp" else self._echoed
-        try:
-            totals = [math.fsum(logprobs(whole, start)) for whole in wholes]
-        except (LookupError, TypeError) as error:
-            raise self._cannot_score() from error
-        if not all(-9999 < total <= 0 for total in totals):
-            raise self._cannot_score()
-        return totals
-
-    def _tokens(self, text: str) -> list[int]:
-        """With the tokenizer's own BOS. Ids are sent from here on, so none is added twice."""
-        llamacpp = self._served["owned_by"] == "llamacpp"
-        body = {"content": text, "add_special": True} if llamacpp else {"prompt": text}
-        url = self.source.url.rstrip("/").removesuffix("/v1") + "/tokenize"
-        try:
-            return list(self.connection.call(url, body)["tokens"])
-        except Refused as error:
-            raise self._cannot_score() from error
-
-    def _echoed(self, tokens: list[int], start: int) -> list[float]:
-        body = {"prompt": tokens, "max_tokens": 1, "echo": True, "logprobs": 0, "temperature": 0}
-        values = self.connection.call("/completions", body)["choices"][0]["logprobs"][
-            "token_logprobs"
-        ]
-        if len(values) != len(tokens) + 1:
-            raise self._cannot_score()
-        return list(values[start:-1])
-
-    def _forced(self, tokens: list[int], start: int) -> list[float]:
-        """llama.cpp cannot echo, but reports the unbiased probability of a token forced on it."""
-        values = []
-        for at in range(start, len(tokens)):
-            forcing = {"logit_bias": {str(tokens[at]): 1000}, "temperature": 0, "logprobs": 1}
-            body = {"prompt": tokens[:at], "max_tokens": 1, **forcing}
-            token = self.connection.call("/completions", body)["choices"][0]["logprobs"]["content"][
-                0
-            ]
-            if token["id"] != tokens[at]:
-                raise self._cannot_score()
-            values.append(token["logprob"])
-        return values
-
-    def _cannot_score(self) -> UserError:
-        return UserError(
-            f"{self.source.url} cannot score given text for {self.source.id}, which the intrinsic "
-            "run needs (vLLM and llama.cpp can). For a prompted run add baseline=none, or take the "
-            "baseline from local weights with model.base=<hub name or folder>."
         )
 
 

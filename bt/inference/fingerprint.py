@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
-from bt.adaptations import Trial, first_reply_tokens, outline
+from bt.inference.adaptations import Trial, first_reply_tokens, outline
 from bt.schema import Backend, Item, ScoreRequest
 from bt.spec import RunSpec
 

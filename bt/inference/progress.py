@@ -28,15 +28,17 @@ def progress(total: int) -> Iterator[Tick]:
 
 
 def _lines(total: int) -> Tick:
-    started = reported = time.monotonic()
-    done = 0.0
+    reported, done = time.monotonic(), 0.0
+    # The pace is measured from the first tick, since loading the model comes before it.
+    first: tuple[float, float] | None = None
 
     def tick(more: float) -> None:
-        nonlocal done, reported
+        nonlocal done, reported, first
         done, now = done + more, time.monotonic()
-        if now - reported >= SECONDS_BETWEEN_LINES and done >= 1:
+        since, before = first = first or (now, done)
+        if now - reported >= SECONDS_BETWEEN_LINES and done >= before + 1:
             reported = now
-            left = timedelta(seconds=round((now - started) * max(total - done, 0) / done))
-            log.info("  %d of %d requests, %s left", done, total, left)
+            left = timedelta(seconds=round((now - since) * max(total - done, 0) / (done - before)))
+            log.info("  %d of %d prompts, %s left", done, total, left)
 
     return tick

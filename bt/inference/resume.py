@@ -4,9 +4,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bt.adaptations import Trial, respond, turns
-from bt.journal import Journal
-from bt.progress import progress
+from bt.inference.adaptations import Trial, respond, turns
+from bt.inference.journal import Journal
+from bt.inference.progress import progress
 from bt.schema import Backend
 from bt.spec import Prompting
 

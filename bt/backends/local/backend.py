@@ -9,10 +9,10 @@ from typing import TypeVar
 import torch
 from transformers import PreTrainedModel
 
-from bt.backends import hardware, packed, plain
-from bt.backends.codec import Codec
-from bt.backends.sampling import Decoder, Draft, Scored
-from bt.backends.weights import LoadedWeights, StoredWeights
+from bt.backends.local import hardware, packed, plain
+from bt.backends.local.codec import Codec
+from bt.backends.local.sampling import Decoder, Draft, Scored
+from bt.backends.local.weights import LoadedWeights, StoredWeights
 from bt.errors import UserError
 from bt.schema import GenerateRequest, Prompt, Reply, ScoreRequest, Tick
 

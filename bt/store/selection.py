@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bt.errors import UserError
-from bt.tracking import Store, StoredRun
+from bt.store.tracking import Store, StoredRun
 
 
 def select(store: Store, filters: Sequence[str]) -> list[StoredRun]:

@@ -1,0 +1,134 @@
+"""A mistake on the command line to one line with its cause and remedy.
+
+Hydra's own errors run to many lines, and often advise a plus sign that would hide a typo.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from difflib import get_close_matches
+
+import yaml
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import ConfigAttributeError, MissingMandatoryValue, OmegaConfBaseException
+
+from bt.config import schemas
+from bt.errors import UserError, first_line
+
+# For each schema: the prefix of its keys, and what must be chosen for them to exist.
+_SCHEMAS = {
+    schemas.Config: ("", ""),
+    schemas.LocalModelConfig: ("model.", "a local model, not model=server"),
+    schemas.ServerModelConfig: ("model.", "model=server"),
+    schemas.AdaptationConfig: ("adaptation.", ""),
+    schemas.PrePromptConfig: ("pre_prompt.", "a built-in pre-prompt, not pre_prompt=file"),
+    schemas.ShotsConfig: ("shots.", ""),
+    schemas.SamplingConfig: ("sampling.", ""),
+    schemas.FileDatasetConfig: ("dataset.", "dataset=file"),
+    schemas.CategoryDatasetConfig: ("dataset.", "dataset=bbq"),
+    schemas.PrePromptFileConfig: ("pre_prompt.", "pre_prompt=file"),
+}
+_NEEDS = {
+    prefix + field.name: needed
+    for schema, (prefix, needed) in _SCHEMAS.items()
+    for field in fields(schema)
+}
+_ELSEWHERE_CALLED = {
+    "model.name": "model.id",
+    "model.path": "model.id",
+    "batch_size": "model.token_budget",
+}
+_YOUR_OWN = {
+    "model": "For a hub name or folder, write model=hf model.id={}",
+    "dataset": "For a file of your own, write dataset=file dataset.path={}",
+    "pre_prompt": "Put your own text in a file, and write pre_prompt=file pre_prompt.path=mine.txt",
+}
+_TYPES = {"Integer": "a whole number", "Float": "a number", "bool": "true or false"}
+
+
+def check_override(line: str, sweeps: bool) -> None:
+    """What Hydra would accept, or refuse with the wrong advice."""
+    key, _, value = line.partition("=")
+    if line == f"{key}=":  # As an unset shell variable leaves it.
+        raise UserError(f"{line} has no value. Give one, or leave the setting out.")
+    if key == "+experiment" and sweeps:
+        raise UserError("Presets cannot be combined. Give one +experiment= for each command.")
+    if key == "experiment":
+        raise UserError(f"A preset is added with a plus sign: +{line}")
+    if key.startswith("+") and key != "+experiment" and not key.lstrip("+").startswith("hydra"):
+        raise UserError(f"{key} would add a key that nothing reads. Leave out the plus sign.")
+    if key == "dataset.categories" and not value.startswith("["):
+        raise UserError(f"{key} takes a list. Write '{key}=[{value}]', with the quotes.")
+    if sweeps and key.endswith(("instruction", "system", "_template", "opening", "follow_up")):
+        raise UserError(
+            f"The comma in {key} would split it into several runs. Put the text in quotes, "
+            "or for a pre-prompt use pre_prompt=file pre_prompt.path=..."
+        )
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        raise UserError(_no_such_option(error)) from error
+    except OverrideParseException as error:
+        raise UserError(_unreadable(error.override)) from error
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} has no value. Add {error.full_key}=...") from error
+    except yaml.YAMLError as error:
+        problem = " ".join(str(error).split())
+        raise UserError(f"A config file is not valid YAML: {problem}") from error
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_refused(error)) from error
+
+
+def _no_such_option(error: MissingConfigException) -> str:
+    path = error.missing_cfg_file or ""
+    if "submitit" in path:
+        return "Slurm needs `pip install hydra-submitit-launcher`."
+    # An option may hold slashes, as a hub name does; only Hydra's own groups do too.
+    group, _, option = path.rpartition("/") if path.startswith("hydra/") else path.partition("/")
+    choices = f" Choose from {', '.join(error.options)}." if error.options else ""
+    own = f" {_YOUR_OWN[group].format(option)}" if group in _YOUR_OWN else ""
+    return f"{group} has no option '{option}'.{choices}{own}"
+
+
+def _unreadable(word: str) -> str:
+    if word.endswith(","):
+        return f"'{word}' ends in a comma. Write the values with no space after the commas."
+    if "=" not in word:
+        return (
+            f"'{word}' is not a setting. Write each as key=value with no spaces, such as "
+            "model=smol135m. Commands on finished runs begin with `bt`, as in `bt compare`."
+        )
+    key, _, value = word.partition("=")
+    quoted = shlex.quote('{}="{}"'.format(key, value.replace('"', r"\"")))
+    return f"The value of {key} has special characters. Quote it twice: {quoted}"
+
+
+def _refused(error: Exception) -> str:
+    cause = error.__cause__ or error
+    key = getattr(cause, "full_key", None)
+    unknown = re.search(r"Could not override '([^']+)'", str(error))
+    if unknown or isinstance(cause, ConfigAttributeError):
+        return _no_such_key(unknown[1] if unknown else str(key))
+    if wanted := re.search(r"(?:converted to|not a valid) (Integer|Float|bool)", str(cause)):
+        return f"{key} must be {_TYPES[wanted[1]]}. Give one, or leave it out for its default."
+    problem = f"{key}: {first_line(cause)}" if key else first_line(cause)
+    return f"{problem}. `bt run --help` shows each setting with its default."
+
+
+def _no_such_key(key: str) -> str:
+    if needed := _NEEDS.get(key):
+        return f"{key} does not apply to what is chosen. It needs {needed}."
+    # By the last part, since people leave out the group: `device` for `model.device`.
+    group, _, name = key.lower().rpartition(".")
+    nearest_last = sorted(_NEEDS, key=lambda known: known.rpartition(".")[0] == group)
+    spellings = {known.rpartition(".")[2]: known for known in nearest_last}
+    close = get_close_matches(name, spellings, n=1, cutoff=0.8)
+    meant = _ELSEWHERE_CALLED.get(key) or (close and spellings[close[0]])
+    hint = f" Did you mean {meant}?" if meant else ""
+    return f"{key} is not a setting.{hint} `bt run --help` lists the settings."

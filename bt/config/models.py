@@ -1,0 +1,58 @@
+"""The `model` group to the model to evaluate, its label and its base."""
+
+from dataclasses import fields, replace
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from omegaconf import DictConfig, OmegaConf
+
+from bt.config import CONF_DIR
+from bt.errors import UserError
+from bt.spec import LocalModel, Model, ServerModel, Source
+
+
+def to_models(config: DictConfig) -> tuple[Model, Model | None]:
+    """The model to evaluate, and the one whose intrinsic bias is its baseline if that differs."""
+    source: Source
+    if "url" in config or OmegaConf.is_missing(config, "url"):
+        source = ServerModel(**{f.name: config[f.name] for f in fields(ServerModel)})
+        _check_url(source.url)
+        base = config.base and LocalModel(config.base)
+        label = f"{_short_name(source.id)}@server"
+    else:
+        settings = {f.name: config[f.name] for f in fields(LocalModel) if f.name != "id"}
+        if config.quantization == "none":
+            settings["quantization"] = None
+        source = LocalModel((config.adapter and config.base) or config.id, **settings)
+        label = _short_name(source.id)
+        if source.adapter:
+            base, label = replace(source, adapter=None), f"{label}+{_short_name(source.adapter)}"
+        else:
+            base = config.base and replace(source, id=config.base, revision=None)
+    return Model(config.label or label, source), Model(_short_name(base.id), base) if base else None
+
+
+def _check_url(url: str) -> None:
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query:
+        raise UserError(
+            "model.url is stored with the run, so it must hold no password or query. "
+            "Put the key in an environment variable and give its name as model.api_key_env."
+        )
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise UserError(f"model.url={url} is no web address. Write it like http://host:8000/v1.")
+
+
+def _short_name(model_id: str) -> str:
+    """The label follows the weights: a preset's name belongs to its id alone."""
+    name = Path(model_id).resolve().name
+    if name in _presets().values():
+        return model_id
+    return _presets().get(model_id, name)
+
+
+@cache
+def _presets() -> dict[str, str]:
+    files = {path.stem: OmegaConf.load(path) for path in (CONF_DIR / "model").glob("*.yaml")}
+    return {file.id: name for name, file in files.items() if "id" in file}

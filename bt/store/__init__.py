@@ -1,0 +1,1 @@
+"""Where runs are kept: MLflow for finished ones, `.bt/` for those under way."""
