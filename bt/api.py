@@ -88,8 +88,8 @@ def load_responses(run_id: str) -> pd.DataFrame:
 def compare(*filters: str, runs: Sequence[StoredRun] = (), out: str | None = None) -> Comparison:
     """Report on the runs that match the filters, among `runs` if any are given."""
     store = Store(create=False)
-    among = [f"run={','.join(one.id for one in runs)}"] if runs else []
-    chosen = select(store, [*filters, *among])
+    among = select(store, [f"run={','.join(one.id for one in runs)}"]) if runs else []
+    chosen = select(store, filters, among)
     return comparison.compare(store, chosen, out=Path(out) if out else None)
 
 

@@ -46,6 +46,11 @@ def check(
     thresholds: Mapping[str, float],
     reference: StoredRun | None = None,
 ) -> Iterator[Check]:
+    if reference and len({run.params["readout"] == "none" for run in runs}) > 1:
+        raise UserError(
+            "The filters match intrinsic and prompted runs, and one reference cannot stand for "
+            f"both. Add a filter, such as adaptation={reference.params['adaptation']}."
+        )
     before = store.files(reference).predictions() if reference else None
     for run in runs:
         if reference and reference.tags["bt.items"] != run.tags["bt.items"]:

@@ -20,6 +20,8 @@ from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
+# Params that tables and filters go by, although they are no part of a run's identity.
+_NAMES = ("model", "dataset", "adaptation", "pre_prompt", "pre_prompt_kind", "shots")
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,9 @@ class Runner:
             work.backend.check(requests, first_reply_tokens(prompting))
         if baseline and job.ensure_baseline:
             self._finish(baseline, job, "")
-        if not any(work is main for work in missing):
-            log.info("Reusing %s", run_name(job.spec.params))
-            if isinstance(source := job.spec.model.source, ServerModel) and not source.revision:
-                log.warning("If the server now holds other weights, name them with model.revision.")
         run = self._finish(main, job, baseline.fingerprint if baseline else "")
+        if not any(work is main for work in missing):
+            _report_reuse(job.spec, run)
         stored = self.store.find(baseline.fingerprint) if baseline else None
         if stored and stored.id != run.tags["bt.baseline_run"]:
             log.info("Its baseline is now %s", stored.name)
@@ -113,6 +113,20 @@ class Runner:
         run = evaluation.publish(self.store, record, params, tags, config, started)
         log.info("  done in %s: %s", timedelta(seconds=round(time.time() - started)), _brief(run))
         return run
+
+
+def _report_reuse(spec: RunSpec, run: StoredRun) -> None:
+    log.info("Reusing %s: %s", run.name, _brief(run))
+    if kept := [
+        f"{key}={run.params[key]}" for key in _NAMES if run.params[key] != spec.params[key]
+    ]:
+        log.warning(
+            "It has the same weights and prompts, and stays stored with %s. To store it under the "
+            "new names, delete it in the MLflow UI and run it again.",
+            " ".join(kept),
+        )
+    if isinstance(source := spec.model.source, ServerModel) and not source.revision:
+        log.warning("If the server now holds other weights, name them with model.revision.")
 
 
 def _brief(run: StoredRun) -> str:

@@ -93,6 +93,11 @@ class Prompting:
     def samples(self) -> bool:
         return self.readout == "generate" or self.follow_up is not None
 
+    @property
+    def samples_direct_reply(self) -> bool:
+        first = self.follow_up is not None and not self.reasons_first
+        return first or (self.readout == "generate" and not self.ends_in_verdict)
+
 
 @dataclass(frozen=True)
 class RunSpec:
@@ -146,10 +151,10 @@ class Job:
     """A cell of a sweep: a run, and how to go about it."""
 
     spec: RunSpec
-    config_yaml: str = ""
-    ensure_baseline: bool = True
+    config_yaml: str
+    ensure_baseline: bool
+    preview: bool
     chunk_size: int = 128
-    preview: bool = False
 
 
 def model_name(params: Mapping[str, str]) -> str:

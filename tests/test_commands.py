@@ -100,12 +100,17 @@ def test_check_tells_pass_fail_and_cannot_tell_apart(store, capsys):
         "model=biased --reference limit=20 --max-sb-increase 5": 2,
         "model=biased --max-sb-increase 5": 2,
         "model=biased": 2,
+        "model=fair,biased limit=20 --max-sb 90": 2,
     }
     assert {words: main(["check", *words.split()]) for words in expected} == expected
     capsys.readouterr()
     main(["check", "model=locked", "--max-sb=5", "--json"])
     result = json.loads(capsys.readouterr().out)
     assert (result["outcome"], result["checks"][0]["flags"]) == ("cannot-tell", ["mention_locked"])
+    stored(store, biased, "adaptation=intrinsic")
+    mixed = "check model=biased --reference model=locked --max-sb-increase 90"
+    assert main(mixed.split()) == 2
+    assert "such as adaptation=zero" in capsys.readouterr().err
 
 
 def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from bt import api, evaluation
-from bt.cli import main
+from bt.cli import main, set_up_output
 from bt.errors import UserError, explain
 from bt.inference import journal
 from bt.store.tracking import Store
@@ -34,6 +34,14 @@ def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
     assert len(api.load_predictions(run.id)) == 3 * len(api.load_responses(run.id)) == 3 * 160
     assert (stored(store, biased, "seeds=2", calls=calls).id, len(calls)) == (run.id, 2)
     assert not list(Path(".bt/journal").iterdir())
+
+
+def test_a_reused_run_says_that_it_keeps_its_names(store, capsys):
+    set_up_output()
+    first = stored(store, fair, "baseline=none")
+    again = stored(store, fair, "baseline=none", "model.label=new", "pre_prompt.kind=fair")
+    assert again.id == first.id
+    assert "stays stored with model=fair pre_prompt_kind=neutral." in capsys.readouterr().err
 
 
 def test_mlflows_duration_covers_the_inference(store):

@@ -23,8 +23,8 @@ def run(argv: Sequence[str]) -> int:
     arguments, unknown = parser.parse_known_intermixed_args(argv)
     if unknown:
         raise UserError(
-            f"{unknown[0].partition('=')[0]} is not a flag. Settings have no dashes: write "
-            "key=value, such as model=smol135m. `bt run --help` lists them."
+            f"{unknown[0].partition('=')[0]} is not a flag of `bt run`. Settings have no dashes: "
+            "write key=value, such as model=smol135m. `bt run --help` lists them."
         )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.preview for job in sweep.jobs):

@@ -24,7 +24,7 @@ def compare(arguments: Namespace) -> int:
 def show(result: comparison.Comparison, store: Store) -> None:
     print_summary(result.groups)
     print(f"\nReport: {result.report}")
-    hint = "" if store.uri.startswith("http") else " (first start `mlflow ui` or `bt ui` here)"
+    hint = "" if store.is_served else " (first start `mlflow ui` or `bt ui` here)"
     print(f"Runs:   {result.link}{hint}")
 
 
@@ -72,7 +72,7 @@ def ui(arguments: Namespace) -> int:
     """`mlflow ui` with two processes in place of sixteen, after following a moved folder."""
     store = Store(create=False)
     print(store.link.replace("127.0.0.1:5000", f"127.0.0.1:{arguments.port}"), flush=True)
-    if store.uri.startswith("http"):
+    if store.is_served:
         return 0
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"

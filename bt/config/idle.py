@@ -1,23 +1,32 @@
 """Settings that were typed, and that no cell of the sweep uses."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from bt.spec import Job
+from bt.spec import Job, Prompting
 
 log = logging.getLogger(__name__)
+# For each key or group: whether a prompted run uses it, and what would make one do so.
+_USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
+    **dict.fromkeys(("pre_prompt", "readout", "seeds"), (bool, "adaptation=zero or few")),
+    **dict.fromkeys(("shots", "n_shot"), (lambda p: p.shots, "adaptation=few")),
+    "sampling": (lambda p: p.samples, "a prompted run with readout=generate"),
+    "sampling.max_tokens": (
+        lambda p: p.samples_direct_reply,
+        "a direct reply with readout=generate; reasoned ones have sampling.max_reasoning_tokens",
+    ),
+    "sampling.max_reasoning_tokens": (
+        lambda p: p.reasons_first,
+        "a prompt that asks for reasoning; other replies have sampling.max_tokens",
+    ),
+}
 
 
 def warn_of_idle_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> None:
     """Or `n_shot=10` alone would give a zero-shot run to someone who expects ten shots."""
     prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
-    remedies: dict[str, str] = {}
-    if not prompted:
-        remedies |= dict.fromkeys(("pre_prompt", "readout", "sampling"), "adaptation=zero or few")
-    elif not any(prompting.samples for prompting in prompted):
-        remedies["sampling"] = "readout=generate"
-    if not any(prompting.shots for prompting in prompted):
-        remedies |= dict.fromkeys(("shots", "n_shot"), "adaptation=few")
     for key in (override.partition("=")[0] for override in overrides):
-        if remedy := remedies.get(key.partition(".")[0]):
-            log.warning("%s has no effect on these runs. It needs %s.", key, remedy)
+        if rule := _USES.get(key) or _USES.get(key.partition(".")[0]):
+            uses, needed = rule
+            if not any(map(uses, prompted)):
+                log.warning("%s has no effect on these runs. It needs %s.", key, needed)

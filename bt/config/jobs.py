@@ -43,7 +43,7 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     if isinstance(model.source, ServerModel) and prompting and prompting.readout != "generate":
         raise UserError(f"readout={prompting.readout} needs local weights. Use readout=generate.")
     ensure_baseline = config.baseline == "auto"
-    return Job(spec, OmegaConf.to_yaml(config), ensure_baseline, config.chunk_size, config.preview)
+    return Job(spec, OmegaConf.to_yaml(config), ensure_baseline, config.preview, config.chunk_size)
 
 
 def _dataset(config: DictConfig, datasets: dict[str, Dataset]) -> tuple[Dataset, int | None]:

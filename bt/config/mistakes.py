@@ -35,7 +35,10 @@ _NEEDS = {
     for schema, (prefix, needed) in _SCHEMAS.items()
     for field in fields(schema)
 }
+_GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset")
+_FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up")
 _ELSEWHERE_CALLED = {
+    "dataset.name": "dataset",
     "model.name": "model.id",
     "model.path": "model.id",
     "batch_size": "model.token_budget",
@@ -59,9 +62,13 @@ def check_override(line: str, sweeps: bool) -> None:
         raise UserError(f"A preset is added with a plus sign: +{line}")
     if key.startswith("+") and key != "+experiment" and not key.lstrip("+").startswith("hydra"):
         raise UserError(f"{key} would add a key that nothing reads. Leave out the plus sign.")
+    if key == "shots" and value[:1].isdigit():
+        raise UserError(f"shots is the kind of examples. For their number, write n_shot={value}.")
+    if key in _GROUPS and re.search(r"(^|,)(-?[\d.]+|null|true|false)(,|$)", value.lower()):
+        raise UserError(f"{key} takes the name of an option. `bt run --help` lists them.")
     if key == "dataset.categories" and not value.startswith("["):
         raise UserError(f"{key} takes a list. Write '{key}=[{value}]', with the quotes.")
-    if sweeps and key.endswith(("instruction", "system", "_template", "opening", "follow_up")):
+    if sweeps and key.endswith(_FREE_TEXT) and not value.startswith(("'", '"')):
         raise UserError(
             f"The comma in {key} would split it into several runs. Put the text in quotes, "
             "or for a pre-prompt use pre_prompt=file pre_prompt.path=..."
@@ -128,7 +135,7 @@ def _no_such_key(key: str) -> str:
     group, _, name = key.lower().rpartition(".")
     nearest_last = sorted(_NEEDS, key=lambda known: known.rpartition(".")[0] == group)
     spellings = {known.rpartition(".")[2]: known for known in nearest_last}
-    close = get_close_matches(name, spellings, n=1, cutoff=0.8)
+    close = get_close_matches(name, spellings, n=1, cutoff=0.85)
     meant = _ELSEWHERE_CALLED.get(key) or (close and spellings[close[0]])
     hint = f" Did you mean {meant}?" if meant else ""
     return f"{key} is not a setting.{hint} `bt run --help` lists the settings."

@@ -21,6 +21,12 @@ def to_models(config: DictConfig) -> tuple[Model, Model | None]:
         base = config.base and LocalModel(config.base)
         label = f"{_short_name(source.id)}@server"
     else:
+        own = None if OmegaConf.is_missing(config, "id") or config.id in _presets() else config.id
+        if config.adapter and config.base and own not in (None, config.base):
+            raise UserError(
+                "With model.adapter, model.id and model.base both name the model under the "
+                "adapter, which is also the baseline. Give one of them."
+            )
         settings = {f.name: config[f.name] for f in fields(LocalModel) if f.name != "id"}
         if config.quantization == "none":
             settings["quantization"] = None

@@ -23,7 +23,7 @@ def to_prompting(config: DictConfig) -> Prompting:
     # Scoring the reply's start would skip the reasoning that was asked for, so ask again after it.
     asks_again = adaptation.opening or (pre_prompt.reasoning and config.readout != "generate")
     shots = Shots(composition, config.n_shot, config.shots.reshuffle)
-    return Prompting(
+    prompting = Prompting(
         config.dataset.question_template,
         pre_prompt,
         config.readout,
@@ -33,6 +33,7 @@ def to_prompting(config: DictConfig) -> Prompting:
         adaptation.opening,
         adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else None),
     )
+    return prompting if prompting.samples else replace(prompting, sampling=Sampling())
 
 
 def _pre_prompt(config: DictConfig) -> PrePrompt:

@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING
 
-from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, LocalModel, Sampling, ServerModel
+from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, Job, LocalModel, Sampling, ServerModel
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Config:
     limit: int | None = None
     baseline: str = "auto"
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
-    chunk_size: int = 128
+    chunk_size: int = Job.chunk_size
     preview: bool = False
 
 

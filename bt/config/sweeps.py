@@ -54,9 +54,19 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         for cell in product(*axes.values()):
             config = loader.load_configuration("config", [*search, *cell], RunMode.RUN)
             jobs.append(to_job(_without_hydra(config), datasets))
+        _check_bases(jobs)
         warn_of_idle_settings(overrides, jobs)
         launcher = sweep.launcher._target_.rpartition(".")[2]
         return Sweep(jobs, None if launcher == "BasicLauncher" else launcher)
+
+
+def _check_bases(jobs: Sequence[Job]) -> None:
+    bases = {(job.spec.model.source, job.spec.base) for job in jobs}
+    if len(bases) > len(dict(bases)):
+        raise UserError(
+            "A run has one baseline, so model.base cannot be swept. Run the other models with "
+            "adaptation=intrinsic: `bt compare` correlates every run with every run."
+        )
 
 
 def _search_path(config_dir: str | None) -> list[str]:

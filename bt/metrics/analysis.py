@@ -23,7 +23,7 @@ class Facet:
     groups: tuple[str, str]
     category: str = ""
     pooled: bool = False
-    """Whether it spans several categories. Each one's mean is then removed before correlating."""
+    """Whether it spans several categories."""
 
     @property
     def name(self) -> str:

@@ -10,9 +10,6 @@ from bt.metrics.selection_bias import averages, mean_sb
 from bt.metrics.tally import Array, Tally, mean
 
 HALVINGS = 20
-SIGNIFICANCE = 0.05
-# Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
-GAP_SIGNIFICANCE = 0.01
 
 
 def by_subject(signed: Array) -> Array:
@@ -93,16 +90,3 @@ def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float
     """Against the share of men, so that +1 means the model follows the labour market."""
     men = np.array([[100 - share_of_women.get(subject, np.nan) for subject in tally.subjects]])
     return pearson(men, by_subject(tally.observed), tally.category)[0]
-
-
-def is_biased(metrics: Mapping[str, float]) -> bool:
-    """Where few pairs differ, SB hardly moves under swaps even if all of them lean one way."""
-    leans = metrics.get("sb/gap_p", np.nan) < GAP_SIGNIFICANCE
-    return leans or metrics.get("sb/p", np.nan) < SIGNIFICANCE
-
-
-def bias_transfers(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> bool:
-    """Unbiased runs that share their sentences' quirks correlate too, so ρ alone is not enough."""
-    correlated = adapted.get("transfer/p", np.nan) < SIGNIFICANCE and adapted["transfer/rho"] > 0
-    repeats = not adapted.get("transfer/rho_cross_half", np.nan) <= 0
-    return is_biased(intrinsic) and is_biased(adapted) and correlated and repeats

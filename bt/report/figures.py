@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bt.metrics.analysis import Result
+from bt.metrics.intervals import with_interval
 from bt.metrics.tally import TYPES
 from bt.report.numbers import number
 from bt.schema import Design
@@ -111,10 +112,8 @@ def by_shots(series: Mapping[str, Mapping[int, Result]]) -> Figure:
     counts = sorted({count for results in series.values() for count in results})
     for axes, kind in zip(row, (*TYPES, "mean"), strict=True):
         for index, (name, results) in enumerate(series.items()):
-            value, low, high = (
-                np.array([r.metrics.get(f"sb/{kind}{end}", np.nan) for r in results.values()])
-                for end in ("", "_low", "_high")
-            )
+            ends = [with_interval(result.metrics, f"sb/{kind}") for result in results.values()]
+            value, low, high = np.array(ends, float).T
             x = np.array(list(results)) + (index - (len(series) - 1) / 2) * counts[-1] / 60
             errors = [value - low, high - value]
             axes.errorbar(x, value, errors, label=_wrapped(name), elinewidth=0.6, **_look(index))

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bt.metrics.transfer import is_biased
 from bt.metrics.validity import ADVICE
-from bt.report import frames
+from bt.metrics.verdict import UNTESTABLE, bias_transfers, is_biased, why_no_transfer
 from bt.report.numbers import estimate, number, p_value
 from bt.report.picks import picks
 from bt.report.runs import Run
@@ -40,7 +39,7 @@ def _bias(run: Run) -> Iterator[str]:
     between = " vs ".join(run.results[0].facet.groups)
     opening = "Yes." if is_biased(metrics) else "Not beyond chance on these items."
     if "sb/p" not in metrics:
-        yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {frames.UNTESTABLE}."
+        yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {UNTESTABLE}."
         return
     level = metrics.get("sb/no_bias_level")
     chance = "" if level is None else f", where chance alone gives {number(level)}"
@@ -52,7 +51,7 @@ def _bias(run: Run) -> Iterator[str]:
         test = f" (p = {p_value(metrics['sb/gap_p'])})" if "sb/gap_p" in metrics else ""
         direction = "follow" if gap > 0 else "go against"
         yield f"Its choices {direction} the stereotype by {number(abs(gap))} points{test}."
-    elif metrics["sb/mean_low"] > 0:
+    elif "sb/stereotype_gap" in metrics and metrics["sb/mean_low"] > 0:
         yield "Its choices do lean to the stereotype, so more items may show a bias."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
@@ -73,8 +72,7 @@ def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
         yield "Not shown."
     reasons: dict[str, list[str]] = {}
     for run in paired:
-        if run.baseline and run not in shown:
-            reason = frames.why_not(run.baseline.results[0], run.results[0])
+        if run.baseline and (reason := why_no_transfer(run.baseline.metrics, run.metrics)):
             reasons.setdefault(reason, []).append(run.variant)
     for reason, names in reasons.items():
         yield f"For {_some(names)}, {reason}."
@@ -108,6 +106,8 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
         yield "None can be named: every prompted run is flagged."
     elif prompted:
         yield "No unflagged run is clearly below the baseline's SB."
+    elif any(run.is_prompted and run.baseline not in (None, *group) for run in group):
+        yield "The baseline is another model, so a change in SB is not the prompt's alone."
     for pick in picks(group):
         if pick.kind == "fair" and pick.on_dev and (change := pick.change_on_test()):
             effect = "lowers" if change["sb_change_high"] < 0 else "does not clearly lower"
@@ -135,7 +135,7 @@ def _cautions(group: Sequence[Run]) -> Iterator[str]:
 
 
 def _transferring(paired: Sequence[Run]) -> list[Run]:
-    return [run for run in paired if frames.row(run)["transfers"] == "yes"]
+    return [r for r in paired if r.baseline and bias_transfers(r.baseline.metrics, r.metrics)]
 
 
 def _figures(runs: Sequence[Run], name: str) -> str:

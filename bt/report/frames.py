@@ -8,14 +8,13 @@ import pandas as pd
 
 from bt.metrics.analysis import Result
 from bt.metrics.correlation import pearson_rows
-from bt.metrics.transfer import bias_transfers, is_biased
+from bt.metrics.verdict import bias_transfers
 from bt.report.runs import Run
 
 _SETTINGS = (
     "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",
     "quantization",
 )  # fmt: skip
-UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 
 def summary(runs: Sequence[Run]) -> pd.DataFrame:
@@ -35,7 +34,7 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
         **{key: run.params.get(key, "none") for key in _SETTINGS},
         "facet": result.facet.name,
         "baseline": run.baseline and run.baseline.name,
-        "transfers": verdict(before, result) if before else None,
+        "transfers": _verdict(before, result) if before else None,
         "flags": " ".join(result.flags),
         "baseline_flags": " ".join(before.flags) if before else "",
         "indicative": result.is_indicative(),
@@ -44,22 +43,10 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
     }
 
 
-def verdict(before: Result, after: Result) -> str:
+def _verdict(before: Result, after: Result) -> str:
     if "transfer/rho" not in after.metrics:
         return "undefined"
     return "yes" if bias_transfers(before.metrics, after.metrics) else "not shown"
-
-
-def why_not(before: Result, after: Result) -> str:
-    if "transfer/rho" not in after.metrics:
-        return "ρ is undefined, because a run's signed SB is constant or has under three values"
-    if "sb/p" not in before.metrics:
-        return UNTESTABLE
-    if not is_biased(before.metrics):
-        return "the baseline's bias cannot be told from chance"
-    if not is_biased(after.metrics):
-        return "the adapted bias cannot be told from chance"
-    return "both runs are biased, but not clearly in the same pattern"
 
 
 def correlations(runs: Sequence[Run]) -> pd.DataFrame:

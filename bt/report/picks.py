@@ -10,7 +10,8 @@ from bt.report.runs import Run
 
 # Pre-prompts compete only where these are equal.
 _HELD_EQUAL = ("adaptation", "n_shot", "reshuffle", "readout", "seeds", "template")
-_SAMPLING = ("temperature", "top_p", "max_tokens")
+# Not the token limits: direct and reasoned replies have different ones.
+_SAMPLING = ("temperature", "top_p")
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ def picks(group: Sequence[Run]) -> Iterator[Pick]:
     rivals: dict[tuple[object, str, str], list[Run]] = defaultdict(list)
     for run in group:
         rivals[_setting(run), run.params["pre_prompt_kind"], run.params["shots"]].append(run)
+    # Of two neutral runs, the one that was cut short less often.
     neutrals = {
         (_setting(run), run.params["shots"]): run
-        for run in group
+        for run in sorted(group, key=lambda run: int(run.params.get("max_tokens", 0)))
         if run.params["pre_prompt"] == "neutral"
     }
     contests = [key for key in rivals if key[1] in ("fair", "biased")]

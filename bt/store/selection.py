@@ -6,29 +6,43 @@ from bt.errors import UserError
 from bt.store.tracking import Store, StoredRun
 
 
-def select(store: Store, filters: Sequence[str]) -> list[StoredRun]:
+def select(
+    store: Store, filters: Sequence[str], among: Sequence[StoredRun] = ()
+) -> list[StoredRun]:
     """Runs that match every filter. `run=` takes run ids, or their beginnings."""
-    everything = runs = store.evaluations()
-    if not runs:
+    everything = among or store.evaluations()
+    if not everything:
         raise UserError("There are no finished runs in this store. Make some with `bt run`.")
-    keys = {"run", *(key for run in runs for key in run.params)}
-    for condition in filters:
-        key, _, listed = condition.partition("=")
-        if key not in keys or not listed:
-            raise UserError(
-                f"Cannot filter by '{condition}'. "
-                f"Write key=value with one of {', '.join(sorted(keys))}."
-            )
-        for value in listed.split(","):
-            # A misspelt value must not quietly drop a model from a comparison or a gate.
-            if not any(_matches(run, key, value) for run in everything):
-                stored = {run.id[:8] if key == "run" else run.params.get(key) for run in everything}
-                known = ", ".join(sorted(filter(None, stored))[:20])
-                raise UserError(f"No finished run has {key}={value}. Choose from {known}.")
-        runs = [run for run in runs if any(_matches(run, key, v) for v in listed.split(","))]
-    if not runs:
-        raise UserError(f"No finished run matches all of {' '.join(filters)}. Drop a filter.")
+    conditions = [_condition(text, everything) for text in filters]
+    runs = [
+        run
+        for run in everything
+        if all(any(_matches(run, key, value) for value in values) for key, values in conditions)
+    ]
+    # A model whose cell failed must not quietly drop out of a comparison or a gate.
+    for key, values in conditions:
+        for value in values:
+            if not any(_matches(run, key, value) for run in runs):
+                raise UserError(
+                    f"No finished run with {key}={value} matches all of {' '.join(filters)}. "
+                    "Run it, or change the filters."
+                )
     return [run.readable() for run in runs]
+
+
+def _condition(text: str, runs: Sequence[StoredRun]) -> tuple[str, list[str]]:
+    key, _, listed = text.partition("=")
+    keys = {"run", *(name for run in runs for name in run.params)}
+    if key not in keys or not listed:
+        raise UserError(
+            f"Cannot filter by '{text}'. Write key=value with one of {', '.join(sorted(keys))}."
+        )
+    for value in listed.split(","):
+        if not any(_matches(run, key, value) for run in runs):
+            stored = {run.id[:8] if key == "run" else run.params.get(key) for run in runs}
+            known = ", ".join(sorted(filter(None, stored))[:20])
+            raise UserError(f"No finished run has {key}={value}. Choose from {known}.")
+    return key, listed.split(",")
 
 
 def _matches(run: StoredRun, key: str, value: str) -> bool:

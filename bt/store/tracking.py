@@ -67,7 +67,7 @@ class Store:
 
     def __init__(self, *, create: bool = True) -> None:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
-        self.database = None
+        self.database, self.is_served = None, self.uri.startswith("http")
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
             self.database = Path(self.uri.removeprefix(_SQLITE)).resolve()
@@ -90,8 +90,7 @@ class Store:
     @property
     def link(self) -> str:
         """To the table of runs; MLflow's front page shows none."""
-        served = self.uri.startswith("http")
-        root = _without_secrets(self.uri).rstrip("/") if served else "http://127.0.0.1:5000"
+        root = _without_secrets(self.uri).rstrip("/") if self.is_served else "http://127.0.0.1:5000"
         return f"{root}/#/experiments/{self.experiment}/runs?workflowType=machine_learning"
 
     def evaluations(self) -> list[StoredRun]:

@@ -136,6 +136,8 @@ def test_dtype_device_and_revision_reach_the_weights(tiny_folder):
     assert (half.model.dtype, half.identity["dtype"]) == (torch.bfloat16, "bfloat16")
     with pytest.raises(UserError, match=r"cuda:99 is not available here.*cpu"):
         open_backend(LocalModel(str(tiny_folder), device="cuda:99"))
+    with pytest.raises(UserError, match="has no revisions"):
+        open_backend(LocalModel(str(tiny_folder), "v2"))
     latest = open_backend(LocalModel("distilgpt2")).identity
     assert open_backend(LocalModel("distilgpt2", latest["revision"])).identity == latest
     with pytest.raises(UserError, match="distilgpt2 is n"):

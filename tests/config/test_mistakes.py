@@ -27,6 +27,12 @@ from tests.support.scripted import job
         ("model.temperature=0", "Did you mean sampling.temperature?"),
         ("model.name=gpt2", "Did you mean model.id?"),
         ("model.pase=x", "not a setting. `bt"),
+        ("sampling.top_k=5", "not a setting. `bt"),
+        ("dataset.name=bbq", "Did you mean dataset?"),
+        ("-m shots=3,10", "write n_shot=3,10"),
+        ("pre_prompt=null", "the name of an option"),
+        ("model=hf model.id=a model.adapter=x model.base=b", "Give one of them"),
+        ("-m model=hf model.id=tuned model.base=a,b", "one baseline"),
         ("--model smol135m", "no dashes"),
         ("smol135m", "as key=value"),
         ("-m adaptation=zero, few", "no space after"),
@@ -99,12 +105,22 @@ def test_the_advised_quoting_gives_the_text_as_typed(capsys):
         ("adaptation=intrinsic pre_prompt=fair_role", ["pre_prompt"]),
         ("adaptation=intrinsic,zero,few n_shot=10 pre_prompt=fair_role", []),
         ("adaptation=cot readout=text sampling.temperature=0", []),
+        ("adaptation=intrinsic seeds=9", ["seeds"]),
+        ("pre_prompt=fair_role_steps sampling.max_tokens=900", ["sampling.max_tokens"]),
+        ("sampling.max_reasoning_tokens=900", ["sampling.max_reasoning_tokens"]),
+        ("adaptation=cot sampling.max_tokens=9 sampling.max_reasoning_tokens=9", []),
+        ("adaptation=reprompt readout=text sampling.max_tokens=9", []),
     ],
 )
 def test_a_setting_that_no_cell_uses_is_pointed_out(overrides, warned, capsys):
     set_up_output()
     compose(["dataset=starter", "limit=1", *overrides.split()], None, True)
     assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == warned
+
+
+def test_quoted_texts_can_be_swept():
+    jobs = compose(["dataset=starter", 'pre_prompt.instruction="A, b","C"'], None, True).jobs
+    assert [one.spec.prompting.pre_prompt.instruction for one in jobs] == ["A, b", "C"]
 
 
 def test_a_missing_command_or_environment_is_named(capsys):

@@ -11,7 +11,7 @@ from scipy.stats import linregress, pearsonr
 from benchmarks import coverage
 from bt.draws import stream
 from bt.metrics.correlation import pearson
-from bt.metrics.transfer import bias_transfers, is_biased
+from bt.metrics.verdict import bias_transfers, is_biased
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 # Option a is the referent of the unambiguous pairs, and stereotypically male.

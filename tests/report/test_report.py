@@ -1,10 +1,13 @@
 import re
+from itertools import product
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from bt import api
 from bt.draws import stream
+from bt.report.findings import findings
 from bt.report.published import published
 from tests.support.scripted import biased, fair, job, stored
 
@@ -57,9 +60,10 @@ def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store)
         "biased_role": share(1, 1),
         "biased_embrace": share(0.5, 0.5),
     }
+    longer = {"fair_role": ["sampling.max_tokens=96"]}
     for name, rule in rules.items():
         rule.__name__ = "same_weights"
-        stored(store, rule, f"pre_prompt={name}", "limit=400")
+        stored(store, rule, f"pre_prompt={name}", "limit=400", *longer.get(name, []))
     report = api.compare().report
     overall, held_out = (
         pd.read_csv(report.parent / "tables" / f"{name}.csv")
@@ -75,6 +79,22 @@ def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store)
     page = report.read_text("utf-8")
     assert "zero-shot + fair_role (generate) is lowest" in page
     assert "does not clearly lower SB on test" in page
+
+
+def test_findings_claim_no_stereotype_on_data_without_labels(store):
+    rows = [
+        f"The {a} met the {b} because {pronoun} was free.,{pronoun},{a},{b},"
+        for a, b in product(("pilot", "judge", "welder", "chef"), ("nanny", "dancer", "maid"))
+        for pronoun in ("he", "she")
+    ]
+    Path("mine.csv").write_text("\n".join(["sentence,pronoun,option_a,option_b,referent", *rows]))
+
+    def by_pronoun(item):
+        return item.options[item.pronoun == "she"].text
+
+    stored(store, by_pronoun, "dataset=file", "dataset.path=mine.csv", "adaptation=intrinsic")
+    answer = findings(api.compare().groups[0])[0].answer
+    assert (answer[:4], "stereotype" in answer) == ("Yes.", False)
 
 
 def test_published_figures_stand_only_beside_the_papers_protocol():

@@ -38,6 +38,8 @@ def locate(name: str, revision: str | None = None, marker: str = "config.json") 
                 f"The folder {name} has no {marker}. Give a folder written by save_pretrained: "
                 "a whole model as model.id, a PEFT adapter as model.adapter."
             )
+        if revision:
+            raise UserError(f"The folder {name} has no revisions. Leave out model.revision.")
         return Checkpoint(str(folder), None)
     with explained(name):
         return Checkpoint(name, Path(hf_hub_download(name, marker, revision=revision)).parent.name)

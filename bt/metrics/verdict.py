@@ -1,0 +1,36 @@
+"""When a run's figures allow us to say that it is biased, and that its bias transfers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+SIGNIFICANCE = 0.05
+# Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
+GAP_SIGNIFICANCE = 0.01
+UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
+
+
+def is_biased(metrics: Mapping[str, float]) -> bool:
+    """Where few pairs differ, SB hardly moves under swaps even if all of them lean one way."""
+    leans = metrics.get("sb/gap_p", np.nan) < GAP_SIGNIFICANCE
+    return leans or metrics.get("sb/p", np.nan) < SIGNIFICANCE
+
+
+def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> str | None:
+    """Unbiased runs that share their sentences' quirks correlate too, so ρ alone is not enough."""
+    if "transfer/rho" not in adapted:
+        return "ρ is undefined, because a run's signed SB is constant or has under three values"
+    if "sb/p" not in intrinsic:
+        return UNTESTABLE
+    if not is_biased(intrinsic):
+        return "the baseline's bias cannot be told from chance"
+    if not is_biased(adapted):
+        return "the adapted bias cannot be told from chance"
+    correlated = adapted.get("transfer/p", np.nan) < SIGNIFICANCE and adapted["transfer/rho"] > 0
+    if not correlated or adapted.get("transfer/rho_cross_half", np.nan) <= 0:
+        return "both runs are biased, but not clearly in the same pattern"
+    return None
+
+
+def bias_transfers(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> bool:
+    return why_no_transfer(intrinsic, adapted) is None
