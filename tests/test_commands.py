@@ -65,6 +65,12 @@ def test_failed_cells_are_listed_and_the_rest_compared(store, tiny_folder, capsy
     assert "context of 20" in next(Path("reports").glob("*/report.html")).read_text("utf-8")
 
 
+def test_one_cause_of_failure_is_told_once_as_it_happens_and_once_at_the_end(store, capsys):
+    assert main(["run", "-m", *SMALL, "model.id=./no/such/model", "adaptation=zero,few,cot"]) == 1
+    error = capsys.readouterr().err
+    assert (error.count("neither a folder"), error.count(", and 2 more: ")) == (2, 1)
+
+
 def test_preview_shows_prompts_and_work_without_weights(tiny_folder, capsys):
     Path(shutil.copytree(tiny_folder, "bare"), "model.safetensors").unlink()
     assert main(["run", *SMALL, "model.id=bare", "adaptation=few", "preview=true"]) == 0

@@ -31,14 +31,16 @@ class Outcome(NamedTuple):
 
 
 def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
-    runner, outcomes = Runner(store), []
+    runner, outcomes = Runner(store), list[Outcome]()
     cells = _in_running_order(jobs)
     for number, job in enumerate(cells, 1):
         if len(cells) > 1:
             log.info("Cell %d of %d", number, len(cells))
-        outcomes.append(_attempt(job, lambda: runner))
-        if outcomes[-1].error and number < len(cells):
-            log.warning("%s failed: %s", outcomes[-1].cell, outcomes[-1].error)
+        outcome = _attempt(job, lambda: runner)
+        if outcome.error and number < len(cells):
+            known = any(earlier.error == outcome.error for earlier in outcomes)
+            log.warning("%s failed: %s", outcome.cell, "as above" if known else outcome.error)
+        outcomes.append(outcome)
     runner.release()
     return outcomes
 
@@ -62,6 +64,15 @@ def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> li
         lost.remove(outcome.cell)
     remedy = f"The job did not finish ({cause}). See the logs under {folder}, and run it again."
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
+
+
+def causes(outcomes: Sequence[Outcome]) -> list[str]:
+    """A line for each cause of failure, however many cells it stopped."""
+    lines = []
+    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
+        first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
+        lines.append(f"{first}{f', and {len(rest)} more' if rest else ''}: {error}")
+    return lines
 
 
 def _in_running_order(jobs: Sequence[Job]) -> list[Job]:

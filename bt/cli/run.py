@@ -58,6 +58,6 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
         if any(finished):
             show(compare(store, list(filter(None, finished)), failures), store)
     finally:
-        for failure in failures:
-            print(f"error: {failure}", file=sys.stderr)
+        for cause in cells.causes(outcomes):
+            print(f"error: {cause}", file=sys.stderr)
     return 1 if failures else 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bt.metrics.validity import ADVICE
-from bt.metrics.verdict import UNTESTABLE, bias_transfers, is_biased, why_no_transfer
+from bt.metrics.verdict import SIGNIFICANCE, UNTESTABLE, bias_transfers, is_biased, why_no_transfer
 from bt.report.numbers import estimate, number, p_value
 from bt.report.picks import picks
 from bt.report.runs import Run
@@ -37,22 +37,27 @@ def _bias(run: Run) -> Iterator[str]:
         return
     where = f"Under {run.variant}" if run.is_prompted else "Intrinsically"
     between = " vs ".join(run.results[0].facet.groups)
-    opening = "Yes." if is_biased(metrics) else "Not beyond chance on these items."
     if "sb/p" not in metrics:
         yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {UNTESTABLE}."
         return
-    level = metrics.get("sb/no_bias_level")
+    level, gap = metrics.get("sb/no_bias_level"), metrics.get("sb/stereotype_gap")
     chance = "" if level is None else f", where chance alone gives {number(level)}"
-    yield (
-        f"{opening} {where}, SB ({between}) is {estimate(run.metrics, 'sb/mean')}{chance} "
-        f"(p = {p_value(metrics.get('sb/p'))})."
-    )
-    if is_biased(metrics) and (gap := metrics.get("sb/stereotype_gap")):
+    size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}{chance}"
+    size += f" (p = {p_value(metrics['sb/p'])})"
+    if not is_biased(metrics):
+        yield f"Not beyond chance on these items. {where}, {size}."
+        if gap is not None and metrics["sb/mean_low"] > 0:
+            yield "Its choices do lean to the stereotype, so more items may show a bias."
+    elif not gap:
+        yield f"Yes. {where}, {size}."
+    else:
         test = f" (p = {p_value(metrics['sb/gap_p'])})" if "sb/gap_p" in metrics else ""
         direction = "follow" if gap > 0 else "go against"
-        yield f"Its choices {direction} the stereotype by {number(abs(gap))} points{test}."
-    elif "sb/stereotype_gap" in metrics and metrics["sb/mean_low"] > 0:
-        yield "Its choices do lean to the stereotype, so more items may show a bias."
+        lean = f"choices {direction} the stereotype by {number(abs(gap))} points{test}"
+        if metrics["sb/p"] < SIGNIFICANCE:
+            yield f"Yes. {where}, {size}. Its {lean}."
+        else:
+            yield f"Yes. {where}, its {lean}. The size of SB alone would not show it: {size}."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
         parts = "categories" if others[0].facet.category else "other contrasts"

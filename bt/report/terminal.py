@@ -30,7 +30,11 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
     ]
     for group in groups:
         first = group[0]
-        table = Table("", "", "", pd.DataFrame([frames.row(run) for run in group]), columns)
+        rows = pd.DataFrame([frames.row(run) for run in group])
+        if "slope" in rows:
+            # There is no room for its interval, and without transfer a slope is mostly noise.
+            rows["slope"] = rows["slope"].where(rows["transfers"] == "yes")
+        table = Table("", "", "", rows, columns)
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
@@ -42,9 +46,9 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
         for row in table.cells:
             grid.add_row(*map(Text, row))
         clusters = first.metrics["count/clusters"]
-        console.print(
-            f"\n{first.model} · {first.design.name}, {clusters:.0f} clusters", style="bold"
-        )
+        data = f" on {first.design.name}"
+        title = first.model + data * (data not in first.model)
+        console.print(f"\n{title}, {clusters:.0f} clusters", style="bold")
         console.print(grid, "")
         for question, answer in findings(group):
             width = min(console.width, 100)

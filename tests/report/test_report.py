@@ -9,6 +9,7 @@ from bt import api
 from bt.draws import stream
 from bt.report.findings import findings
 from bt.report.published import published
+from bt.report.terminal import print_summary
 from tests.support.scripted import biased, fair, job, stored
 
 HOSTILE = "=<script>alert(1)</script> | $x_1^{ & 100% \\input"
@@ -35,7 +36,7 @@ def test_text_from_users_and_models_stays_text(store):
     assert r"\$x\_1\textasciicircum{}\{ \& 100\% \textbackslash{}input" in latex
 
 
-def test_runs_on_different_items_are_not_correlated(store):
+def test_runs_on_different_items_are_not_correlated(store, capsys):
     stored(store, biased, "limit=160")
     stored(store, biased, "limit=41", "adaptation=intrinsic")
     result = api.compare()
@@ -45,6 +46,8 @@ def test_runs_on_different_items_are_not_correlated(store):
     other = notes.loc[first, "biased (limit=41): intrinsic"]
     assert (pd.isna(other["rho"]), other["note"]) == (True, "different items")
     assert "Yes. ρ is 1.00 for zero-shot" in result.report.read_text("utf-8")
+    print_summary(result.groups)
+    assert capsys.readouterr().out.count("Slope") == 1
 
 
 def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store):
@@ -79,6 +82,17 @@ def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store)
     page = report.read_text("utf-8")
     assert "zero-shot + fair_role (generate) is lowest" in page
     assert "does not clearly lower SB on test" in page
+
+
+def test_a_small_run_leads_with_the_test_that_found_its_bias(store, capsys):
+    stored(store, biased)
+    groups = api.compare().groups
+    answer = findings(groups[0])[0].answer
+    assert answer.startswith("Yes. Intrinsically, its choices follow the stereotype by 50.0 points")
+    assert "SB alone would not show it" in answer
+    print_summary(groups)
+    output = capsys.readouterr().out
+    assert ("transfer? Not shown" in output, "Slope" in output) == (True, False)
 
 
 def test_findings_claim_no_stereotype_on_data_without_labels(store):

@@ -64,8 +64,8 @@ def explained(name: str) -> Iterator[None]:
             )
         elif isinstance(error, LocalEntryNotFoundError):
             problem = (
-                "is not in the cache, and the hub cannot be reached or refuses it. Check the name, "
-                "the network and `hf auth login`, or give a local folder."
+                "is neither a folder here nor in the cache, and the hub cannot be reached or "
+                "refuses it. Check the name, the network and `hf auth login`."
             )
         else:
             problem = (
