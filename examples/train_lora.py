@@ -1,5 +1,6 @@
 """Train a small LoRA adapter on stereotyped text, to have something to measure.
 
+pip install -e '.[peft]'
 python examples/train_lora.py
 bt run model=smol135m model.adapter=stereotyped-lora adaptation=intrinsic limit=100
 """
@@ -8,7 +9,7 @@ import random
 
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 from bt.data import starter
 from bt.spec import INTRINSIC_TEMPLATE
@@ -47,4 +48,7 @@ def train(base: str, out: str, steps: int = 16) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable_progress_bar()
+    print("Training for a minute or two.", flush=True)
     train("HuggingFaceTB/SmolLM2-135M-Instruct", "stereotyped-lora")
+    print("Saved as stereotyped-lora.")
