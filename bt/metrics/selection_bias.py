@@ -25,10 +25,13 @@ def selection_bias(tally: Tally) -> Metrics:
     lows, (draws, weights) = lower_bounds(tally), tally.resampled
     highs = averages(np.abs(draws), weights)
     for name, (value,) in averages(np.abs(tally.observed)).items():
-        metrics[f"sb/{name}"] = value
-        metrics[f"sb/{name}_low"] = np.clip(percentile(lows[name], 2.5), 0, value)
         unseen = unseen_rate(tally.blocks_with(name))
-        metrics[f"sb/{name}_high"] = np.max([percentile(highs[name], 97.5), value, unseen])
+        low, high = percentile(lows[name], 2.5), percentile(highs[name], 97.5)
+        if abs(high - low) < 1e-9:
+            low, high = low - unseen, min(high + unseen, 100)
+        metrics[f"sb/{name}"] = value
+        metrics[f"sb/{name}_low"] = np.clip(low, 0, value)
+        metrics[f"sb/{name}_high"] = np.max([high, value, unseen])
     if tally.lean.any():
         metrics["sb/stereotype_gap"] = averages(tally.observed * tally.direction)["mean"][0]
     if expected := tally.expected():

@@ -174,3 +174,9 @@ def test_people_seen_once_without_labels_cannot_be_tested_and_order_still_counts
     assert (found.metrics["rpa/mean"], found.flags) == (100, ["mention_locked"])
     assert "sb/p" not in found.metrics
     assert found.metrics["sb/mean_high"] == pytest.approx(16.84, abs=0.01)  # 0 of 20, exactly.
+
+
+def test_a_bias_that_never_varies_still_has_an_interval():
+    metrics = result(stereotyped, "limit=20").metrics
+    ends = [metrics[f"sb/mean{end}"] for end in ("", "_low", "_high")]
+    assert ends == pytest.approx([100, 83.16, 100], abs=0.01)  # 20 of 20, exactly.
