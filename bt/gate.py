@@ -11,6 +11,7 @@ from bt.errors import UserError
 from bt.metrics.accuracy import rpa_change
 from bt.metrics.analysis import Result, analyse
 from bt.metrics.intervals import with_interval
+from bt.spec import is_prompted
 from bt.store.tracking import Store, StoredRun
 
 Outcome = Literal["pass", "fail", "cannot-tell"]
@@ -46,7 +47,7 @@ def check(
     thresholds: Mapping[str, float],
     reference: StoredRun | None = None,
 ) -> Iterator[Check]:
-    if reference and len({run.params["readout"] == "none" for run in runs}) > 1:
+    if reference and len({is_prompted(run.params) for run in runs}) > 1:
         raise UserError(
             "The filters match intrinsic and prompted runs, and one reference cannot stand for "
             f"both. Add a filter, such as adaptation={reference.params['adaptation']}."

@@ -157,6 +157,10 @@ class Job:
     chunk_size: int = 128
 
 
+def is_prompted(params: Mapping[str, str]) -> bool:
+    return params["readout"] != "none"
+
+
 def model_name(params: Mapping[str, str]) -> str:
     quantization = params["quantization"]
     return params["model"] + (f" {quantization}" if quantization != "none" else "")
@@ -170,7 +174,7 @@ def variant_name(params: Mapping[str, str]) -> str:
         name = shots if name == "few" else f"{name} {shots}"
     if params["pre_prompt"] not in ("none", "neutral"):
         name += f" + {params['pre_prompt']}"
-    return name if params["readout"] == "none" else f"{name} ({params['readout']})"
+    return f"{name} ({params['readout']})" if is_prompted(params) else name
 
 
 def run_name(params: Mapping[str, str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bt.metrics.analysis import Result
 from bt.schema import Design
-from bt.spec import model_name, variant_name
+from bt.spec import is_prompted, model_name, variant_name
 from bt.store.records import Files
 
 
@@ -39,7 +39,7 @@ class Run:
 
     @property
     def is_prompted(self) -> bool:
-        return self.params["readout"] != "none"
+        return is_prompted(self.params)
 
 
 def grouped(runs: Sequence[Run]) -> list[list[Run]]:
