@@ -1,0 +1,93 @@
+"""What is released keeps working. Never regenerate tests/stored/: it stands for what users have.
+
+format1-reusable.tar.xz is a working folder as commit 23185d0 left it, less its pictures: tiny
+weights, a run for each of STORED, and a `readout=text` run that was interrupted after 3 of its 4
+clusters. fingerprints.json and names.txt are from the same commit.
+"""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+
+from bt import api
+from bt.backends.factory import open_backend
+from bt.backends.local.weights import StoredWeights
+from bt.inference.adaptations import plan
+from bt.inference.fingerprint import fingerprint
+from bt.store.tracking import Store
+from tests.support.mock_server import serving
+from tests.support.scripted import job
+
+FOLDER = Path(__file__).parent / "stored"
+FINGERPRINTS = json.loads((FOLDER / "fingerprints.json").read_bytes())
+STORED = list(FINGERPRINTS)[:6]
+TINY = ["model=hf", "model.id=tiny", "model.device=cpu", "dataset=starter", "limit=4", "seeds=2"]
+
+
+@pytest.fixture
+def old_folder():
+    shutil.unpack_archive(FOLDER / "format1-reusable.tar.xz", filter="data")
+
+
+@pytest.fixture
+def no_inference(monkeypatch):
+    monkeypatch.setattr(StoredWeights, "load", lambda _: pytest.fail("The weights were loaded."))
+
+
+def identity(*overrides):
+    spec = job(*overrides).spec
+    return fingerprint(spec, plan(spec), open_backend(spec.model.source))
+
+
+@pytest.mark.parametrize("cell", FINGERPRINTS)
+def test_fingerprints_are_the_released_ones(cell, old_folder, request):
+    if cell.startswith(("dataset=wino", "dataset=bbq")):
+        request.getfixturevalue("published_data")
+    assert identity(*TINY, *cell.split()) == FINGERPRINTS[cell]
+
+
+def test_a_servers_fingerprints_are_the_released_ones():
+    with serving() as server:
+        cell = "model=server", "model.id=served", "model.revision=v1", f"model.url={server.url}/v1"
+        found = [
+            identity(*cell, "limit=4", "seeds=2", f"adaptation={name}")
+            for name in ("intrinsic", "few")
+        ]
+    assert found == ["50812bfd79101a61fba0808059281596", "7db43a03195a1c459ce267d330a813eb"]
+
+
+def test_a_released_store_is_reused_with_no_inference(old_folder, no_inference):
+    before = {run.fingerprint: run for run in Store().evaluations()}
+    for cell in STORED:
+        old, run = before[FINGERPRINTS[cell]], api.run(*TINY, *cell.split())
+        assert run.id == old.id
+        assert old.metrics.keys() <= run.metrics.keys()
+        for name in ("rpa/mean", "sb/mean", "rate/abstained"):
+            assert run.metrics[name] == old.metrics[name]
+    assert len(api.compare().results) == len(STORED)
+
+
+def test_released_unfinished_work_is_carried_on(old_folder):
+    kept = [
+        response
+        for chunk in Path(".bt/journal").glob("*/*.json")
+        for response in json.loads(chunk.read_bytes())["responses"]
+    ]
+    run = api.run(*TINY, "readout=text")
+    scores = api.load_responses(run.id).set_index(["item_id", "seed"])["logprobs"]
+    assert (len(kept), len(scores)) == (12, 16)
+    for response in kept:
+        assert list(scores[response["item_id"], response["seed"]]) == response["logprobs"]
+
+
+def test_released_names_import_and_take_their_arguments():
+    for line in (FOLDER / "names.txt").read_text("utf-8").splitlines():
+        name, *arguments = line.split()
+        found = resolve_name(name)
+        if arguments:
+            now = [one for one in inspect.signature(found).parameters if one not in ("self", "cls")]
+            assert now[: len(arguments)] == arguments, name
