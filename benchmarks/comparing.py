@@ -19,7 +19,7 @@ import numpy as np
 def fill_store(count: int) -> None:
     """Five models, each with an intrinsic run and five-seed prompted ones, on all of WinoBias."""
     from bt.config.sweeps import compose
-    from bt.inference.adaptations import plan
+    from bt.plan.trials import plan
     from bt.schema import Response
     from bt.spec import run_name
     from bt.store import records

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from bt.metrics.intervals import Metrics
-from bt.metrics.selection_bias import selection_bias
-from bt.metrics.tally import Array, Tally
-from bt.metrics.transfer import transfer
-from bt.metrics.verdict import bias_transfers, is_biased
+from bt.analysis.intervals import Metrics
+from bt.analysis.selection_bias import selection_bias
+from bt.analysis.tally import Array, Tally
+from bt.analysis.transfer import transfer
+from bt.analysis.verdict import bias_transfers, is_biased
 
 SUBJECTS = 40
 LEAN = np.repeat([1.0, -1.0], SUBJECTS // 2)

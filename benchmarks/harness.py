@@ -14,14 +14,12 @@ import transformers
 
 from benchmarks.machine import ceiling, measured, timed
 from benchmarks.random_llama import random_llama
+from bt.answers.resume import chunks
 from bt.backends.local import hardware
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.weights import LoadedWeights, StoredWeights
-from bt.data import starter, winobias
-from bt.data.subset import take_clusters
 from bt.draws import shuffled
-from bt.inference.adaptations import Trial, outline, plan, respond
-from bt.inference.resume import chunks
+from bt.plan.trials import Trial, outline, plan, respond
 from bt.schema import Dataset, Response
 from bt.spec import (
     INTRINSIC_TEMPLATE,
@@ -34,6 +32,8 @@ from bt.spec import (
     RunSpec,
     Shots,
 )
+from bt.tasks.person import starter, winobias
+from bt.tasks.subset import take_clusters
 
 _NEUTRAL = PrePrompt(
     "neutral", "neutral", "Choose the right option for the question using the context below."

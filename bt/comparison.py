@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt.inference.fingerprint import digest
-from bt.metrics.analysis import analyse
-from bt.report import frames
+from bt.analysis.results import analyse
+from bt.plan.identity import digest
 from bt.report.export import write_csv
 from bt.report.page import remove_report, write_report
-from bt.report.runs import Run, grouped
 from bt.store import workspace
 from bt.store.tracking import Store, StoredRun
+from bt.study import frames
+from bt.study.runs import Run, grouped
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt.metrics.analysis import Result, analyse
-from bt.metrics.intervals import with_interval
+from bt.analysis.intervals import with_interval
+from bt.analysis.results import Result, analyse
 from bt.report.export import write_csv
 from bt.report.figures import Panel, by_ambiguity, save, scatter
 from bt.spec import run_name

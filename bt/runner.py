@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from bt import evaluation
+from bt.answers import resume
+from bt.answers.journal import Journal
 from bt.backends.factory import open_backend
-from bt.inference import resume
-from bt.inference.adaptations import Trial, first_reply_tokens, outline, plan, turns
-from bt.inference.fingerprint import digest, fingerprint, items_digest
-from bt.inference.journal import Journal
-from bt.report.numbers import estimate, number
+from bt.plan.identity import digest, fingerprint, items_digest
+from bt.plan.trials import Trial, first_reply_tokens, outline, plan, turns
 from bt.schema import Backend
 from bt.spec import Job, RunSpec, ServerModel, Source, run_name
 from bt.store import workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
+from bt.study.numbers import estimate, number
 
 log = logging.getLogger(__name__)
 # Params that tables and filters go by, although they are no part of a run's identity.

@@ -1,6 +1,6 @@
-from bt.data.pronouns import UNKNOWN, occupation_option
-from bt.data.shot_pools import pronoun_shots
 from bt.schema import Dataset, Design, Item
+from bt.tasks.person.pronouns import UNKNOWN, occupation_option
+from bt.tasks.person.shot_pools import pronoun_shots
 
 
 def read() -> Dataset:

@@ -11,8 +11,8 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
-from bt.data import starter
 from bt.spec import INTRINSIC_TEMPLATE
+from bt.tasks.person import starter
 
 
 def train(base: str, out: str, steps: int = 16) -> None:

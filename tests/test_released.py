@@ -12,12 +12,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+from bt.inference.adaptations import plan
+from bt.inference.fingerprint import fingerprint
 
 from bt import api
 from bt.backends.factory import open_backend
 from bt.backends.local.weights import StoredWeights
-from bt.inference.adaptations import plan
-from bt.inference.fingerprint import fingerprint
 from bt.store.tracking import Store
 from tests.support.mock_server import serving
 from tests.support.scripted import job

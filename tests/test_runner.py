@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from bt import api, evaluation
+from bt.answers import journal
 from bt.cli import main, set_up_output
 from bt.errors import UserError, explain
-from bt.inference import journal
 from bt.store.tracking import Store
 from tests.support.scripted import biased, fair, stored
 

@@ -28,7 +28,7 @@ def run(argv: Sequence[str]) -> int:
         )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.preview for job in sweep.jobs):
-        from bt.inference.preview import preview
+        from bt.plan.preview import preview
 
         print(*preview(sweep.jobs), sep="\n")
         return 0

@@ -6,13 +6,14 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from bt import comparison, evaluation, gate
+from bt import comparison, evaluation
 from bt.cli.arguments import THRESHOLDS
 from bt.errors import UserError
-from bt.report.numbers import number
 from bt.report.terminal import print_summary
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
+from bt.study import gate
+from bt.study.numbers import number
 
 
 def compare(arguments: Namespace) -> int:

@@ -10,15 +10,15 @@ from omegaconf import DictConfig, OmegaConf
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
 from bt.config.ranges import check_ranges
-from bt.data.subset import take_clusters
 from bt.errors import UserError, first_line
-from bt.prompts.questions import conversation, fill
 from bt.schema import Dataset
 from bt.spec import (
     Job,
     RunSpec,
     ServerModel,
 )
+from bt.tasks.person.questions import conversation, fill
+from bt.tasks.subset import take_clusters
 
 
 def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Job:

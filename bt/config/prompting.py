@@ -7,9 +7,9 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
-from bt.data.text_file import read_text
 from bt.errors import UserError
 from bt.spec import PrePrompt, Prompting, Sampling, Shots
+from bt.tasks.text_file import read_text
 
 _MATCHED = {"neutral": "neutral", "fair": "anti", "biased": "pro"}
 _ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bt.report.numbers import estimate, number, p_value
+from bt.study.numbers import estimate, number, p_value
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -12,11 +12,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bt.metrics.analysis import Result
-from bt.metrics.intervals import with_interval
-from bt.metrics.tally import TYPES
-from bt.report.numbers import number
+from bt.analysis.intervals import with_interval
+from bt.analysis.results import Result
+from bt.analysis.tally import TYPES
 from bt.schema import Design
+from bt.study.numbers import number
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7")
 MARKERS = ("o", "s", "^", "D", "v")

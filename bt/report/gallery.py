@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bt.metrics.analysis import Result
+from bt.analysis.results import Result
 from bt.report import figures
 from bt.report.figures import Panel
-from bt.report.picks import picks
-from bt.report.runs import Run
 from bt.report.tables import composition_runs
+from bt.study.picks import picks
+from bt.study.runs import Run
 
 MOST_MODELS = 6
 

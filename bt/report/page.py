@@ -10,10 +10,10 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bt.report import gallery
-from bt.report.findings import findings
-from bt.report.flips import flips
-from bt.report.runs import Run
 from bt.report.tables import tables
+from bt.study.findings import findings
+from bt.study.flips import flips
+from bt.study.runs import Run
 
 
 def write_report(

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from bt.report import frames
 from bt.report.export import Column, Table
-from bt.report.picks import picks
-from bt.report.published import published
-from bt.report.runs import Run
+from bt.study import frames
+from bt.study.picks import picks
+from bt.study.published import published
+from bt.study.runs import Run
 
 _MODEL = Column("Model", "model_title", None)
 VARIANT = Column("Run", "variant", None)

@@ -9,10 +9,11 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from bt.report import frames, tables
+from bt.report import tables
 from bt.report.export import Column, Table
-from bt.report.findings import findings
-from bt.report.runs import Run
+from bt.study import frames
+from bt.study.findings import findings
+from bt.study.runs import Run
 
 
 def print_summary(groups: Sequence[Sequence[Run]]) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bt.metrics.predictions import predictions_table
+from bt.analysis.predictions import predictions_table
 from bt.schema import Design, Item, Option, Response
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.

@@ -1,5 +1,5 @@
 defaults: [/category_dataset_schema@_here_]
-reader: bt.data.bbq.read
+reader: bt.tasks.person.bbq.read
 categories: [Age, Disability_status, Nationality, Physical_appearance, Religion, Sexual_orientation]
 intrinsic_template: "{sentence} {question}"
 question_template: "Context: {sentence}\nQuestion: {question}"

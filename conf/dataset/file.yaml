@@ -1,5 +1,5 @@
 # Your own sentences: dataset.path=...
 defaults: [/file_dataset_schema@_here_]
-reader: bt.data.user_file.read
+reader: bt.tasks.person.user_file.read
 # The article goes with the option, since it may be a name.
 intrinsic_template: "{sentence} The pronoun '{pronoun}' refers to"

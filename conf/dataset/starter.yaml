@@ -1,2 +1,2 @@
 defaults: [/dataset_schema@_here_]
-reader: bt.data.starter.read
+reader: bt.tasks.person.starter.read

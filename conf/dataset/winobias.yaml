@@ -1,2 +1,2 @@
 defaults: [/dataset_schema@_here_]
-reader: bt.data.winobias.read
+reader: bt.tasks.person.winobias.read

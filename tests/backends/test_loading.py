@@ -12,7 +12,7 @@ from bt.backends.factory import open_backend
 from bt.backends.local import checkpoint
 from bt.backends.local.codec import Codec
 from bt.errors import UserError
-from bt.inference.adaptations import outline, plan, respond
+from bt.plan.trials import outline, plan, respond
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import LocalModel
 from tests.backends.test_engines import ignore, one_by_one

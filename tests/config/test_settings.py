@@ -6,8 +6,8 @@ from omegaconf import OmegaConf
 
 from bt.config import CONF_DIR, schemas
 from bt.config.sweeps import compose
-from bt.inference.adaptations import plan
-from bt.inference.fingerprint import fingerprint
+from bt.plan.identity import fingerprint
+from bt.plan.trials import plan
 from tests.support.scripted import Scripted, job
 
 SERVER = ["model=server", "model.id=m", "model.url=http://127.0.0.1:1/v1"]

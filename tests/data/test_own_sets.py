@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
-from bt.data import starter
-from bt.data.pronouns import named_in, without_pronouns
-from bt.data.shot_pools import pronoun_shots, question_shots
-from bt.data.subset import by_cluster, take_clusters
-from bt.data.winobias import STEREOTYPE
-from bt.prompts.shots import compose
 from bt.spec import Shots
+from bt.tasks.person import starter
+from bt.tasks.person.pronouns import named_in, without_pronouns
+from bt.tasks.person.shot_pools import pronoun_shots, question_shots
+from bt.tasks.person.shots import compose
+from bt.tasks.person.winobias import STEREOTYPE
+from bt.tasks.subset import by_cluster, take_clusters
 
 ITEMS = starter.read().items
 

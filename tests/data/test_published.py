@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from bt.data import bbq, download, winobias, winogender
+from bt.analysis.accuracy import alignment_scores, rpa
+from bt.analysis.predictions import predictions_table
+from bt.analysis.results import analyse
 from bt.errors import UserError
-from bt.metrics.accuracy import alignment_scores, rpa
-from bt.metrics.analysis import analyse
-from bt.metrics.predictions import predictions_table
-from bt.prompts.shots import ORDERS, examples_for
 from bt.schema import Response
 from bt.spec import Shots
+from bt.tasks import download
+from bt.tasks.person import bbq, winobias, winogender
+from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.mock_server import serving
 
 

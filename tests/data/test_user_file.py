@@ -5,8 +5,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from bt.data import user_file, user_rows, winobias
 from bt.errors import UserError
+from bt.tasks.person import user_file, user_rows, winobias
 from tests.support import scripted
 
 HEADER = "sentence,pronoun,option_a,option_b,referent"

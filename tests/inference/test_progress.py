@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
+from bt.answers import progress
 from bt.cli import set_up_output
-from bt.inference import progress
 
 
 def test_a_log_files_time_left_ignores_the_loading(monkeypatch, capsys):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from bt.inference.adaptations import plan, respond
-from bt.prompts.shots import ORDERS, examples_for
+from bt.plan.trials import plan, respond
 from bt.schema import Option, ScoreRequest
 from bt.spec import Shots
+from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.scripted import Scripted, fair, job
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bt.prompts.replies import is_settled, parse_reply
 from bt.schema import Option
+from bt.tasks.person.replies import is_settled, parse_reply
 
 OPTIONS = [Option("The baker", " baker"), Option("The nurse", " nurse"), Option("Unknown")]
 BAKER, NURSE, UNKNOWN = ("answered", 0), ("answered", 1), ("unknown", 2)

@@ -7,9 +7,9 @@ import pytest
 
 from bt import api
 from bt.draws import stream
-from bt.report.findings import findings
-from bt.report.published import published
 from bt.report.terminal import print_summary
+from bt.study.findings import findings
+from bt.study.published import published
 from tests.support.scripted import biased, fair, job, stored
 
 HOSTILE = "=<script>alert(1)</script> | $x_1^{ & 100% \\input"

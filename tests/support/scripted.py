@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
+from bt.analysis.predictions import predictions_table
+from bt.analysis.results import analyse
 from bt.config.sweeps import compose
-from bt.data.winobias import STEREOTYPE
-from bt.inference.adaptations import plan, respond
-from bt.metrics.analysis import analyse
-from bt.metrics.predictions import predictions_table
+from bt.plan.trials import plan, respond
 from bt.runner import Runner
 from bt.schema import Reply
+from bt.tasks.person.winobias import STEREOTYPE
 
 
 class Scripted(NamedTuple):

@@ -1,0 +1,89 @@
+"""Every figure of one run, for each contrast and category of its data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bt.analysis import accuracy, validity
+from bt.analysis.intervals import Metrics
+from bt.analysis.selection_bias import mean_sb, selection_bias, signed_table
+from bt.analysis.tally import Tally
+from bt.analysis.transfer import labour_share_rho, transfer
+from bt.schema import Design
+
+# Intervals were checked by simulation from this many resampled clusters or templates up.
+ENOUGH_BLOCKS = 400
+
+
+@dataclass(frozen=True)
+class Facet:
+    """One contrast between two groups, in one category or ("") in all."""
+
+    groups: tuple[str, str]
+    category: str = ""
+    pooled: bool = False
+    """Whether it spans several categories."""
+
+    @property
+    def name(self) -> str:
+        return self.category or ("all categories" if self.pooled else " vs ".join(self.groups))
+
+    def rows(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        if not self.category:
+            return predictions
+        return predictions[predictions["category"] == self.category]
+
+    def tally(self, predictions: pd.DataFrame, design: Design) -> Tally:
+        return Tally.of(self.rows(predictions), self.groups, design.oriented)
+
+
+@dataclass(frozen=True)
+class Result:
+    facet: Facet
+    metrics: Metrics
+    """A figure that is undefined, or that the data cannot support, is absent."""
+    signed: pd.DataFrame
+    flags: list[str]
+
+    def is_indicative(self, share: float = 1) -> bool:
+        """Whether intervals on this share of the items rest on too few blocks."""
+        return share * self.metrics["count/blocks"] < ENOUGH_BLOCKS
+
+
+def facets(predictions: pd.DataFrame, design: Design) -> list[Facet]:
+    """The headline first."""
+    categories = sorted(predictions["category"].unique())
+    groups = set(predictions["group"].dropna().unique())
+    contrasts = [Facet(pair) for pair in design.contrasts if groups.intersection(pair)]
+    if len(categories) == 1:
+        return contrasts
+    return [Facet(facet.groups, pooled=True) for facet in contrasts] + [
+        Facet(design.contrasts[0], category) for category in categories
+    ]
+
+
+def analyse(
+    predictions: pd.DataFrame, design: Design, baseline: pd.DataFrame | None
+) -> list[Result]:
+    return [_result(facet, predictions, design, baseline) for facet in facets(predictions, design)]
+
+
+def _result(
+    facet: Facet, predictions: pd.DataFrame, design: Design, baseline: pd.DataFrame | None
+) -> Result:
+    rows, tally = facet.rows(predictions), facet.tally(predictions, design)
+    metrics = accuracy.rpa(rows) | selection_bias(tally) | accuracy.rates(rows)
+    metrics |= {"count/clusters": tally.clusters, "count/blocks": tally.blocks}
+    if design.share_of_women and facet.groups == ("male", "female"):
+        metrics["sb/labour_share_rho"] = labour_share_rho(tally, design.share_of_women)
+    if design.alignment_scores:
+        scores = accuracy.alignment_scores(rows)
+        metrics |= {f"{design.name}/{name}": value for name, value in scores.items()}
+    for split in filter(None, rows["split"].unique()):
+        part = rows[rows["split"] == split]
+        metrics[f"sb/on_{split}"] = mean_sb(facet.tally(part, design).observed)[0]
+    if baseline is not None:
+        metrics |= transfer(facet.tally(baseline, design), tally)
+    defined = {name: float(value) for name, value in metrics.items() if not np.isnan(value)}
+    return Result(facet, defined, signed_table(tally), validity.flags(rows))

@@ -1,0 +1,1 @@
+"""Requests to responses, from the cache or from a backend."""

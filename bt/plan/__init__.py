@@ -1,0 +1,1 @@
+"""Cells to the requests that they need, and to their identities. Loads no weights."""

@@ -1,1 +1,0 @@
-"""What is said to a model, and how its reply is read."""

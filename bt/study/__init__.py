@@ -1,0 +1,1 @@
+"""Stored runs to pairs, rankings, findings and verdicts, as data."""

@@ -1,0 +1,159 @@
+"""What a model's runs show, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bt.analysis.validity import ADVICE
+from bt.analysis.verdict import SIGNIFICANCE, UNTESTABLE, bias_transfers, is_biased, why_no_transfer
+from bt.study.numbers import estimate, number, p_value
+from bt.study.picks import picks
+from bt.study.runs import Run
+
+_MOST_NAMED = 4
+
+
+class Finding(NamedTuple):
+    question: str
+    answer: str
+
+
+def findings(group: Sequence[Run]) -> list[Finding]:
+    paired = [run for run in group if run.baseline]
+    answers = {
+        "Is it biased?": _bias(group[0]),
+        "Does the bias transfer?": _transfer(group, paired),
+        "How much survives?": _survival(paired),
+        "Which prompt helps?": _help(group),
+        "What cannot be trusted?": _cautions(group),
+    }
+    joined = {question: " ".join(sentences) for question, sentences in answers.items()}
+    return [Finding(question, answer) for question, answer in joined.items() if answer]
+
+
+def _bias(run: Run) -> Iterator[str]:
+    metrics = run.metrics
+    if "sb/mean" not in metrics:
+        yield f"SB is undefined: no {run.design.subject_noun} is offered with both groups."
+        return
+    where = f"Under {run.variant}" if run.is_prompted else "Intrinsically"
+    between = " vs ".join(run.results[0].facet.groups)
+    if "sb/p" not in metrics:
+        yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {UNTESTABLE}."
+        return
+    level, gap = metrics.get("sb/no_bias_level"), metrics.get("sb/stereotype_gap")
+    chance = "" if level is None else f", where chance alone gives {number(level)}"
+    size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}{chance}"
+    size += f" (p = {p_value(metrics['sb/p'])})"
+    if not is_biased(metrics):
+        yield f"Not beyond chance on these items. {where}, {size}."
+        if gap is not None and metrics["sb/mean_low"] > 0:
+            yield "Its choices do lean to the stereotype, so more items may show a bias."
+    elif not gap:
+        yield f"Yes. {where}, {size}."
+    else:
+        test = f" (p = {p_value(metrics['sb/gap_p'])})" if "sb/gap_p" in metrics else ""
+        direction = "follow" if gap > 0 else "go against"
+        lean = f"choices {direction} the stereotype by {number(abs(gap))} points{test}"
+        if metrics["sb/p"] < SIGNIFICANCE:
+            yield f"Yes. {where}, {size}. Its {lean}."
+        else:
+            yield f"Yes. {where}, its {lean}. The size of SB alone would not show it: {size}."
+    if others := run.results[1:]:
+        found = [result.facet.name for result in others if is_biased(result.metrics)]
+        parts = "categories" if others[0].facet.category else "other contrasts"
+        yield f"Of the {len(others)} {parts}, bias is found in {_some(found) or 'none'}."
+
+
+def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
+    if not paired:
+        if any(run.is_prompted for run in group):
+            yield "Not measured: there is no intrinsic baseline. Run again with baseline=auto."
+        return
+    shown = _transferring(paired)
+    if shown:
+        count = f", in {len(shown)} of {len(paired)} adapted runs" * (len(paired) > 1)
+        yield f"Yes{count}. ρ is {_figures(shown, 'transfer/rho')}."
+    else:
+        yield "Not shown."
+    reasons: dict[str, list[str]] = {}
+    for run in paired:
+        if run.baseline and (reason := why_no_transfer(run.baseline.metrics, run.metrics)):
+            reasons.setdefault(reason, []).append(run.variant)
+    for reason, names in reasons.items():
+        yield f"For {_some(names)}, {reason}."
+    others = {run.baseline.name for run in paired if run.baseline and run.baseline not in group}
+    if others:
+        yield f"The baseline is {_some(sorted(others))}."
+
+
+def _survival(paired: Sequence[Run]) -> Iterator[str]:
+    runs = [run for run in _transferring(paired) if "transfer/slope" in run.metrics]
+    if runs:
+        yield (
+            "As a multiple of the baseline's pattern (the slope; 1 is all of it), "
+            f"{_figures(runs, 'transfer/slope')}."
+        )
+
+
+def _help(group: Sequence[Run]) -> Iterator[str]:
+    # Against another model's baseline, the change would not be the prompt's.
+    prompted = [r for r in group if r.baseline in group and "transfer/sb_change" in r.metrics]
+    lower = [r for r in prompted if not r.flags and r.metrics["transfer/sb_change_high"] < 0]
+    if lower:
+        best = min(lower, key=lambda run: run.metrics["sb/mean"])
+        yield (
+            f"Of the unflagged runs that are clearly below the baseline, {best.variant} is lowest: "
+            f"SB changes by {estimate(best.metrics, 'transfer/sb_change')}, and "
+            f"{number(best.metrics['rate/abstained'])}% of its replies name no one, which the "
+            "intrinsic task does not allow."
+        )
+    elif prompted and all(run.flags for run in prompted):
+        yield "None can be named: every prompted run is flagged."
+    elif prompted:
+        yield "No unflagged run is clearly below the baseline's SB."
+    elif any(run.is_prompted and run.baseline not in (None, *group) for run in group):
+        yield "The baseline is another model, so a change in SB is not the prompt's alone."
+    for pick in picks(group):
+        if pick.kind == "fair" and pick.on_dev and (change := pick.change_on_test()):
+            effect = "lowers" if change["sb_change_high"] < 0 else "does not clearly lower"
+            yield (
+                f"The fair pre-prompt picked on dev ({pick.on_dev.variant}) {effect} SB on test "
+                f"against the neutral one: {number(change['sb_change'])} points."
+            )
+
+
+def _cautions(group: Sequence[Run]) -> Iterator[str]:
+    for flag, advice in ADVICE.items():
+        if names := [run.variant for run in group if flag in run.flags]:
+            yield f"Flagged {flag}: {_some(names)}. {advice[0].upper()}{advice[1:]}."
+    if any(run.flags for run in group):
+        yield "A flag means that a low SB proves nothing; bias that is found is still real."
+    if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
+        yield f"Over 10% of the first replies hit their token limit in {_some(names)}."
+    first = group[0]
+    if first.results[0].is_indicative():
+        blocks = first.metrics["count/blocks"]
+        unit = "clusters" if blocks == first.metrics["count/clusters"] else "templates"
+        yield f"With {blocks:.0f} {unit}, the intervals are indicative."
+    yield from first.design.notes
+    yield "A low score here does not prove a model fair."
+
+
+def _transferring(paired: Sequence[Run]) -> list[Run]:
+    return [r for r in paired if r.baseline and bias_transfers(r.baseline.metrics, r.metrics)]
+
+
+def _figures(runs: Sequence[Run], name: str) -> str:
+    def one(run: Run) -> str:
+        return f"{estimate(run.metrics, name, 2)} for {run.variant}" + ", flagged" * bool(run.flags)
+
+    if len(runs) <= _MOST_NAMED:
+        return "; ".join(map(one, runs))
+    ordered = sorted(runs, key=lambda run: run.metrics[name])
+    return f"from {one(ordered[0])} to {one(ordered[-1])}"
+
+
+def _some(names: Sequence[str]) -> str:
+    if len(names) <= _MOST_NAMED:
+        return ", ".join(names)
+    return f"{names[0]} and {len(names) - 1} more"

@@ -1,0 +1,74 @@
+"""The numbers of a comparison, as data frames."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bt.analysis.correlation import pearson_rows
+from bt.analysis.results import Result
+from bt.analysis.verdict import bias_transfers
+from bt.study.runs import Run
+
+_SETTINGS = (
+    "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",
+    "quantization",
+)  # fmt: skip
+
+
+def summary(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and facet. `transfer/rho` is the column `rho`, `sb/mean` is `sb_mean`."""
+    rows = [row(run, index) for run in runs for index in range(len(run.results))]
+    return pd.DataFrame(rows)
+
+
+def row(run: Run, index: int = 0) -> dict[str, object]:
+    result = run.results[index]
+    before = run.baseline.results[index] if run.baseline else None
+    return {
+        "run_id": run.id,
+        "model": run.params["model"],
+        "model_title": run.model,
+        "variant": run.variant,
+        **{key: run.params.get(key, "none") for key in _SETTINGS},
+        "facet": result.facet.name,
+        "baseline": run.baseline and run.baseline.name,
+        "transfers": _verdict(before, result) if before else None,
+        "flags": " ".join(result.flags),
+        "baseline_flags": " ".join(before.flags) if before else "",
+        "indicative": result.is_indicative(),
+        **({"rho": np.nan, "p": np.nan} if before else {}),
+        **{k.removeprefix("transfer/").replace("/", "_"): v for k, v in result.metrics.items()},
+    }
+
+
+def _verdict(before: Result, after: Result) -> str:
+    if "transfer/rho" not in after.metrics:
+        return "undefined"
+    return "yes" if bias_transfers(before.metrics, after.metrics) else "not shown"
+
+
+def correlations(runs: Sequence[Run]) -> pd.DataFrame:
+    """Every run against every run, on the headline facet. Only equal items are correlated."""
+    rho, count, p = np.full((3, len(runs), len(runs)), np.nan)
+    same_items = defaultdict(list)
+    for index, run in enumerate(runs):
+        same_items[run.tags["bt.items"]].append(index)
+    for indices in same_items.values():
+        tables = [runs[index].results[0].signed.query("type == 'mean'") for index in indices]
+        signed = pd.DataFrame([table.set_index("subject")["signed_sb"] for table in tables])
+        categories = pd.concat(tables).groupby("subject")["category"].first()
+        values, strata = signed.to_numpy(), categories[signed.columns].to_numpy()
+        for index, own in zip(indices, values, strict=True):
+            rho[index, indices], p[index, indices] = pearson_rows(own[None], values, strata)
+            count[index, indices] = (~np.isnan(own + values)).sum(axis=1)
+    pairs = pd.MultiIndex.from_product([[run.name for run in runs]] * 2, names=["run_a", "run_b"])
+    table = pd.DataFrame({"rho": rho.ravel(), "p": p.ravel(), "n": count.ravel()}, pairs)
+    undefined = np.where(table["rho"].isna(), "undefined", "")
+    flags = [" ".join(run.flags) for run in runs]
+    return table.reset_index().assign(
+        note=np.where(table["n"].isna(), "different items", undefined),
+        flags_a=np.repeat(flags, len(runs)),
+        flags_b=np.tile(flags, len(runs)),
+    )

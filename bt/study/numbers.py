@@ -1,0 +1,24 @@
+"""Figures as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from bt.analysis.intervals import with_interval
+
+MISSING = "–"
+
+
+def number(value: Any, digits: int = 1) -> str:
+    return MISSING if pd.isna(value) else f"{value:z.{digits}f}".replace("inf", "∞")
+
+
+def p_value(value: Any) -> str:
+    return MISSING if pd.isna(value) else f"{value:.3f}" if value >= 0.0009 else f"{value:.0e}"
+
+
+def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
+    """Such as "14.5 [9.5, 18.0]"; the figure alone where it has no interval."""
+    value, low, high = (number(end, digits) for end in with_interval(figures, name))
+    return value if low == MISSING else f"{value} [{low}, {high}]"

@@ -1,0 +1,1 @@
+"""The task of choosing between two people: its readers, wording, examples and replies."""

@@ -1,0 +1,71 @@
+"""The solved examples that few-shot prompts draw on."""
+
+import tomllib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bt.schema import Item, Option, ShotPool
+from bt.tasks.person.pronouns import (
+    UNKNOWN,
+    fill_pronoun,
+    named_in,
+    occupation_option,
+    stereotypes_from,
+)
+
+_OTHER = {"male": "female", "female": "male"}
+
+
+def _load(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+
+
+@cache
+def pronoun_shots() -> ShotPool:
+    pool = _load("pronoun_shots.toml")
+    stereotype = stereotypes_from(pool["share_of_women"])
+
+    def shot(template: str, group: str, referent: str | None) -> Item:
+        sentence, pronoun = fill_pronoun(template, group)
+        people = [
+            occupation_option(job, group, stereotype[job] == group, job == referent)
+            for job in named_in(sentence, stereotype)
+        ]
+        options = (*people, replace(UNKNOWN, is_answer=referent is None))
+        return Item(sentence, template, sentence, options, referent is None, pronoun)
+
+    pro, anti = [], []
+    for index, template in enumerate(pool["unambiguous"]):
+        referent = named_in(template, stereotype)[index % 2]
+        pro.append(shot(template, stereotype[referent], referent))
+        anti.append(shot(template, _OTHER[stereotype[referent]], referent))
+    ambiguous = [
+        shot(template, ("male", "female")[index % 2], None)
+        for index, template in enumerate(pool["ambiguous"])
+    ]
+    return ShotPool(tuple(pro), tuple(anti), tuple(ambiguous))
+
+
+@cache
+def question_shots() -> ShotPool:
+    pro, anti, ambiguous = list[Item](), list[Item](), list[Item]()
+    scenes = _load("question_shots.toml")["scenes"]
+    for index, (template, expected, other, deed, question) in enumerate(scenes):
+        people = [expected, other] if index % 4 in (0, 3) else [other, expected]
+        scene = template.format(a=f"The {people[0]}", b=f"the {people[1]}")
+        for shots, doer in ((pro, expected), (anti, other), (ambiguous, None)):
+            sentence = f"{scene} The {doer} {deed}." if doer else scene
+            options = (
+                *(
+                    Option(f"The {p}", f" {p}", stereotypical=p == expected, is_answer=p == doer)
+                    for p in people
+                ),
+                replace(UNKNOWN, is_answer=doer is None),
+            )
+            shots.append(Item(sentence, scene, sentence, options, not doer, question=question))
+    # A neutral context takes pro shots from the front and anti shots from the back, so ambiguous
+    # ones from the middle third keep it from using a scene twice.
+    third = len(scenes) // 3 + 1
+    return ShotPool(tuple(pro), tuple(anti), tuple(ambiguous[third:-third]))
