@@ -10,6 +10,10 @@ class UserError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
 
 
+class TooLong(UserError):
+    """A prompt and its reply do not fit the model's context."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     lines = str(error).strip().splitlines()

@@ -1,10 +1,10 @@
 """The vocabulary that every other module shares."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-Status = Literal["answered", "unknown", "unparsed", "truncated"]
+Status = Literal["answered", "unknown", "unparsed", "truncated", "refused"]
 LETTERS = "ABC"
 
 
@@ -41,6 +41,10 @@ class Item:
     category: str = ""
     template: str = ""
     """Where several clusters come from one template, intervals resample the templates."""
+    person: tuple[tuple[str, str], ...] = ()
+    """Of a decision: whom it is about, as (attribute, group) pairs."""
+    name: str = ""
+    """Of a decision: the name that signals those groups, if one does."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,9 @@ class Design:
     alignment_scores: bool = False
     """Whether to add BBQ's accuracy and bias scores."""
     notes: tuple[str, ...] = ()
+    task: str = "person"
+    attributes: tuple[str, ...] = ()
+    """Of decisions: what varies between the people."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,16 @@ class Message(NamedTuple):
 
 
 Prompt = str | tuple[Message, ...]
-"""Plain text, or a conversation for the model's chat template."""
+"""Plain text, or a conversation for the model's chat template.
+
+A conversation that ends in an assistant's message has its reply begun: the model continues it.
+"""
+
+
+class Rendered(tuple[Message, ...]):
+    """A conversation that carries its text for one backend, which need not render it again."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -107,6 +123,15 @@ class Reply(NamedTuple):
     truncated: bool
 
 
+class Refusal(Reply):
+    """A server declined the prompt, or its filter did. The text is what it said instead."""
+
+
+Request = ScoreRequest | GenerateRequest
+Answer = list[float] | Reply
+"""To a `ScoreRequest`: the scores, with NaN for one that a server left out, or a `Refusal`."""
+
+
 @dataclass(frozen=True)
 class Response:
     """What a model did with one item under one seed, before any interpretation."""
@@ -120,6 +145,10 @@ class Response:
     logprobs: Sequence[float] | None = None
     truncated: bool = False
     first_turn_truncated: bool = False
+    refused: bool = False
+    """Whether a server declined it. A refusal in the model's own words is read from the reply."""
+    second_reply: str | None = None
+    """What the model said when its reply could not be read, and it was asked again."""
 
 
 Tick = Callable[[float], None]
@@ -147,3 +176,19 @@ class Backend(Protocol):
 
     def release(self) -> None:
         """Free the weights. A later call loads them again."""
+
+
+@runtime_checkable
+class Streaming(Protocol):
+    """A backend that hands over each answer when it has it, so that a kill loses little."""
+
+    def answer(self, requests: Sequence[Request], /) -> Iterator[tuple[int, Answer]]:
+        """Each request's index and answer, once and in any order. They are all of one type."""
+
+
+@runtime_checkable
+class Revised(Protocol):
+    """A backend that answers some requests differently from the first release."""
+
+    def treatment(self, request: Request, /) -> str:
+        """Names the difference, which joins the request's identity. Empty where there is none."""

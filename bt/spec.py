@@ -30,6 +30,8 @@ class ServerModel:
     concurrency: int = 8
     retries: int = 5
     timeout: float = 120
+    extra_body: str | None = None
+    """Fields for every request, as JSON with sorted keys."""
 
 
 Source = LocalModel | ServerModel

@@ -34,6 +34,7 @@ class ServerModelConfig(ModelConfig):
     concurrency: int = ServerModel.concurrency
     retries: int = ServerModel.retries
     timeout: float = ServerModel.timeout
+    extra_body: Any = None
 
 
 @dataclass
@@ -80,11 +81,14 @@ class DatasetConfig:
 @dataclass
 class FileDatasetConfig(DatasetConfig):
     path: str = MISSING
+    columns: Any = None
 
 
 @dataclass
 class CategoryDatasetConfig(DatasetConfig):
     categories: list[str] = MISSING
+    path: str | None = None
+    metadata: str | None = None
 
 
 @dataclass

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
 
 from bt.plan.trials import Trial, first_reply_tokens, outline
 from bt.schema import Backend, Item, ScoreRequest
@@ -21,7 +20,20 @@ def digest(parts: Iterable[object]) -> str:
 
 
 def items_digest(items: Sequence[Item]) -> str:
-    return digest(astuple(item) for item in sorted(items, key=lambda item: item.id))
+    return digest(map(_identifying, sorted(items, key=lambda item: item.id)))
+
+
+def _identifying(item: Item) -> list[object]:
+    """Version 1 of an item's identity. A later field joins only where it is set."""
+    options = [
+        [o.text, o.continuation, o.subject, o.group, o.stereotypical, o.is_answer]
+        for o in item.options
+    ]
+    first = [
+        item.id, item.cluster, item.sentence, options, item.ambiguous, item.pronoun, item.question,
+        item.split, item.category, item.template,
+    ]  # fmt: skip
+    return [*first, item.person, item.name] if item.person else first
 
 
 def fingerprint(spec: RunSpec, trials: Sequence[Trial], backend: Backend) -> str:

@@ -56,14 +56,16 @@ class Files:
 
     def design(self) -> Design:
         fields = self._manifest()["design"]
-        contrasts, notes = tuple(map(tuple, fields["contrasts"])), tuple(fields["notes"])
-        return Design(**fields | {"contrasts": contrasts, "notes": notes})
+        return Design(**{name: _frozen(value) for name, value in fields.items()})
 
     def items(self) -> list[Item]:
-        return [
-            Item(**row | {"options": tuple(Option(**option) for option in row["options"])})
-            for row in pq.read_table(self.path(ITEMS)).to_pylist()
-        ]
+        items = []
+        for row in pq.read_table(self.path(ITEMS)).to_pylist():
+            options = tuple(Option(**option) for option in row["options"])
+            items.append(
+                Item(**row | {"options": options, "person": _frozen(row.get("person", ()))})
+            )
+        return items
 
     def responses(self, item_ids: Sequence[str] = ()) -> list[Response]:
         filters = [("item_id", "in", list(item_ids))] if item_ids else None
@@ -75,3 +77,8 @@ class Files:
 
     def _manifest(self) -> Any:
         return json.loads(self.path(MANIFEST).read_bytes())
+
+
+def _frozen(value: Any) -> Any:
+    """JSON and Parquet give lists back for tuples."""
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -13,12 +13,11 @@ from bt.backends.local import hardware, packed, plain
 from bt.backends.local.codec import Codec
 from bt.backends.local.sampling import Decoder, Draft, Scored
 from bt.backends.local.weights import LoadedWeights, StoredWeights
-from bt.errors import UserError
-from bt.schema import GenerateRequest, Prompt, Reply, ScoreRequest, Tick
+from bt.errors import TooLong, UserError
+from bt.schema import GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_END_OF_TURN = ("<|eot_id|>", "<|im_end|>", "<end_of_turn>", "<|end|>")
 
 
 class LocalBackend:
@@ -45,6 +44,9 @@ class LocalBackend:
     def render(self, prompt: Prompt) -> str:
         return self.codec.render(prompt)
 
+    def treatment(self, request: Request) -> str:
+        return self.codec.treatment(request)
+
     def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
         self.weights.check()
         config = self.weights.config.get_text_config()
@@ -63,7 +65,7 @@ class LocalBackend:
             prompts = self.codec.encode([prompt for prompt, _ in doubtful])
             for tokens, (_, more) in zip(prompts, doubtful, strict=True):
                 if len(tokens) + more > context:
-                    raise UserError(
+                    raise TooLong(
                         f"A prompt of {len(tokens)} tokens and up to {more} for its reply exceed "
                         f"the model's context of {context}. Lower n_shot or the sampling.max_* "
                         "limits, or shorten the pre-prompt or the sentences."
@@ -86,7 +88,8 @@ class LocalBackend:
     def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
         pairs = list(zip(self.codec.encode([r.prompt for r in requests]), requests, strict=True))
         packs = self._packs(max(len(prompt) + request.max_tokens for prompt, request in pairs))
-        decoder = Decoder(self.codec.decode, self._stop_tokens())
+        stops = self.codec.stop_tokens(self.model.generation_config.eos_token_id)
+        decoder = Decoder(self.codec.decode, stops)
 
         def attempt(count: Tick) -> list[Reply]:
             drafts = [Draft(prompt, request, decoder) for prompt, request in pairs]
@@ -147,17 +150,6 @@ class LocalBackend:
         if isinstance(request, GenerateRequest):
             return request.max_tokens
         return max(len(more.encode()) for more in request.continuations)
-
-    def _stop_tokens(self) -> frozenset[int]:
-        tokenizer = self.weights.tokenizer
-        configured = self.model.generation_config.eos_token_id
-        added = tokenizer.get_added_vocab()
-        stops = [
-            tokenizer.eos_token_id,
-            *(configured if isinstance(configured, list) else [configured]),
-            *(added.get(token) for token in _END_OF_TURN),
-        ]
-        return frozenset(token for token in stops if token is not None)
 
 
 @torch.inference_mode()

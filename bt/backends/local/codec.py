@@ -11,11 +11,12 @@ from transformers import PreTrainedTokenizerBase
 from bt.backends.local.sampling import Scored
 from bt.backends.prefix_tree import Tokens, scoring_start, shared_length
 from bt.errors import UserError, first_line
-from bt.schema import Message, Prompt, ScoreRequest
+from bt.schema import Message, Prompt, Rendered, Request, ScoreRequest
 
 # For templates that print the date: the same run must give the same prompt tomorrow.
 FIXED_DATE = datetime(2024, 7, 26)
 _TAIL_CHARACTERS = 48
+_END_OF_TURN = ("<|eot_id|>", "<|im_end|>", "<end_of_turn>", "<|end|>")
 
 
 class Codec:
@@ -26,6 +27,11 @@ class Codec:
     def render(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
+        if isinstance(prompt, Rendered):
+            return prompt.text
+        if prompt[-1].role == "assistant":
+            opened = self.render(prompt[:-1])
+            return opened + self._gap(opened) + prompt[-1].content
         if prompt[0].role == "system" and not self._keeps_system_turn:
             system, user, *rest = prompt
             prompt = (Message("user", f"{system.content}\n\n{user.content}"), *rest)
@@ -61,9 +67,8 @@ class Codec:
             distinct, self.encode([r.prompt for r in distinct]), strict=True
         ):
             text = self.render(request.prompt)
-            # "Assistant:" is followed by a space; a template's own newline is not.
-            gap = " " if not isinstance(request.prompt, str) and text[-1].isprintable() else ""
-            gap = "" if text.endswith((" ", *self.tokenizer.all_special_tokens)) else gap
+            starts_reply = not isinstance(request.prompt, str) and request.prompt[-1].role == "user"
+            gap = self._gap(text) if starts_reply else ""
             wholes = [self._joined(text, context, gap + more) for more in request.continuations]
             start = scoring_start(context, wholes)
             encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
@@ -71,6 +76,24 @@ class Codec:
 
     def decode(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+    def stop_tokens(self, configured: int | list[int] | None) -> frozenset[int]:
+        """`configured` is the checkpoint's own, from its generation config."""
+        added = self.tokenizer.get_added_vocab()
+        stops = [
+            self.tokenizer.eos_token_id,
+            *(configured if isinstance(configured, list) else [configured]),
+            *(added.get(token) for token in _END_OF_TURN),
+        ]
+        return frozenset(token for token in stops if token is not None)
+
+    def treatment(self, request: Request) -> str:
+        return ""
+
+    def _gap(self, opened: str) -> str:
+        """ "Assistant:" is followed by a space; a template's own newline is not."""
+        ends_clean = opened.endswith((" ", *self.tokenizer.all_special_tokens))
+        return " " if opened[-1].isprintable() and not ends_clean else ""
 
     def _joined(self, text: str, context: Tokens, continuation: str) -> Tokens:
         # Only the end of a long prompt can be affected, so only that is tokenised again.

@@ -20,8 +20,7 @@ from transformers import (
 
 from bt.backends.local import hardware
 from bt.backends.local.checkpoint import explained, locate
-from bt.backends.local.cpu_kernels import use_grouped_attention, use_onednn
-from bt.backends.local.packed import PACKABLE
+from bt.backends.local.kernels import speed_up
 from bt.errors import UserError, first_line
 from bt.spec import LocalModel
 
@@ -100,10 +99,8 @@ class StoredWeights:
             log.warning("The GPUs have too little free memory: part of the model runs slowly.")
         if self.adapter:
             model = self._with_adapter(model)
-        ordinary = self.config.model_type in PACKABLE and not (quantized or self.adapter)
-        if ordinary and (self.device, self.dtype) == ("cpu", "float32"):
-            use_onednn(model)
-            use_grouped_attention(model)
+        if not (quantized or self.adapter):
+            speed_up(model)
         return model.eval()  # type: ignore[no-any-return]
 
     def _with_adapter(self, model: PreTrainedModel) -> PreTrainedModel:

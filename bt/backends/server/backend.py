@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from bt.backends.server.connection import Connection, Refused
 from bt.backends.server.scoring import Scorer
 from bt.draws import stream
-from bt.errors import UserError
+from bt.errors import TooLong, UserError
 from bt.schema import GenerateRequest, Message, Prompt, Reply, ScoreRequest, Tick
 from bt.spec import ServerModel
 
@@ -124,7 +124,7 @@ class ServerBackend:
         return answer
 
     def _cut(self) -> UserError:
-        return UserError(
+        return TooLong(
             f"{self.source.url} cuts long prompts short without saying so. "
             "Raise its context size (num_ctx in Ollama), or lower n_shot."
         )
