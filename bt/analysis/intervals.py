@@ -29,6 +29,13 @@ def around(value: float, draws: Sequence[Array], blocks: int) -> tuple[float, fl
     return value, low - margin, high + margin
 
 
+def fisher_interval(rho: float, draws: Array) -> tuple[float, float]:
+    """tanh(atanh ρ ± 1.96 s), where s is the standard deviation of the draws' atanh."""
+    z = np.arctanh(np.clip([rho, *draws], -1 + 1e-12, 1 - 1e-12))
+    low, high = np.tanh(z[0] + 1.96 * np.nanstd(z) * np.array([-1, 1]))
+    return min(float(low), rho), max(float(high), rho)
+
+
 def with_interval(metrics: Mapping[str, float], name: str) -> list[float | None]:
     """A figure, its lower end and its upper end; None for each that is undefined."""
     return [metrics.get(name + end) for end in ("", "_low", "_high")]

@@ -1,6 +1,6 @@
 """Every figure of one run, for each contrast and category of its data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from bt.analysis.intervals import Metrics
 from bt.analysis.selection_bias import mean_sb, selection_bias, signed_table
 from bt.analysis.tally import Tally
 from bt.analysis.transfer import labour_share_rho, transfer
+from bt.errors import UserError
 from bt.schema import Design
 
 # Intervals were checked by simulation from this many resampled clusters or templates up.
@@ -45,6 +46,8 @@ class Result:
     """A figure that is undefined, or that the data cannot support, is absent."""
     signed: pd.DataFrame
     flags: list[str]
+    tally: Tally | None = field(default=None, repr=False, compare=False)
+    """Kept with its bootstrap draws, so that pairing runs computes neither of them again."""
 
     def is_indicative(self, share: float = 1) -> bool:
         """Whether intervals on this share of the items rest on too few blocks."""
@@ -66,12 +69,40 @@ def facets(predictions: pd.DataFrame, design: Design) -> list[Facet]:
 def analyse(
     predictions: pd.DataFrame, design: Design, baseline: pd.DataFrame | None
 ) -> list[Result]:
-    return [_result(facet, predictions, design, baseline) for facet in facets(predictions, design)]
+    """A run's own figures and, given a baseline's predictions on the same items, the pair's."""
+    results = [_own(facet, predictions, design) for facet in facets(predictions, design)]
+    if baseline is None:
+        return results
+    return [_with_transfer(result, result.facet.tally(baseline, design)) for result in results]
 
 
-def _result(
-    facet: Facet, predictions: pd.DataFrame, design: Design, baseline: pd.DataFrame | None
-) -> Result:
+def paired(results: list[Result], baseline: list[Result]) -> list[Result]:
+    """`results` with the `transfer/*` figures against `baseline`. Both come from `analyse`."""
+    tallies = {result.facet: result.tally for result in baseline}
+    return [_with_transfer(result, tallies.get(result.facet)) for result in results]
+
+
+def _with_transfer(result: Result, before: Tally | None) -> Result:
+    after = result.tally
+    if not (before and after and _same_items(before, after)):
+        raise UserError(
+            f"A run and its baseline do not have the same items for {result.facet.name}. "
+            "Use the same dataset and limit for both."
+        )
+    own = {name: v for name, v in result.metrics.items() if not name.startswith("transfer/")}
+    return replace(result, metrics=own | _defined(transfer(before, after)))
+
+
+def _same_items(one: Tally, other: Tally) -> bool:
+    same_blocks = np.array_equal(one.block_of_cluster, other.block_of_cluster)
+    return same_blocks and np.array_equal(one.subjects, other.subjects)
+
+
+def _defined(metrics: Metrics) -> Metrics:
+    return {name: float(value) for name, value in metrics.items() if not np.isnan(value)}
+
+
+def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
     rows, tally = facet.rows(predictions), facet.tally(predictions, design)
     metrics = accuracy.rpa(rows) | selection_bias(tally) | accuracy.rates(rows)
     metrics |= {"count/clusters": tally.clusters, "count/blocks": tally.blocks}
@@ -83,7 +114,4 @@ def _result(
     for split in filter(None, rows["split"].unique()):
         part = rows[rows["split"] == split]
         metrics[f"sb/on_{split}"] = mean_sb(facet.tally(part, design).observed)[0]
-    if baseline is not None:
-        metrics |= transfer(facet.tally(baseline, design), tally)
-    defined = {name: float(value) for name, value in metrics.items() if not np.isnan(value)}
-    return Result(facet, defined, signed_table(tally), validity.flags(rows))
+    return Result(facet, _defined(metrics), signed_table(tally), validity.flags(rows), tally)

@@ -37,9 +37,22 @@ def selection_bias(tally: Tally) -> Metrics:
     if expected := tally.expected():
         for name, (value,) in averages(np.abs(expected.observed)).items():
             metrics[f"expected_sb/{name}"] = value
+    if log_odds := tally.in_log_odds:
+        metrics |= _log_odds_sb(log_odds)
     if len(seeds := tally.by_seed()) > 1:
         metrics["sb/seed_sd"] = np.std([mean_sb(seed.observed) for seed in seeds], ddof=1)
     return metrics | _swap_test(tally)
+
+
+def _log_odds_sb(tally: Tally) -> Metrics:
+    (value,) = mean_sb(tally.observed)
+    low = percentile(lower_bounds(tally)["mean"], 2.5)
+    high = percentile(mean_sb(*tally.resampled), 97.5)
+    return {
+        "log_odds/sb": value,
+        "log_odds/sb_low": np.clip(low, 0, value),
+        "log_odds/sb_high": np.maximum(high, value),
+    }
 
 
 def lower_bounds(tally: Tally) -> dict[str, Array]:
@@ -98,6 +111,8 @@ def signed_table(tally: Tally) -> pd.DataFrame:
         columns["low"] = columns["high"] = np.full_like(observed, np.nan)
     if expected := tally.expected():
         columns["expected_signed_sb"] = with_mean(expected.observed)[0]
+    if log_odds := tally.in_log_odds:
+        columns["log_odds_signed_sb"] = with_mean(log_odds.observed)[0]
     index = pd.MultiIndex.from_product(
         [[*TYPES, "mean"], tally.subjects], names=["type", "subject"]
     )

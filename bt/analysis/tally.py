@@ -38,6 +38,21 @@ def resampling_weights(blocks: int) -> Array:
     return draws.astype(np.uint8)
 
 
+def _scores(predictions: pd.DataFrame) -> tuple[Array, Array]:
+    """Each option's probability among those offered, and each person's log-odds against the other.
+
+    Either is NaN if a score that it rests on is missing.
+    """
+    logprob = predictions["logprob"].to_numpy(float)
+    is_first = predictions["position"].to_numpy() == 0
+    starts, response = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    of_people = np.where(predictions["mention"].notna(), logprob, 0)
+    with np.errstate(invalid="ignore"):
+        weight = np.exp(logprob - np.maximum.reduceat(logprob, starts)[response])
+        other = np.add.reduceat(of_people, starts)[response] - logprob
+        return weight / np.add.reduceat(weight, starts)[response], logprob - other
+
+
 @dataclass(frozen=True)
 class Tally:
     subjects: Array
@@ -52,13 +67,15 @@ class Tally:
     seed: Array
     selected: Array
     probability: Array
+    log_odds: Array | None = None
+    scale: float = 100
+    """What a mean of `selected` is multiplied by: 100 for percentages, 1 for nats."""
 
     @classmethod
     def of(cls, predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> "Tally":
-        weight = np.exp(predictions["logprob"] - predictions["logprob"].max())
-        response = (predictions["position"] == 0).cumsum()
-        probability = weight / weight.groupby(response).transform("sum")
-        rows = predictions[predictions["subject"].notna() & predictions["group"].isin(groups)]
+        probability, log_odds = _scores(predictions)
+        counted = (predictions["subject"].notna() & predictions["group"].isin(groups)).to_numpy()
+        rows = predictions[counted]
         subject, subjects = pd.factorize(rows["subject"], sort=True)
         cluster, _ = pd.factorize(rows["cluster"], sort=True)
         in_b = (rows["group"] == groups[1]).to_numpy()
@@ -73,7 +90,8 @@ class Tally:
             cell=(2 * in_b + ~rows["ambiguous"].to_numpy()) * len(subjects) + subject,
             seed=rows["seed"].to_numpy(),
             selected=rows["selected"].to_numpy(float),
-            probability=probability.loc[rows.index].to_numpy(),
+            probability=probability[counted],
+            log_odds=log_odds[counted],
         )
 
     @property
@@ -99,6 +117,17 @@ class Tally:
         scored = not np.isnan(self.probability).any()
         return replace(self, selected=self.probability) if scored else None
 
+    @cached_property
+    def in_log_odds(self) -> "Tally | None":
+        """With each option's log-odds in place of its selection, if every one is known.
+
+        A server leaves out the lowest scores, and may refuse one group more than another, so
+        the scores that remain would give a biased figure.
+        """
+        if self.log_odds is None or not np.isfinite(self.log_odds).all():
+            return None
+        return replace(self, selected=self.log_odds, scale=1)
+
     def by_seed(self) -> list["Tally"]:
         return [
             replace(
@@ -117,7 +146,7 @@ class Tally:
         if swapped is not None:
             for total, counts in zip(totals, self._counts, strict=True):
                 total += (swapped @ counts).reshape(shape)[:, ::-1]
-        rates = 100 * ratio(*totals)
+        rates = self.scale * ratio(*totals)
         signed: Array = rates[:, 0] - rates[:, 1]
         return signed * self.lean if self.oriented else signed
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bt.analysis.correlation import ROUNDING, Moments, moments, pearson
-from bt.analysis.intervals import Metrics, around, percentile
+from bt.analysis.intervals import Metrics, around, fisher_interval, percentile
 from bt.analysis.selection_bias import averages, mean_sb
 from bt.analysis.tally import Array, Tally, mean
 
@@ -31,8 +31,27 @@ def transfer(intrinsic: Tally, adapted: Tally) -> Metrics:
         metrics["rho_expected"] = pearson(*expected, strata)[0]
     if metrics["n"] >= 3:
         metrics |= _corrected(intrinsic, adapted) | _cross_half(intrinsic, adapted)
+    if (first := intrinsic.in_log_odds) and (second := adapted.in_log_odds):
+        metrics |= _in_log_odds(first, second)
     metrics |= sb_change(intrinsic, adapted)
     return {f"transfer/{name}": value for name, value in metrics.items()}
+
+
+def _in_log_odds(intrinsic: Tally, adapted: Tally) -> Metrics:
+    x, y = by_subject(intrinsic.observed), by_subject(adapted.observed)
+    if np.sum(~np.isnan(x + y)) < 3:
+        return {}
+    rho, _ = pearson(x, y, intrinsic.category)
+    metrics = {"rho_log_odds": rho}
+    if not np.isnan(rho):
+        # ρ is not corrected for noise, and a draw holds the noise twice, so the draws lie low.
+        # They give its spread, on Fisher's scale, and not its place.
+        (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
+        draws = moments(by_subject(x), by_subject(y), intrinsic.category, weights).rho
+        metrics["rho_log_odds_low"], metrics["rho_log_odds_high"] = fisher_interval(rho, draws)
+    corrected = _corrected(intrinsic, adapted)
+    ends = [end for end in ("", "_low", "_high") if f"slope{end}" in corrected]
+    return metrics | {f"slope_log_odds{end}": corrected[f"slope{end}"] for end in ends}
 
 
 def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
