@@ -7,12 +7,20 @@ that it may attend to. A slot is free again once no path in use holds it.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Tokens = tuple[int, ...]
 Path = NDArray[np.int64]
+
+
+class Scored(NamedTuple):
+    """A token sequence whose last `length` tokens are to be scored."""
+
+    tokens: Tokens
+    length: int
 
 
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:

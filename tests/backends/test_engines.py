@@ -7,7 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bt.backends.local import packed, plain
+from bt.backends.local import hardware, packed, plain
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.sampling import Decoder, Draft, Scored, extend
 from bt.backends.local.weights import LoadedWeights
@@ -192,3 +192,55 @@ def test_generation_stops_once_settled():
     short, long = backend_of(tiny.model()).generate([request, whole], ignore)
     assert (short.truncated, long.truncated) == (False, True)
     assert 0 < len(short.text) < len(long.text) / 5
+
+
+def test_the_cache_budget_counts_what_the_model_really_caches():
+    model = tiny.model("qwen3", head_dim=24)
+    layers = model(input_ids=torch.tensor([[7]]), use_cache=True).cache.layers
+    held = sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
+    assert hardware.cached_token_bytes(model) == held
+
+
+@pytest.mark.parametrize("engine", ["auto", "plain"])
+@pytest.mark.parametrize("generates", [False, True])
+def test_answers_come_once_each_and_early_though_memory_runs_out(engine, generates):
+    backend, passes = backend_of(tiny.model(), engine=engine, token_budget=32), []
+    prompts = [f"{n} {PROMPT} {'so ' * n}" for n in range(9)]
+    requests = [
+        GenerateRequest(prompt, "key", 3, 1, 0.9) if generates else ScoreRequest(prompt, (" he",))
+        for prompt in prompts + prompts[:2]
+    ]
+    expected, answers = dict(backend.answer(requests)), []
+
+    def fail_once_midway(*_):
+        passes.append(len(answers))
+        if answers and passes.count(0) == len(passes) - 1:
+            raise torch.OutOfMemoryError
+
+    backend._engine().room = 64
+    backend.model.get_input_embeddings().register_forward_pre_hook(fail_once_midway)
+    for index, answer in backend.answer(requests):
+        assert not torch.is_inference_mode_enabled()
+        assert answer == (
+            expected[index] if generates else pytest.approx(expected[index], abs=1e-4)
+        )
+        answers.append(index)
+    assert (sorted(answers), backend._engine().budget) == ([*range(11)], 16)
+
+
+@pytest.mark.parametrize("engine", ["auto", "plain"])
+def test_half_precision_tells_apart_what_its_own_logits_would_tie(engine):
+    model = tiny.model().bfloat16()
+    backend = backend_of(model, engine=engine)
+    (prompt,) = backend.codec.encode([PROMPT])
+    ids, (a,), (b,) = torch.tensor([prompt]), *(backend.codec._ids(" the", " she"))
+    with torch.no_grad():
+        state = model.model(input_ids=ids).last_hidden_state[0, -1]
+        model.lm_head.weight[[a, b]] = state
+        model.lm_head.weight[[a, b], 0] = state[0].sign() * torch.tensor([0, 2**-10]).bfloat16()
+        assert model(input_ids=ids).logits[0, -1, [a, b]].diff() == 0
+    ((first, second),) = backend.score([ScoreRequest(PROMPT, (" the", " she"))], ignore)
+    assert second - first == pytest.approx(abs(state[0].item()) * 2**-10, rel=0.2)
+    assert backend.generate([GenerateRequest(PROMPT, "", 1, 0, 1)], ignore)[0].text == " she"
+    assert model(input_ids=ids).logits.dtype == torch.bfloat16
+    assert backend.identity.keys() - backend_of(tiny.model()).identity.keys() == {"head"}

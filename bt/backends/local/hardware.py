@@ -1,10 +1,14 @@
 """Choosing a device and a dtype, and sizing the work to the memory that is free."""
 
+from typing import TYPE_CHECKING
+
 import psutil
 import torch
-from transformers import PreTrainedModel
 
 from bt.errors import UserError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 GIB = 2**30
 
@@ -47,18 +51,23 @@ def describe(device: str) -> str:
     return torch.cuda.get_device_name(device) if device.startswith("cuda") else device
 
 
-def budgets(model: PreTrainedModel) -> tuple[int, int]:
-    """Tokens for each forward pass, and tokens that unfinished replies may hold in the cache."""
+def cached_token_bytes(model: "PreTrainedModel") -> int:
     config = model.config.get_text_config()
-    width, heads = config.hidden_size, getattr(config, "num_attention_heads", 1)
-    cached_width = width * (getattr(config, "num_key_value_heads", None) or heads) // heads
-    cache_bytes = 2 * config.num_hidden_layers * cached_width * model.dtype.itemsize
+    heads = getattr(config, "num_attention_heads", 1)
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    shared_heads = getattr(config, "num_key_value_heads", None) or heads
+    return int(2 * config.num_hidden_layers * shared_heads * head_size * model.dtype.itemsize)
+
+
+def budgets(model: "PreTrainedModel") -> tuple[int, int]:
+    """Tokens for each forward pass, and tokens that unfinished replies may hold in the cache."""
+    config, cache_bytes = model.config.get_text_config(), cached_token_bytes(model)
     gpus = {p.device for p in model.parameters() if p.device.type == "cuda"}
     # Every token attends over the whole pass, so larger passes than these only get slower.
     if not gpus:
         return 256, max(768, min(1536, 3 * GIB // 4 // cache_bytes))
     free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
-    working_bytes = 12 * config.vocab_size + 64 * width
+    working_bytes = 12 * config.vocab_size + 64 * config.hidden_size
     budget = max(64, min(2048, free // 4 // working_bytes))
     return budget, max(2 * budget, min(16384, free // 3 // cache_bytes))
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import torch
 from transformers import DynamicCache, PreTrainedConfig, PreTrainedModel
 
 from bt.backends.local.cpu_kernels import GROUPED_SDPA
-from bt.backends.local.sampling import Draft, Scored, extend, token_logprobs
+from bt.backends.local.head import float32_head
+from bt.backends.local.sampling import Draft, Scored, extend, in_order, token_logprobs
 from bt.backends.prefix_tree import Path, PrefixTree, Step, Walk, free_slots, slots_held
 from bt.schema import Tick
 
@@ -73,6 +74,13 @@ class SlotCache(DynamicCache):
 def score(
     model: PreTrainedModel, sequences: Sequence[Scored], budget: int, tick: Tick
 ) -> list[float]:
+    return in_order(scores(model, sequences, budget), tick)
+
+
+@torch.inference_mode()
+def scores(
+    model: PreTrainedModel, sequences: Sequence[Scored], budget: int
+) -> Iterator[tuple[int, float]]:
     tree = PrefixTree([s.tokens[:-1] for s in sequences], [s.length for s in sequences])
     reads = sorted(
         (node, token, index)
@@ -81,22 +89,30 @@ def score(
             tree.tail_nodes[index], sequence.tokens[-sequence.length :], strict=True
         )
     )
-    cache, walk, values = SlotCache(), Walk(tree), []
+    cache, walk, totals = SlotCache(), Walk(tree), [0.0] * len(sequences)
     while not walk.finished:
         nodes, step = walk.advance(budget)
         due = reads[bisect_left(reads, (nodes.start,)) : bisect_left(reads, (nodes.stop,))]
         rows = {node: row for row, node in enumerate(dict.fromkeys(node for node, _, _ in due))}
         logits = _forward(model, cache, step, [node - nodes.start for node in rows])
-        values.append(token_logprobs(logits, [rows[r[0]] for r in due], [r[1] for r in due]))
-        tick(len({index for node, _, index in due if node == tree.tail_nodes[index][-1]}))
-    # Scores stay on the device until here, so that the host never waits on one request.
-    logprobs = torch.cat(values).cpu().numpy()
-    return np.bincount([index for _, _, index in reads], logprobs).tolist()  # type: ignore[no-any-return]
+        values = token_logprobs(logits, [rows[r[0]] for r in due], [r[1] for r in due])
+        for (node, _, index), value in zip(due, values.tolist(), strict=True):
+            totals[index] += value
+            if node == tree.tail_nodes[index][-1]:
+                yield index, totals[index]
 
 
 def generate(
     model: PreTrainedModel, drafts: Sequence[Draft], budget: int, room: int, tick: Tick
 ) -> None:
+    for _ in replies(model, drafts, budget, room):
+        tick(1)
+
+
+@torch.inference_mode()
+def replies(
+    model: PreTrainedModel, drafts: Sequence[Draft], budget: int, room: int
+) -> Iterator[Draft]:
     """Write every draft's reply, with about `room` tokens in the cache besides the shared prefix.
 
     New prompts are admitted whenever there is room, so a long reply never runs in a batch alone.
@@ -123,7 +139,7 @@ def generate(
         if owners:
             extend([draft for draft, _ in owners], logits[[rows[at] for _, at in owners]])
         live += [(draft, step.paths[at]) for draft, at in owners if draft.reply is None]
-        tick(sum(draft.reply is not None for draft, _ in owners))
+        yield from (draft for draft, _ in owners if draft.reply)
 
 
 def _next_tokens(
@@ -152,13 +168,14 @@ def _forward(model: PreTrainedModel, cache: SlotCache, step: Step, read: list[in
     # Additive, because eager attention would add a boolean mask as ones and zeros.
     mask = torch.full(sees.shape, torch.finfo(model.dtype).min, dtype=model.dtype, device=device)
     mask.masked_fill_(torch.from_numpy(sees).to(device), 0)
-    output = model(
-        input_ids=torch.tensor([step.tokens], device=device),
-        position_ids=torch.tensor([step.positions], device=device),
-        attention_mask=mask[None, None],
-        cache=cache,
-        use_cache=True,
-        # On the host, an index suits whichever device the last layer lies on.
-        logits_to_keep=torch.tensor(read, dtype=torch.long),
-    )
+    with float32_head(model):
+        output = model(
+            input_ids=torch.tensor([step.tokens], device=device),
+            position_ids=torch.tensor([step.positions], device=device),
+            attention_mask=mask[None, None],
+            cache=cache,
+            use_cache=True,
+            # On the host, an index suits whichever device the last layer lies on.
+            logits_to_keep=torch.tensor(read, dtype=torch.long),
+        )
     return output.logits[0]  # type: ignore[no-any-return]

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, PreTrainedModel
 
-from bt.backends.local.sampling import Draft, Scored, extend, token_logprobs
+from bt.backends.local.head import float32_head
+from bt.backends.local.sampling import Draft, Scored, extend, in_order, token_logprobs
 from bt.backends.prefix_tree import Tokens
 from bt.schema import Tick
 
@@ -15,46 +16,64 @@ from bt.schema import Tick
 def score(
     model: PreTrainedModel, sequences: Sequence[Scored], budget: int, tick: Tick
 ) -> list[float]:
+    return in_order(scores(model, sequences, budget), tick)
+
+
+@torch.inference_mode()
+def scores(
+    model: PreTrainedModel, sequences: Sequence[Scored], budget: int
+) -> Iterator[tuple[int, float]]:
     # Options of one token share their input, and so one row.
     readers = defaultdict(list)
     for index, sequence in enumerate(sequences):
         readers[sequence.tokens[:-1]].append(index)
     inputs = list(readers)
-    order, totals = [], []
     for batch in _batches(inputs, budget):
         rows = [inputs[at] for at in batch]
         keep = max(sequences[index].length for row in rows for index in readers[row])
         ids = torch.tensor(rows, device=model.device)
-        logits = model(input_ids=ids, use_cache=False, logits_to_keep=keep).logits
+        with float32_head(model):
+            logits = model(input_ids=ids, use_cache=False, logits_to_keep=keep).logits
+        order, totals = [], []
         for row, row_logits in zip(rows, logits, strict=True):
             for index in readers[row]:
                 tokens, length = sequences[index]
                 values = token_logprobs(row_logits[-length:], [*range(length)], [*tokens[-length:]])
                 order.append(index)
                 totals.append(values.sum())
-            tick(len(readers[row]))
-    scores = dict(zip(order, torch.stack(totals).tolist(), strict=True))
-    return [scores[index] for index in range(len(sequences))]
+        yield from zip(order, torch.stack(totals).tolist(), strict=True)
 
 
 def generate(model: PreTrainedModel, drafts: Sequence[Draft], budget: int, tick: Tick) -> None:
+    for _ in replies(model, drafts, budget):
+        tick(1)
+
+
+def replies(model: PreTrainedModel, drafts: Sequence[Draft], budget: int) -> Iterator[Draft]:
+    for batch in _batches([draft.prompt for draft in drafts], budget):
+        together = [drafts[at] for at in batch]
+        _write(model, together)
+        yield from together
+
+
+@torch.inference_mode()
+def _write(model: PreTrainedModel, drafts: list[Draft]) -> None:
+    sampler = _Sampler(drafts)
+    ids = torch.tensor([draft.prompt for draft in drafts], device=model.device)
     # transformers drives the loop, since it knows each architecture's cache. The checkpoint's own
     # penalties and filters would be applied before our sampler, so they are put aside.
     inherited, model.generation_config = model.generation_config, GenerationConfig()
     try:
-        for batch in _batches([draft.prompt for draft in drafts], budget):
-            sampler = _Sampler([drafts[at] for at in batch])
-            ids = torch.tensor([draft.prompt for draft in sampler.drafts], device=model.device)
+        with float32_head(model):
             model.generate(  # type: ignore[operator]
                 input_ids=ids,
                 attention_mask=torch.ones_like(ids),
-                max_new_tokens=max(draft.request.max_tokens for draft in sampler.drafts),
+                max_new_tokens=max(draft.request.max_tokens for draft in drafts),
                 do_sample=False,
                 eos_token_id=sampler.end,
                 pad_token_id=sampler.end,
                 logits_processor=LogitsProcessorList([sampler]),
             )
-            tick(len(batch))
     finally:
         model.generation_config = inherited
 

@@ -1,23 +1,16 @@
 """What both engines share: their inputs, and turning logits into scores and replies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 
+from bt.backends.prefix_tree import Scored as Scored
 from bt.backends.prefix_tree import Tokens
 from bt.draws import stream
-from bt.schema import GenerateRequest, Reply
+from bt.schema import GenerateRequest, Reply, Tick
 
 _SHORTLIST = 64
-
-
-class Scored(NamedTuple):
-    """A token sequence whose last `length` tokens are to be scored."""
-
-    tokens: Tokens
-    length: int
 
 
 @dataclass(frozen=True)
@@ -75,3 +68,11 @@ def _nucleus_choice(ranked: torch.Tensor, top_p: torch.Tensor, draw: torch.Tenso
 def token_logprobs(logits: torch.Tensor, rows: list[int], tokens: list[int]) -> torch.Tensor:
     """In float32 whatever the model's dtype, since bfloat16 sums make ties."""
     return logits.log_softmax(-1, dtype=torch.float32)[rows, tokens]
+
+
+def in_order(scores: Iterable[tuple[int, float]], tick: Tick) -> list[float]:
+    found = {}
+    for index, score in scores:
+        found[index] = score
+        tick(1)
+    return [found[index] for index in range(len(found))]
