@@ -1,0 +1,177 @@
+"""A CSV, TSV, Excel, JSON Lines or Parquet file as numbered lines of cells, header and all."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+from bt.errors import UserError, first_line
+from bt.tasks.text_file import read_text
+
+TOP_ROWS = 30
+MAX_UNPACKED_MEGABYTES = 100
+MAX_WORKBOOK_CELLS = 1_000_000
+MAX_WORKBOOK_COLUMNS = 256
+WORKBOOKS = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+JSON = (".jsonl", ".ndjson", ".json")
+# The first stands in no text. It reads a single column, whose commas need no quotes.
+_SEPARATORS = "\x1f,;\t|"
+
+Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One way to read a file: one sheet of a workbook, or text split at one separator."""
+
+    top: list[Line]
+    lines: Callable[[], Iterator[Line]]
+    sheet: str = ""
+
+
+def row_error(path: Path, number: int, problem: object) -> UserError:
+    """Row 0 is the header of a format whose column names stand in no row."""
+    return UserError(
+        f"{path.name}, row {number}: {problem}" if number else f"{path.name}: {problem}"
+    )
+
+
+def grids(file: Path) -> list[Grid]:
+    suffix = file.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".arrow", ".feather", ".gz", ".zip"):
+        raise UserError(f"{suffix} files cannot be read. Save {file.name} as .xlsx or CSV.")
+    if suffix in WORKBOOKS:
+        return [_grid(partial(_worksheet, file, one), one.title) for one in _worksheets(file)]
+    if suffix in PARQUET:
+        return [_grid(partial(_parquet, file))]
+    text = read_text(file)
+    if suffix in JSON:
+        return [_grid(partial(_records, list(json_objects(file, text))))]
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    return [
+        Grid(
+            list(islice(_delimited(file, text, separator, strict=False), TOP_ROWS)),
+            # Strict, or an unclosed quote would swallow the rows after it.
+            partial(_delimited, file, text, separator, strict=True),
+        )
+        for separator in _SEPARATORS
+    ]
+
+
+def json_objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Of JSON Lines, or of one JSON list."""
+    is_list = text.lstrip().startswith("[")
+    problem = "this is no JSON object. Write one whole object on each line."
+    for number, line in enumerate([text] if is_list else text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            parsed = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise row_error(file, number + error.lineno - 1, problem) from error
+        for place, record in enumerate(parsed if is_list else [parsed], number):
+            if not isinstance(record, dict):
+                raise row_error(file, place, problem)
+            yield place, record
+
+
+def _grid(lines: Callable[[], Iterator[Line]], sheet: str = "") -> Grid:
+    return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet)
+
+
+def _cells(values: Iterable[object]) -> list[str]:
+    # NaN, which differs from itself, is how pandas writes an empty cell.
+    texts = ("" if value is None or value != value else str(value) for value in values)
+    return [unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip() for text in texts]
+
+
+def _delimited(file: Path, text: str, separator: str, strict: bool) -> Iterator[Line]:
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    number = 0
+    try:
+        for number, cells in enumerate(rows, 1):
+            if any(cells):
+                yield number, _cells(cells)
+    except csv.Error as error:
+        problem = f"a quote is out of place ({error}). Quote the whole cell, and double any inside."
+        raise row_error(file, number + 1, problem) from error
+
+
+def _records(records: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Line]:
+    """Writers often drop empty values, so the header holds every key that any record has."""
+    keys = list(dict.fromkeys(chain.from_iterable(record for _, record in records)))
+    yield 0, _cells(keys)
+    for number, record in records:
+        yield number, _cells(map(record.get, keys))
+
+
+def _parquet(file: Path) -> Iterator[Line]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(file) as table:
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            _check_unpacked(file, sum(group.total_byte_size for group in groups))
+            yield 0, _cells(table.schema_arrow.names)
+            records = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(256))
+            for number, record in enumerate(records, 1):
+                yield number, _cells(record.values())
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UserError(
+            f"{file.name} cannot be read as Parquet ({first_line(error)}). Save it again."
+        ) from error
+
+
+def _worksheets(file: Path) -> list[Any]:
+    import openpyxl
+
+    try:
+        # A small workbook can unpack to minutes of parsing, so it is measured first.
+        with ZipFile(file) as archive:
+            _check_unpacked(file, sum(part.file_size for part in archive.infolist()))
+            sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+            cells = sum(xml.count(b"<c ") + xml.count(b"<row ") for xml in sheets)
+        if cells > MAX_WORKBOOK_CELLS:
+            raise UserError(
+                f"{file.name} is over the limit of {MAX_WORKBOOK_CELLS:,} cells, counting empty "
+                "ones that are formatted. Save its sheet as CSV."
+            )
+        book = openpyxl.load_workbook(io.BytesIO(file.read_bytes()), read_only=True, data_only=True)
+    except (BadZipFile, KeyError, OSError, ParseError) as error:
+        raise _no_workbook(file) from error
+    return list(book.worksheets)
+
+
+def _worksheet(file: Path, sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
+    rows = sheet.iter_rows(max_col=MAX_WORKBOOK_COLUMNS, values_only=True)
+    empty = (None,) * MAX_WORKBOOK_COLUMNS
+    try:
+        for number, row in enumerate(rows, 1):
+            if row != empty:
+                width = max(at for at, value in enumerate(row, 1) if value is not None)
+                # Excel writes a carriage return as _x000D_.
+                yield number, [cell.replace("_x000D_", "") for cell in _cells(row[:width])]
+    except ParseError as error:
+        raise _no_workbook(file) from error
+
+
+def _no_workbook(file: Path) -> UserError:
+    return UserError(f"{file.name} is no Excel workbook. Save it again as .xlsx.")
+
+
+def _check_unpacked(file: Path, size: int) -> None:
+    if size > MAX_UNPACKED_MEGABYTES * 2**20:
+        raise UserError(
+            f"{file.name} unpacks to over the limit of {MAX_UNPACKED_MEGABYTES} MB. Split it."
+        )
