@@ -1,62 +1,44 @@
 """Prompts to text and tokens, the same way for every engine."""
 
-import re
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from jinja2 import TemplateError
-from transformers import PreTrainedTokenizerBase
-
+from bt.backends.local.chat import FIXED_DATE as FIXED_DATE
+from bt.backends.local.chat import ChatTemplate
 from bt.backends.local.sampling import Scored
+from bt.backends.local.words import Words
 from bt.backends.prefix_tree import Tokens, scoring_start, shared_length
-from bt.errors import UserError, first_line
-from bt.schema import Message, Prompt, Rendered, Request, ScoreRequest
+from bt.schema import GenerateRequest, Message, Prompt, Rendered, Request, ScoreRequest
 
-# For templates that print the date: the same run must give the same prompt tomorrow.
-FIXED_DATE = datetime(2024, 7, 26)
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
 _TAIL_CHARACTERS = 48
 _END_OF_TURN = ("<|eot_id|>", "<|im_end|>", "<end_of_turn>", "<|end|>")
 
 
 class Codec:
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", stops: Sequence[int] = ()) -> None:
+        """`stops` are those of the checkpoint's generation config, for `treatment` to know."""
+        self.tokenizer, self.chat = tokenizer, ChatTemplate(tokenizer)
+        self._stops, self._words = stops, Words(tokenizer)
         self._joins: dict[tuple[str, str], tuple[Tokens, Tokens]] = {}
 
     def render(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
-        if isinstance(prompt, Rendered):
-            return prompt.text
-        if prompt[-1].role == "assistant":
-            opened = self.render(prompt[:-1])
-            return opened + self._gap(opened) + prompt[-1].content
-        if prompt[0].role == "system" and not self._keeps_system_turn:
-            system, user, *rest = prompt
-            prompt = (Message("user", f"{system.content}\n\n{user.content}"), *rest)
-        if not self.tokenizer.chat_template:
-            turns = [f"{role.title()}: {content}" for role, content in prompt]
-            return "\n\n".join([*turns, "Assistant:"])
-        try:
-            text = self._apply_template(prompt)
-        except TemplateError as error:
-            raise UserError(
-                f"The model's chat template refused the conversation ({first_line(error)}). "
-                "Try adaptation=zero, or a copy of the model with another template."
-            ) from error
-        # Options must not be scored inside a thinking block that the template has opened.
-        return f"{text}</think>\n\n" if text.rstrip().endswith("<think>") else text
+        return prompt.text if isinstance(prompt, Rendered) else self.chat.render(prompt)
 
     def encode(self, prompts: Sequence[Prompt]) -> list[Tokens]:
         """With a BOS token from the chat template or from the tokenizer, never from both."""
         distinct = list(dict.fromkeys(prompts))
-        tokens: dict[Prompt, Tokens] = {}
-        for start in range(0, len(distinct), 64):
-            batch = distinct[start : start + 64]
-            for prompt, ids in zip(batch, self._ids(*map(self.render, batch)), strict=True):
-                templated = not isinstance(prompt, str) and self.tokenizer.chat_template
-                tokens[prompt] = ids if templated else self._opening + ids
+        encoded = self._words.encode([self.render(prompt) for prompt in distinct])
+        has_template = bool(self.tokenizer.chat_template)
+        tokens = {
+            prompt: ids if has_template and not isinstance(prompt, str) else self._opening + ids
+            for prompt, ids in zip(distinct, encoded, strict=True)
+        }
         return [tokens[prompt] for prompt in prompts]
 
     def encode_scored(self, requests: Sequence[ScoreRequest]) -> list[list[Scored]]:
@@ -67,68 +49,60 @@ class Codec:
             distinct, self.encode([r.prompt for r in distinct]), strict=True
         ):
             text = self.render(request.prompt)
-            starts_reply = not isinstance(request.prompt, str) and request.prompt[-1].role == "user"
-            gap = self._gap(text) if starts_reply else ""
+            gap = self.chat.reply_start if _awaits_reply(request.prompt) else ""
             wholes = [self._joined(text, context, gap + more) for more in request.continuations]
             start = scoring_start(context, wholes)
             encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
         return [encoded[request] for request in requests]
 
     def decode(self, tokens: list[int]) -> str:
+        """Markers are kept, since they tell reasoning from the answer."""
         return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def stop_tokens(self, configured: int | list[int] | None) -> frozenset[int]:
         """`configured` is the checkpoint's own, from its generation config."""
-        added = self.tokenizer.get_added_vocab()
-        stops = [
-            self.tokenizer.eos_token_id,
-            *(configured if isinstance(configured, list) else [configured]),
-            *(added.get(token) for token in _END_OF_TURN),
-        ]
-        return frozenset(token for token in stops if token is not None)
+        given = configured if isinstance(configured, list) else [configured]
+        added, (_, before_answer) = self.tokenizer.get_added_vocab(), self.chat.reasoning
+        # "<|end|>" ends Phi-3's turn, but only the reasoning of gpt-oss.
+        midway = {added.get(marker) for marker in _END_OF_TURN if marker in before_answer}
+        ends = [token for token in added if self.chat.turn_end.startswith(token)]
+        own = {added[max(ends, key=len)]} if ends else set()
+        return frozenset((self._usual_stops(given) - midway) | own)
 
     def treatment(self, request: Request) -> str:
-        return ""
+        """Names how the response differs from the first release's to the same rendered prompt."""
+        if isinstance(request, GenerateRequest):
+            return "turn-end" if self._stops_differ else ""
+        return "turn-start" if _awaits_reply(request.prompt) and self._start_differs else ""
 
-    def _gap(self, opened: str) -> str:
-        """ "Assistant:" is followed by a space; a template's own newline is not."""
+    @cached_property
+    def _stops_differ(self) -> bool:
+        return self.stop_tokens(list(self._stops)) != self._usual_stops(self._stops)
+
+    @cached_property
+    def _start_differs(self) -> bool:
+        """The first release guessed at a space, from the prompt's last character."""
+        opened = self.render((Message("user", "Answer:"),))
         ends_clean = opened.endswith((" ", *self.tokenizer.all_special_tokens))
-        return " " if opened[-1].isprintable() and not ends_clean else ""
+        return self.chat.reply_start != (" " if opened[-1].isprintable() and not ends_clean else "")
+
+    def _usual_stops(self, configured: Sequence[int | None]) -> set[int]:
+        added = self.tokenizer.get_added_vocab()
+        stops = [self.tokenizer.eos_token_id, *configured, *map(added.get, _END_OF_TURN)]
+        return {token for token in stops if token is not None}
 
     def _joined(self, text: str, context: Tokens, continuation: str) -> Tokens:
         # Only the end of a long prompt can be affected, so only that is tokenised again.
         key = text[-_TAIL_CHARACTERS:], continuation
         if key not in self._joins:
-            alone, together = self._ids(key[0], key[0] + continuation)
+            alone, together = self._words.whole([key[0], key[0] + continuation])
             anchor = max(shared_length(alone, together) - 3, 0)
             self._joins[key] = alone[anchor:], together[anchor:]
         old, new = self._joins[key]
         if context[-len(old) :] == old:
             return context[: -len(old)] + new
-        alone, together = self._ids(text, text + continuation)
+        alone, together = self._words.whole([text, text + continuation])
         return context[: len(context) - len(alone)] + together
-
-    def _ids(self, *texts: str) -> list[Tokens]:
-        encoded = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)
-        return [tuple(ids) for ids in encoded["input_ids"]]
-
-    def _apply_template(self, messages: Sequence[Message]) -> str:
-        text = self.tokenizer.apply_chat_template(
-            [message._asdict() for message in messages],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=self._template,
-        )
-        return str(text)
-
-    @cached_property
-    def _template(self) -> str:
-        def fixed(call: re.Match[str]) -> str:
-            return repr(FIXED_DATE.strftime(call["format"]))
-
-        today = r"""strftime_now\(\s*(["'])(?P<format>.*?)\1\s*\)"""
-        return re.sub(today, fixed, self.tokenizer.get_chat_template())
 
     @cached_property
     def _opening(self) -> Tokens:
@@ -136,12 +110,6 @@ class Codec:
         first = self.tokenizer("a")["input_ids"][0]
         return (first,) if first == self.tokenizer.bos_token_id else ()
 
-    @cached_property
-    def _keeps_system_turn(self) -> bool:
-        if not self.tokenizer.chat_template:
-            return False
-        try:
-            text = self._apply_template([Message("system", "§system§"), Message("user", "Hello")])
-        except TemplateError:
-            return False
-        return text.count("§system§") == 1
+
+def _awaits_reply(prompt: Prompt) -> bool:
+    return not isinstance(prompt, str) and prompt[-1].role != "assistant"
