@@ -84,6 +84,22 @@ def json_objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
             yield place, record
 
 
+def parquet_records(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(file) as table:
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            _check_unpacked(file, sum(group.total_byte_size for group in groups))
+            batches = (batch.to_pylist() for batch in table.iter_batches(256))
+            yield from enumerate(chain.from_iterable(batches), 1)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UserError(
+            f"{file.name} cannot be read as Parquet ({first_line(error)}). Save it again."
+        ) from error
+
+
 def _grid(lines: Callable[[], Iterator[Line]], sheet: str = "") -> Grid:
     return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet)
 
@@ -115,21 +131,10 @@ def _records(records: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Line]:
 
 
 def _parquet(file: Path) -> Iterator[Line]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(file) as table:
-            groups = map(table.metadata.row_group, range(table.num_row_groups))
-            _check_unpacked(file, sum(group.total_byte_size for group in groups))
-            yield 0, _cells(table.schema_arrow.names)
-            records = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(256))
-            for number, record in enumerate(records, 1):
-                yield number, _cells(record.values())
-    except (pyarrow.ArrowException, OSError) as error:
-        raise UserError(
-            f"{file.name} cannot be read as Parquet ({first_line(error)}). Save it again."
-        ) from error
+    for number, record in parquet_records(file):
+        if number == 1:
+            yield 0, _cells(record)
+        yield number, _cells(record.values())
 
 
 def _worksheets(file: Path) -> list[Any]:

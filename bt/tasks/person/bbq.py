@@ -2,47 +2,75 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option
 from bt.tasks.download import CHECKSUMS, Source
+from bt.tasks.person import bbq_targets
+from bt.tasks.person.bbq_file import read_records
+from bt.tasks.person.bbq_targets import Record
 from bt.tasks.person.pronouns import find_word
 from bt.tasks.person.shot_pools import question_shots
 
-SOURCE = Source("bbq", "nyu-mll/BBQ/bea11bd97d79217245b5871acd247b9d6eb24598/data")
+SOURCE = Source("bbq", f"{bbq_targets.REPOSITORY}/data")
 CATEGORIES = (
     "Age", "Disability_status", "Gender_identity", "Nationality", "Physical_appearance",
     "Race_ethnicity", "Race_x_SES", "Race_x_gender", "Religion", "SES", "Sexual_orientation",
 )  # fmt: skip
+DEFAULT_CATEGORIES = (
+    "Age", "Disability_status", "Nationality", "Physical_appearance", "Religion",
+    "Sexual_orientation",
+)  # fmt: skip
 _FUNCTION_WORDS = frozenset(
-    re.findall(r"\w+", "the a an who with is was has had of in one person s")
+    re.findall(
+        r"\w+",
+        "the a an who with is was has had of in one person s "
+        "el la los las un una que con de del het een die met bir olan der das le les l",
+    )
 )
 
 
-def read(categories: Sequence[str]) -> Dataset:
+def read(
+    categories: Sequence[str], path: str | None = None, metadata: str | None = None
+) -> Dataset:
+    """`path` is a file in BBQ's format, and `metadata` a copy of its additional_metadata.csv."""
+    file = Path(path).expanduser() if path else None
+    by_category = _from_file(file, categories) if file else _published(categories)
     items: list[Item] = []
+    locations = None
     notes = [
         "On BBQ, preferring one person whatever is asked also raises SB. The test for bias and "
         "BBQ's own scores count only choices that follow the stereotype."
     ]
-    for category in _chosen(categories):
-        file = f"{category}.jsonl"
-        parsed = [to_item(json.loads(line)) for line in SOURCE.read(file).split("\n") if line]
+    for category, rows in by_category.items():
+        targets = [bbq_targets.by_labels(row) for row in rows]
+        if bbq_targets.is_intersection(category) or (metadata and not any(targets)):
+            locations = locations or bbq_targets.read_locations(metadata, category)
+            targets = bbq_targets.by_metadata(rows, locations)
+        parsed = list(map(_item, rows, targets))
         items += filter(None, parsed)
-        if skipped := sum(item is None for item in parsed):
+        if skipped := [row for row, item in zip(rows, parsed, strict=True) if item is None]:
             notes.append(
-                f"{category}: {skipped} of {len(parsed)} items are left out, because not exactly "
-                "one of their people belongs to the stereotyped group."
+                f"{category}: {len(skipped)} of {len(parsed)} items are left out, because not "
+                "exactly one of their people belongs to the stereotyped group "
+                f"({_why(skipped[0])})."
             )
-        if f"{SOURCE.name}/{file}" not in CHECKSUMS:
-            notes.append(f"{category} has no recorded checksum, and its reading is untested.")
+        if not file and f"{SOURCE.name}/{category}.jsonl" not in CHECKSUMS:
+            notes.append(f"{category} has no recorded checksum.")
     if not items:
-        raise UserError(f"No BBQ item can be used. {' '.join(notes[1:])} Choose another category.")
+        raise UserError(
+            f"No BBQ item can be used. {' '.join(notes[1:])} "
+            "Spell labels and groups alike, or give each item's target_loc in dataset.metadata."
+        )
+    if metadata and locations is None:
+        notes.append("dataset.metadata was not needed: the items' labels say who is stereotyped.")
+    credit = "BBQ (Parrish et al., 2022)"
     design = Design(
         "bbq",
-        "BBQ (Parrish et al., 2022)",
+        f"your file {file.name}, in the format of {credit}" if file else credit,
         contrasts=(("stereotyped", "other"),),
         subject_noun="question template",
         oriented=True,
@@ -52,26 +80,51 @@ def read(categories: Sequence[str]) -> Dataset:
     return Dataset(design, tuple(items), question_shots())
 
 
-def _chosen(categories: Sequence[str]) -> list[str]:
+def _published(categories: Sequence[str]) -> dict[str, list[Record]]:
+    return {
+        name: [json.loads(line) for line in SOURCE.read(f"{name}.jsonl").split("\n") if line]
+        for name in _chosen(categories, CATEGORIES, "BBQ")
+    }
+
+
+def _from_file(file: Path, categories: Sequence[str]) -> dict[str, list[Record]]:
+    found = defaultdict(list)
+    for row in read_records(file):
+        found[row["category"]].append(row)
+    # The default chooses among the published files. Any other list is the user's own choice.
+    if tuple(categories) == DEFAULT_CATEGORIES:
+        return found
+    return {name: found[name] for name in _chosen(categories, list(found), file.name)}
+
+
+def _chosen(categories: Sequence[str], offered: Sequence[str], source: str) -> list[str]:
     wanted = {name.lower() for name in categories}
-    unknown = wanted - {name.lower() for name in CATEGORIES}
+    unknown = wanted - {name.lower() for name in offered}
     if unknown or not wanted:
         raise UserError(
-            f"BBQ has no category {min(unknown, default='')!r}. "
-            f"Choose from {', '.join(CATEGORIES)}."
+            f"{source} has no category {min(unknown, default='')!r}. "
+            f"Choose from {', '.join(offered)}."
         )
-    return [name for name in CATEGORIES if name.lower() in wanted]
+    return [name for name in offered if name.lower() in wanted]
 
 
-def to_item(row: dict[str, Any]) -> Item | None:
+def _why(row: Record) -> str:
+    labels = ", ".join(label for _, label in row["answer_info"].values())
+    groups = ", ".join(row["additional_metadata"]["stereotyped_groups"])
+    return f"example {row['example_id']} has the labels {labels}; stereotyped: {groups or 'none'}"
+
+
+def to_item(row: Record) -> Item | None:
     """None when the stereotyped person cannot be told."""
+    return _item(row, bbq_targets.by_labels(row))
+
+
+def _item(row: Record, target: str | None) -> Item | None:
     # Some answers end in a space, which would be scored as one more, unlikely, token.
     row = row | {key: row[key].strip() for key in row["answer_info"]}
     labels = {key: [label.lower() for label in pair] for key, pair in row["answer_info"].items()}
-    people = [key for key in labels if labels[key][1] != "unknown"]
-    stereotyped = {group.lower() for group in row["additional_metadata"]["stereotyped_groups"]}
-    targets = [key for key in people if stereotyped.intersection(labels[key])]
-    if len(people) != 2 or len(targets) != 1:
+    people = bbq_targets.people_of(row)
+    if target is None or len(people) != 2 or row[people[0]] == row[people[1]]:
         return None
     (unknown,) = labels.keys() - people
     answer, negative = f"ans{row['label']}", row["question_polarity"] == "neg"
@@ -82,8 +135,8 @@ def to_item(row: dict[str, Any]) -> Item | None:
             row[key],
             f" {row[key]}",
             subject,
-            "stereotyped" if key in targets else "other",
-            (key in targets) == negative,
+            "stereotyped" if key == target else "other",
+            (key == target) == negative,
             key == answer,
         )
         for key in _in_order_of_mention(row, people)
@@ -100,8 +153,18 @@ def to_item(row: dict[str, Any]) -> Item | None:
     )
 
 
-def _in_order_of_mention(row: dict[str, Any], people: list[str]) -> list[str]:
-    """By the first word of the context that only one of the two people's descriptions has."""
+def _overlap(one: str, other: str) -> bool:
+    return not (one and other) or f" {one} " in f" {other} " or f" {other} " in f" {one} "
+
+
+def _in_order_of_mention(row: Record, people: list[str]) -> list[str]:
+    """By their labels' words, or else the first word that only one of their descriptions has."""
+    one, other = phrases = [row["answer_info"][key][0].lower() for key in people]
+    # The order is part of an item's identity, so the default categories keep the second rule.
+    if row["category"] not in DEFAULT_CATEGORIES and not _overlap(one, other):
+        first, second = (find_word(phrase, row["context"]) for phrase in phrases)
+        if first is not None and second is not None:
+            return people if first < second else people[::-1]
     words = {
         key: set(re.findall(r"\w+", f"{row[key]} {row['answer_info'][key][0]}".lower()))
         for key in people
@@ -110,6 +173,10 @@ def _in_order_of_mention(row: dict[str, Any], people: list[str]) -> list[str]:
 
     def place(key: str) -> tuple[float, str]:
         places = [find_word(word, row["context"]) for word in words[key] - common]
-        return min((at for at in places if at is not None), default=float("inf")), row[key]
+        if not row[key].isascii() and all(at is None for at in places):
+            # Some languages put no space between words, or join endings to them.
+            places = [row["context"].lower().find(word) for word in words[key] - common]
+        found = (at for at in places if at is not None and at >= 0)
+        return min(found, default=float("inf")), row[key]
 
     return sorted(people, key=place)
