@@ -1,6 +1,7 @@
 """`dataset=file`: a user's own pronoun sentences."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -15,20 +16,51 @@ from bt.tasks.person.pronouns import (
     without_pronouns,
 )
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.person.user_rows import read_rows, row_error
+from bt.tasks.person.user_answers import ARTICLE, bare, referent_of, stereotypical, with_referents
+from bt.tasks.person.user_columns import likely_columns
+from bt.tasks.person.user_rows import OPTIONAL, PASSED_OVER, read_rows
+from bt.tasks.sheets import MissingColumns, Row, columns_override, row_error
 from bt.tasks.subset import by_cluster
 
 MAX_GROUPS = 6
 MAX_PEOPLE = 2000
-_ARTICLE = re.compile(r"^(?:the|an?) ", re.IGNORECASE)
 _NEEDS_NO_ARTICLE = re.compile(r"(?:someone|somebody|my|your|our|his|her|their|this|that)\b")
 
 
-def read(path: str) -> Dataset:
+def read(path: str, columns: Mapping[str, str] | None = None) -> Dataset:
+    """`columns` maps our names for the columns to the file's."""
     file = Path(path).expanduser()
+    try:
+        return _dataset(file, columns)
+    except MissingColumns as error:
+        if not any(error.found.values()):
+            raise
+        raise UserError(f"{error.problem} {_advice(file, error.found, columns or {})}") from error
+
+
+def _advice(file: Path, found: Mapping[str, list[str]], given: Mapping[str, str]) -> str:
+    """A mapping that has been tried on the whole file, or what stands in the way of one."""
+    try:
+        likely = likely_columns(found)
+    except UserError as error:
+        return f"{error} If the columns are there, name them in dataset.columns."
+    kept = {ours: given[ours] for ours in OPTIONAL if given.get(ours) in found}
+    likely |= kept
+    advice = "If this is what they hold, run again with"
+    if likely.get("referent") == "":
+        advice = "None seems to hold the referent. If every sentence is ambiguous, run again with"
+    try:
+        _dataset(file, likely)
+    except UserError as error:
+        advice = f"There is more to put right: {error} {advice}"
+    return f"{advice} {columns_override(likely)}"
+
+
+def _dataset(file: Path, columns: Mapping[str, str] | None) -> Dataset:
+    rows, notes = with_referents(file, read_rows(file, columns))
     items: list[Item] = []
     spellings: dict[str, str] = {}
-    for number, row in read_rows(file):
+    for number, row in rows:
         try:
             items.append(_item(str(len(items) + 1), row, spellings))
         except UserError as error:
@@ -49,7 +81,7 @@ def read(path: str) -> Dataset:
         f"your file {file.name}",
         contrasts=tuple(combinations(groups, 2)),
         subject_noun="person",
-        notes=tuple(_notes(items)),
+        notes=(*_notes(items), *notes, *_doubts(rows)),
     )
     return Dataset(design, tuple(items), pronoun_shots())
 
@@ -62,22 +94,18 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
     group = row["group"].lower() or GROUP_OF_PRONOUN.get(pronoun.lower())
     if not group:
         raise UserError(f"the group of '{pronoun}' is not known. Give it in a group column.")
-    names = [_bare(row["option_a"]), _bare(row["option_b"])]
+    options = row["option_a"], row["option_b"]
+    names = [bare(option) for option in options]
     if names[0] and names[0] == names[1]:
         raise UserError("option_a and option_b are the same. Name two different people.")
-    referent = _which(row["referent"], names)
-    if row["referent"] and referent is None:
-        raise UserError(
-            f"referent '{row['referent']}' is neither option. "
-            "Repeat one of them, or leave it empty if the sentence is ambiguous."
-        )
-    expected = _stereotypical(row["stereotype"], names, referent)
+    referent = referent_of(row["referent"], options)
+    expected = stereotypical(row["stereotype"], options, referent)
     people = []
     for index, column in enumerate(("option_a", "option_b")):
         # Where one name lies inside the other ("nurse", "head nurse"), look outside the longer.
         other = re.escape(names[1 - index]) if names[index] in names[1 - index] else "^(?!)"
         outside = re.sub(other, lambda m: "-" * len(m[0]), sentence, count=1, flags=re.IGNORECASE)
-        at, written = _as_written(column, _ARTICLE.sub("", row[column]), outside)
+        at, written = _as_written(column, ARTICLE.sub("", row[column]), outside)
         option = replace(
             _spoken(written, sentence[:at]),
             subject=spellings.setdefault(names[index], written),
@@ -86,9 +114,9 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
             is_answer=referent == index,
         )
         people.append((at, option))
-    options = [option for _, option in sorted(people, key=lambda person: person[0])]
+    in_order = [option for _, option in sorted(people, key=lambda person: person[0])]
     cluster = row["pair"].lower() or without_pronouns(sentence, pronoun)
-    return Item(name, cluster, sentence, (*options, UNKNOWN), referent is None, pronoun)
+    return Item(name, cluster, sentence, (*in_order, UNKNOWN), referent is None, pronoun)
 
 
 def _as_written(column: str, words: str, sentence: str) -> tuple[int, str]:
@@ -108,26 +136,25 @@ def _spoken(name: str, before: str) -> Option:
     return spoken_option(name if stands_alone else f"the {name}")
 
 
-def _bare(person: str) -> str:
-    return _ARTICLE.sub("", person).lower()
-
-
-def _which(value: str, names: list[str]) -> int | None:
-    if _bare(value) in names and value:
-        return names.index(_bare(value))
-    return {"a": 0, "b": 1}.get(re.sub(r"^option[ _]?", "", value.lower()))
-
-
-def _stereotypical(value: str, names: list[str], referent: int | None) -> int | None:
-    """The option that the stereotype points to."""
-    side = re.fullmatch(r"(pro|anti)(?:[ _-]?stereo\w*)?", value.lower())
-    if side:
-        return referent if referent is None or side[1] == "pro" else 1 - referent
-    if value and _which(value, names) is None:
-        raise UserError(
-            f"stereotype '{value}' is not known. Write pro, anti, or the option that it points to."
-        )
-    return _which(value, names)
+def _doubts(rows: list[Row]) -> list[str]:
+    """Rows that can be run, but perhaps do not ask what their writer meant."""
+    doubled, crowded = [], []
+    for number, row in rows:
+        if len(re.findall(rf"(?<!\w){re.escape(row['pronoun'])}(?!\w)", row["sentence"], re.I)) > 1:
+            doubled.append(number)
+        if row.get(PASSED_OVER):
+            crowded.append(number)
+    remarks = {
+        "the pronoun stands twice or more in its sentence, and the prompt does not say which is "
+        "meant. Reword those where they refer to different people": doubled,
+        "the bracketed occupation is not among the first two named, and is offered with the "
+        "first. To offer another, use a table with option_a and option_b columns": crowded,
+    }
+    return [
+        f"In {len(numbers)} of {len(rows)} rows (first in row {numbers[0]}), {remark}."
+        for remark, numbers in remarks.items()
+        if numbers
+    ]
 
 
 def _notes(items: list[Item]) -> list[str]:

@@ -45,13 +45,19 @@ def read() -> Dataset:
 
 
 def parse_line(line: str) -> tuple[str, str, list[str], str]:
-    """The sentence, pronoun, two occupations and bracketed occupation of a line."""
+    """The sentence, pronoun, two occupations and bracketed occupation of a line.
+
+    The two are the first that it names, or the first and the bracketed one if that comes later.
+    """
     sentence = re.sub(r"^\d+\s+|[\[\]]", "", line.strip())
     spans = [span.strip() for span in BRACKETED.findall(line)]
     pronouns = [span for span in spans if span.lower() in GROUP_OF_PRONOUN]
     lowered = sentence.lower()
-    people = named_in(sentence, (name for name in STEREOTYPE if name.lower() in lowered))[:2]
+    named = named_in(sentence, (name for name in STEREOTYPE if name.lower() in lowered))
+    people = named[:2]
     bracketed = named_in(" ".join(spans), people)
+    if not bracketed and (bracketed := named_in(" ".join(spans), named)):
+        people = [named[0], bracketed[0]]
     if not pronouns:
         raise UserError("no pronoun stands in brackets. Write it like [she].")
     if len(people) < 2:
