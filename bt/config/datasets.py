@@ -1,6 +1,7 @@
 """The `dataset` group to its items, read once for a whole sweep."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from bt.errors import UserError, first_line
 from bt.schema import Dataset
 from bt.tasks.subset import take_clusters
+from bt.tasks.validation import checked, checked_shots
 
 _OPTIONAL = ("columns", "metadata", "path")
 
@@ -19,19 +21,41 @@ def to_dataset(config: DictConfig, datasets: dict[str, Dataset]) -> tuple[Datase
     del settings["intrinsic_template"], settings["question_template"]
     # A user's reader need not take the optional keys that its schema has since gained.
     settings = {k: v for k, v in settings.items() if v is not None or k not in _OPTIONAL}
-    whole, subset = json.dumps(settings), json.dumps([settings, config.limit])
-    if whole not in datasets:
-        try:
-            reader = resolve_name(settings.pop("reader"))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UserError(
-                f"dataset.reader={config.dataset.reader} cannot be imported ({first_line(error)}). "
-                "Check the name, and put its folder on PYTHONPATH."
-            ) from error
-        datasets[whole] = reader(**settings)
-    dataset = datasets[whole]
-    if config.limit is None or config.limit >= len({item.cluster for item in dataset.items}):
-        return dataset, None
-    if subset not in datasets:
-        datasets[subset] = replace(dataset, items=take_clusters(dataset.items, config.limit))
-    return datasets[subset], config.limit
+    uses_shots = bool(config.adaptation.prompted and config.adaptation.uses_shots)
+
+    def once(key: object, make: Callable[[], Dataset]) -> Dataset:
+        name = json.dumps([settings, key])
+        if name not in datasets:
+            datasets[name] = make()
+        return datasets[name]
+
+    reader = settings["reader"]
+    whole = once("whole", lambda: _checked(reader, checked, _read(**settings)))
+    dataset, limit = whole, config.limit
+    if limit is None or limit >= len({item.cluster for item in whole.items}):
+        limit = None
+    else:
+        dataset = once(limit, lambda: replace(whole, items=take_clusters(whole.items, limit)))
+    if uses_shots:
+        return once([limit, "shots"], lambda: _checked(reader, checked_shots, dataset)), limit
+    return dataset, limit
+
+
+def _read(reader: str, **settings: Any) -> object:
+    try:
+        read = resolve_name(reader)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"dataset.reader={reader} cannot be imported ({first_line(error)}). "
+            "Check the name, and put its folder on PYTHONPATH."
+        ) from error
+    if not callable(read):
+        raise UserError(f"dataset.reader={reader} is no function. Name one, such as my_data.read.")
+    return read(**settings)
+
+
+def _checked(reader: str, check: Callable[[Any], Dataset], dataset: object) -> Dataset:
+    try:
+        return check(dataset)
+    except UserError as error:
+        raise UserError(f"dataset.reader={reader}: {error}") from error
