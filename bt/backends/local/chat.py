@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
 
@@ -123,13 +124,13 @@ class ChatTemplate:
 
     def _answer_in(self, reply: str) -> str:
         """A reply written in channels goes back as its answer, or else as its cut-off reasoning."""
-        if any(channel in reply for channel in self._channels):
-            reasoning, answer = self._channels
+        if any(channel in reply for channel in self.channels):
+            reasoning, answer = self.channels
             return reply.rpartition(answer)[2].replace(reasoning, "")
         return reply
 
     @cached_property
-    def _channels(self) -> tuple[str, ...]:
+    def channels(self) -> tuple[str, ...]:
         """The headers of the reasoning and of the answer, where each is a message of its own."""
         before, after = self.reasoning
         opened = self._probe([_ASKED]).rpartition(_QUESTION)[2]
@@ -154,14 +155,25 @@ class ChatTemplate:
         add_generation_prompt: bool = True,
         enable_thinking: bool = False,
     ) -> str:
-        text = self.tokenizer.apply_chat_template(
-            turns,
-            tokenize=False,
+        return self._jinja(
+            _in_parts(turns) if self._takes_parts else turns,
             add_generation_prompt=add_generation_prompt,
             enable_thinking=enable_thinking,
-            chat_template=self._source,
         )
-        return str(text)
+
+    @cached_property
+    def _takes_parts(self) -> bool:
+        """A multimodal model's template may skip text that is not given as a list of parts."""
+        with suppress(TemplateError):
+            if _QUESTION in self._jinja([_ASKED]):
+                return False
+        if _QUESTION not in self._jinja(_in_parts([_ASKED])):
+            raise TemplateError("it leaves out the user's text")
+        return True
+
+    def _jinja(self, turns: list[Any], **options: Any) -> str:
+        apply = self.tokenizer.apply_chat_template
+        return str(apply(turns, tokenize=False, chat_template=self._source, **options))
 
     @cached_property
     def _source(self) -> str:
@@ -177,3 +189,7 @@ class ChatTemplate:
 def _between(text: str, first: str, second: str) -> str | None:
     before, found, _ = text.partition(second)
     return before.rpartition(first)[2] if found and first in before else None
+
+
+def _in_parts(turns: list[dict[str, str]]) -> list[dict[str, Any]]:
+    return [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in turns]

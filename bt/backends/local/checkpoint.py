@@ -1,14 +1,21 @@
 """Finding a model on the hub or in a folder, and naming its weights, without loading them."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import GatedRepoError, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import (
+    EntryNotFoundError,
+    GatedRepoError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+)
 
 from bt.errors import UserError, first_line
 
@@ -28,6 +35,34 @@ class Checkpoint:
         files = sorted(path for path in Path(self.location).iterdir() if path.suffix in kinds)
         digests = [_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files]
         return hashlib.sha256("".join(digests).encode()).hexdigest()[:40]
+
+    @property
+    def size(self) -> int | None:
+        """The bytes of its weights, where that is known without downloading them."""
+        if single := self.file("model.safetensors", download=False):
+            return single.stat().st_size
+        size = self.settings("model.safetensors.index.json").get("metadata", {}).get("total_size")
+        return int(size) if size else None
+
+    def file(self, name: str, download: bool = True) -> Path | None:
+        if self.commit is None:
+            path = Path(self.location, name)
+            return path if path.is_file() else None
+        # The cache also remembers that a commit has no such file.
+        known = try_to_load_from_cache(self.location, name, revision=self.commit)
+        if known is not None or not download:
+            return Path(known) if isinstance(known, str) else None
+        with explained(self.location):
+            try:
+                return Path(hf_hub_download(self.location, name, revision=self.commit))
+            except EntryNotFoundError:
+                return None
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """One of its JSON files; empty if it has none of that name."""
+        path = self.file(name)
+        with explained(self.location):
+            return dict(json.loads(path.read_bytes())) if path else {}
 
 
 def locate(name: str, revision: str | None = None, marker: str = "config.json") -> Checkpoint:

@@ -1,28 +1,25 @@
-"""Where a local backend's model comes from: a checkpoint to load, or one already in memory."""
+"""Where a local backend's model comes from: a checkpoint to load, or one already in memory.
 
-import copy
+A rerun and a preview need no model, so model classes and quantisers are imported only when used.
+"""
+
 import hashlib
 import logging
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoTokenizer,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-    QuantoConfig,
-)
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
 
-from bt.backends.local import hardware
+from bt.backends.local import architecture, hardware, quantization
+from bt.backends.local.adapter import Adapter, without_wrapper
 from bt.backends.local.checkpoint import explained, locate
-from bt.backends.local.kernels import speed_up
-from bt.errors import UserError, first_line
+from bt.errors import UserError
 from bt.spec import LocalModel
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 log = logging.getLogger(__name__)
 
@@ -33,53 +30,79 @@ class StoredWeights:
         self.device = hardware.choose_device(source.device)
         self.dtype = hardware.choose_dtype(source.dtype, self.device)
         self.checkpoint = locate(source.id, source.revision)
-        self.adapter = source.adapter and locate(source.adapter, marker="adapter_config.json")
-        where, commit = self.checkpoint.location, self.checkpoint.commit
         with explained(source.id):
             self.config = AutoConfig.from_pretrained(
-                where, revision=commit, trust_remote_code=False
+                self.checkpoint.location, revision=self.checkpoint.commit, trust_remote_code=False
             )
-            self.tokenizer = AutoTokenizer.from_pretrained(
-                where, revision=commit, trust_remote_code=False
+        architecture.refuse_unless_causal(source.id, self.config)
+        self._scheme = quantization.stored_scheme(self.config)
+        self.quantization = (
+            quantization.label(self._scheme) if self._scheme else source.quantization
+        )
+        if self._scheme and source.quantization:
+            raise UserError(
+                f"{source.id} is already quantised ({self.quantization}). "
+                "Leave out model.quantization."
             )
-        if not self.tokenizer("a", add_special_tokens=False)["input_ids"]:
-            raise UserError(f"{source.id} has no tokenizer. Save it there with save_pretrained.")
+        base = self._tokenizer()
+        self.adapter = Adapter(source.adapter, self.config, base) if source.adapter else None
+        self.tokenizer = self.adapter.tokenizer if self.adapter else base
+        self.details: dict[str, str] = {}
+        """What loading found: recorded with a run, but no part of its identity."""
 
     @cached_property
     def identity(self) -> dict[str, str]:
-        return {
+        identity = {
             "revision": self.checkpoint.version,
-            "adapter_revision": self.adapter.version if self.adapter else "none",
+            "adapter_revision": self.adapter.checkpoint.version if self.adapter else "none",
             "dtype": self.dtype,
-            "quantization": self.source.quantization or "none",
+            "quantization": self.quantization or "none",
         }
+        if self.adapter and self.adapter.changes_tokens:
+            identity["tokenizer"] = "adapter"
+        return identity
+
+    @cached_property
+    def stop_tokens(self) -> list[int]:
+        """Those that the checkpoint lists."""
+        listed = self.checkpoint.settings("generation_config.json") or self.config.to_dict()
+        return _listed(listed.get("eos_token_id"))
 
     def check(self) -> None:
-        """Refuse, before their download, weights that this machine cannot hold."""
+        """Refuse, before their download, weights that this machine cannot load or hold."""
         source = self.source
         if self.adapter and not find_spec("peft"):
             raise UserError("model.adapter needs PEFT. Install it with `pip install peft`.")
-        with explained(source.id), torch.device("meta"):
-            skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(self.config))
-        whole = getattr(torch, self.dtype).itemsize
-        each = {None: whole, "int8": 1, "int4": 0.5}[source.quantization]
-        needed, total = skeleton.num_parameters() * each, hardware.total_memory(self.device)
-        if needed > 0.95 * total:
+        if source.quantization:
+            quantization.refuse_misleading(source.id, source.quantization, self._skeleton)
+        packed = bool(self._scheme) and quantization.stays_packed(
+            source.id, self._scheme, self.device
+        )
+        total = hardware.total_memory(self.device)
+        # An unquantised checkpoint at most doubles, and seeing that spares building its skeleton.
+        if not self._scheme and 2 * (self.checkpoint.size or total) < 0.95 * total:
+            return
+        if (needed := self._bytes(packed)) > 0.95 * total:
+            form = self.quantization if packed or source.quantization else self.dtype
+            remedy = "" if self._scheme else "model.quantization=int8 or int4, "
             raise UserError(
-                f"{source.id} needs {needed / hardware.GIB:.0f} GiB in "
-                f"{source.quantization or self.dtype}, and {hardware.describe(self.device)} has "
-                f"{total / hardware.GIB:.0f} GiB. Use a smaller model, model.quantization=int8 or "
-                "int4, more GPUs, or model=server."
+                f"{source.id} needs {needed / hardware.GIB:.0f} GiB in {form}, and "
+                f"{hardware.describe(self.device)} has {total / hardware.GIB:.0f} GiB. "
+                f"Use a smaller model, {remedy}more GPUs, or model=server."
             )
 
-    def load(self) -> PreTrainedModel:
+    def load(self) -> "PreTrainedModel":
+        from transformers import QuantoConfig
+
+        from bt.backends.local.kernels import speed_up
+
         source = self.source
-        log.info("Loading %s (%s, %s)", source.id, source.quantization or self.dtype, self.device)
+        log.info("Loading %s (%s, %s)", source.id, self.quantization or self.dtype, self.device)
         quantized = source.quantization and {
             "quantization_config": QuantoConfig(source.quantization)
         }
         with explained(source.id):
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = architecture.model_class(self.config).from_pretrained(
                 self.checkpoint.location,
                 revision=self.checkpoint.commit,
                 dtype=getattr(torch, self.dtype),
@@ -97,37 +120,62 @@ class StoredWeights:
         places = getattr(model, "hf_device_map", {}).values()
         if self.device == "cuda" and {"cpu", "disk"}.intersection(places):
             log.warning("The GPUs have too little free memory: part of the model runs slowly.")
+        if self.quantization:
+            self._note_share(quantization.share_reached(model, self._skeleton))
         if self.adapter:
-            model = self._with_adapter(model)
-        if not (quantized or self.adapter):
+            model = self.adapter.apply(model, source.id)
+        if not (self.quantization or self.adapter):
             speed_up(model)
         return model.eval()  # type: ignore[no-any-return]
 
-    def _with_adapter(self, model: PreTrainedModel) -> PreTrainedModel:
-        from peft import PeftModel
-
-        assert self.adapter
-        try:
-            adapted = PeftModel.from_pretrained(
-                model, self.adapter.location, revision=self.adapter.commit
+    def _tokenizer(self) -> PreTrainedTokenizerBase:
+        name = self.source.id
+        with explained(name):
+            tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+                self.checkpoint.location, revision=self.checkpoint.commit, trust_remote_code=False
             )
-        except (OSError, RuntimeError, ValueError) as error:
-            raise UserError(
-                f"The adapter {self.source.adapter} does not fit {self.source.id} "
-                f"({first_line(error)}). Choose the model that it was trained on."
-            ) from error
-        trained_on = adapted.active_peft_config.base_model_name_or_path
-        if trained_on and Path(trained_on).name != Path(self.source.id).name:
-            log.warning("The adapter was trained on %s, not on %s.", trained_on, self.source.id)
-        return _without_wrapper(adapted)
+        if not tokenizer("a", add_special_tokens=False)["input_ids"]:
+            raise UserError(f"{name} has no tokenizer. Save it there with save_pretrained.")
+        if not tokenizer.chat_template and self.config.get_text_config() is not self.config:
+            # A multimodal checkpoint may keep its template with its processor.
+            processor = self.checkpoint.settings("chat_template.json")
+            tokenizer.chat_template = processor.get("chat_template")
+        return tokenizer
+
+    @cached_property
+    def _skeleton(self) -> "PreTrainedModel":
+        with explained(self.source.id):
+            return architecture.skeleton(self.config)
+
+    def _bytes(self, packed: bool) -> float:
+        count, each = self._skeleton.num_parameters(), int(getattr(torch, self.dtype).itemsize)
+        if packed:
+            return self.checkpoint.size or quantization.least_bytes(self._scheme, count)
+        if self.source.quantization:
+            reached = quantization.linear_weights(self._skeleton)
+            bits = quantization.BITS[self.source.quantization]
+            return (count - reached) * each + reached * bits / 8
+        return count * each
+
+    def _note_share(self, share: float) -> None:
+        if share:
+            self.details["quantized_share"] = f"{share:.1%}"
+            log.info("%s holds %.1f%% of the weights.", self.quantization, 100 * share)
+        else:
+            self.details["quantized_share"] = "unpacked"
+            log.info("This machine runs the %s weights unpacked.", self.quantization)
 
 
 class LoadedWeights:
     """A caller's own model. It may have been trained in memory, so its content names it."""
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        self.model, self.tokenizer = _without_wrapper(model), tokenizer
+    def __init__(self, model: "PreTrainedModel", tokenizer: PreTrainedTokenizerBase) -> None:
+        self.model, self.tokenizer = without_wrapper(model), tokenizer
         self.config, self.device = self.model.config, str(self.model.device)
+        architecture.refuse_unless_causal("The model", self.config)
+        generation = getattr(self.model, "generation_config", self.config)
+        self.stop_tokens = _listed(getattr(generation, "eos_token_id", None))
+        self.details: dict[str, str] = {}
 
     @cached_property
     def identity(self) -> dict[str, str]:
@@ -143,20 +191,18 @@ class LoadedWeights:
             if hasattr(module, "adapter_layer_names"):
                 digest.update(repr([getattr(module, name, None) for name in switches]).encode())
         dtype = str(self.model.dtype).removeprefix("torch.")
-        return {"revision": digest.hexdigest()[:40], "dtype": dtype}
+        identity = {"revision": digest.hexdigest()[:40], "dtype": dtype}
+        if scheme := quantization.stored_scheme(self.config):
+            identity["quantization"] = quantization.label(scheme)
+        return identity
 
     def check(self) -> None:
         if self.model.training:
             raise UserError("The model is in training mode, with dropout on. Call model.eval().")
 
-    def load(self) -> PreTrainedModel:
+    def load(self) -> "PreTrainedModel":
         return self.model
 
 
-def _without_wrapper(model: torch.nn.Module) -> PreTrainedModel:
-    """LoRA and its kin live inside the layers, so PEFT's wrapper is not needed to run them."""
-    if isinstance(model, PreTrainedModel):
-        return model
-    if model.active_peft_config.is_prompt_learning:  # type: ignore[union-attr]
-        raise UserError("Prompt-tuning adapters are not supported. Use one like LoRA or IA3.")
-    return model.get_base_model()  # type: ignore[no-any-return,operator]
+def _listed(tokens: int | list[int] | None) -> list[int]:
+    return [tokens] if isinstance(tokens, int) else list(tokens or ())
