@@ -48,23 +48,28 @@ class Adapter:
     def apply(self, model: "PreTrainedModel", model_id: str) -> "PreTrainedModel":
         from peft import PeftModel
 
+        where = self.checkpoint.location
+        options: Any = {"revision": self.checkpoint.commit, "strict_adapter_check": "ignore"}
         try:
             self._fit_vocabulary(model)
-            adapted = PeftModel.from_pretrained(
-                model,
-                self.checkpoint.location,
-                revision=self.checkpoint.commit,
-                strict_adapter_check="error",
-            )
+            adapted = PeftModel.from_pretrained(model, where, **options)
+            # Only this call reports what was left over. PEFT's own strict check would also
+            # refuse the spare copies of the embeddings that PEFT itself saves.
+            report = adapted.load_adapter(where, adapted.active_adapter, **options)
         except (OSError, RuntimeError, ValueError) as error:
-            raise UserError(
-                f"The adapter {self.name} does not fit {model_id} "
-                f"({first_line(error)[:200]}). Choose the model that it was trained on."
-            ) from error
+            raise self._misfit(model_id, first_line(error)) from error
+        if unused := report.missing_keys + [k for k in report.unexpected_keys if "lora_" in k]:
+            raise self._misfit(model_id, f"only one of them has {unused[0]}")
         trained_on = self._settings.get("base_model_name_or_path")
         if trained_on and Path(trained_on).name != Path(model_id).name:
             log.warning("The adapter was trained on %s, not on %s.", trained_on, model_id)
         return without_wrapper(adapted)
+
+    def _misfit(self, model_id: str, detail: str) -> UserError:
+        return UserError(
+            f"The adapter {self.name} does not fit {model_id} ({detail}). "
+            "Choose the model that it was trained on."
+        )
 
     def _fit_vocabulary(self, model: "PreTrainedModel") -> None:
         """Resize the embeddings as training did, but only if the adapter fills every row."""
