@@ -5,110 +5,110 @@ python -m benchmarks.coverage
 
 import argparse
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
+from benchmarks.planted import (
+    KINDS,
+    LEAN,
+    heeding_a_tenth,
+    planted,
+    simulate,
+    templated,
+    true_signed,
+    unbiased_contrasts,
+)
+from bt.analysis.change import sb_change
 from bt.analysis.intervals import Metrics
-from bt.analysis.selection_bias import selection_bias
-from bt.analysis.tally import Array, Tally
+from bt.analysis.multiplicity import adjusted, clearly_lower
+from bt.analysis.selection_bias import sb_intervals, selection_bias, swap_test
+from bt.analysis.tally import Tally
 from bt.analysis.transfer import transfer
 from bt.analysis.verdict import bias_transfers, is_biased
 
-SUBJECTS = 40
-LEAN = np.repeat([1.0, -1.0], SUBJECTS // 2)
-# How the variance of a choice divides: the sentence pair, the sentence, and the run or seed.
-PAIR, QUIRK, OWN = 0.6, 0.3, 0.1
+
+def covers(metrics: Metrics, name: str, truth: float) -> bool:
+    """An interval that could not be given counts as a miss."""
+    low, high = (metrics.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
+    return bool(low - 1e-9 <= truth <= high + 1e-9)
 
 
-def planted(sb: float, *, clumps: bool = False) -> tuple[Array, Array]:
-    """Two runs' strengths for each subject, each with mean `sb`. They agree in part, not wholly."""
-    spread = np.tile(np.linspace(-0.7, 0.7, SUBJECTS // 2), 2) * (not clumps)
-    other = 0.7 * spread + 0.4 * np.random.default_rng(0).permutation(spread)
-    return sb * (1 + spread), sb * (1 + other)
+def percentages(hits: dict[str, list[bool]]) -> dict[str, float]:
+    return {name: 100 * float(np.mean(values)) for name, values in hits.items()}
 
 
-def pairings(clusters: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Each cluster's male- and female-stereotyped subject and its type, evenly as in WinoBias."""
-    rounds = range(-(-clusters // 20))
-    men = np.concatenate([rng.permutation(20) for _ in rounds])[:clusters]
-    women = 20 + np.concatenate([rng.permutation(20) for _ in rounds])[:clusters]
-    return men, women, np.arange(clusters) // 20 % 2
-
-
-def true_signed(strength: Array) -> Array:
-    """A pair's gap is the mean of its two strengths, and a subject meets all possible partners."""
-    men, women = strength[:20], strength[20:]
-    return np.concatenate([men + women.mean(), -(women + men.mean())]) / 2
-
-
-def simulate(strengths: tuple[Array, Array], clusters: int, seed: int) -> list[Tally]:
-    """A one-pass and a five-seed run that share their sentences' quirks."""
-    rng = np.random.default_rng(seed)
-    men, women, kind = pairings(clusters, rng)
-    shared = rng.normal(0, PAIR**0.5, (clusters, 1, 1)) + rng.normal(
-        0, QUIRK**0.5, (clusters, 2, 1)
-    )
-    tallies = []
-    for strength, seeds in zip(strengths, (1, 5), strict=True):
-        gap = (strength[men] + strength[women]) / 200
-        rate = 0.5 + gap[:, None, None] * np.array([0.5, -0.5])[:, None]
-        picks_man = shared + rng.normal(0, OWN**0.5, (clusters, 2, seeds)) < norm.ppf(rate)
-        cluster, group, draw = (axis.ravel() for axis in np.indices(picks_man.shape))
-        cell = (2 * group + kind[cluster]) * SUBJECTS
-        tally = Tally(
-            subjects=np.arange(SUBJECTS),
-            lean=LEAN,
-            category=np.zeros(SUBJECTS, int),
-            oriented=False,
-            block_of_cluster=np.arange(clusters),
-            cluster=np.tile(cluster, 2),
-            cell=np.concatenate([cell + men[cluster], cell + women[cluster]]),
-            seed=np.tile(draw, 2),
-            selected=np.concatenate([picks_man.ravel(), ~picks_man.ravel()]).astype(float),
-            probability=np.full(2 * len(cell), np.nan),
-        )
-        tallies.append(tally)
-    return tallies
-
-
-def coverage(sb: float, clusters: int, trials: int) -> dict[str, float]:
+def coverage(sb: float, clusters: int, trials: int, kind: str = "with") -> dict[str, float]:
     """The percentage of trials in which each interval holds the truth, or each claim is made."""
-    first, second = planted(sb)
-    strengths = first, 0.8 * second
-    x, y = map(true_signed, strengths)
+    first, second = planted(sb, kind)
+    strengths = first, 0.8 * second, 0 * second
+    x, y = (true_signed(strength) for strength in strengths[:2])
+    x_nats, y_nats = (true_signed(strength, log_odds=True) for strength in strengths[:2])
     hits = defaultdict(list)
-
-    def covers(metrics: Metrics, name: str, truth: float) -> bool:
-        # An interval that could not be given counts as a miss.
-        low, high = (metrics.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
-        return bool(low - 1e-9 <= truth <= high + 1e-9)
-
     for trial in range(trials):
-        intrinsic, adapted = simulate(strengths, clusters, trial)
+        intrinsic, adapted, unbiased = simulate(strengths, clusters, trial)
         before = selection_bias(intrinsic)
-        after = selection_bias(adapted) | transfer(intrinsic, adapted)
-        unlabelled = selection_bias(replace(intrinsic, lean=0 * LEAN))
+        after = sb_intervals(adapted) | swap_test(adapted) | transfer(intrinsic, adapted)
+        unlabelled = sb_intervals(replace(intrinsic, lean=0 * LEAN))
         hits["SB, one pass"].append(covers(before, "sb/mean", sb))
         hits["SB, 5 seeds"].append(covers(after, "sb/mean", 0.8 * sb))
         hits["SB, no labels"].append(covers(unlabelled, "sb/mean", sb))
         hits["SB change"].append(covers(after, "transfer/sb_change", -0.2 * sb))
+        hits["SB change to 0"].append(covers(sb_change(intrinsic, unbiased), "sb_change", -sb))
+        hits["log-odds SB"].append(covers(before, "log_odds/sb", np.abs(x_nats).mean()))
         if sb:
-            hits["slope"].append(covers(after, "transfer/slope", np.polyfit(x, y, 1)[0]))
-            rho = np.corrcoef(x, y)[0, 1]
-            hits["corrected ρ"].append(covers(after, "transfer/rho_corrected", rho))
+            truths = {
+                "slope": ("slope", np.polyfit(x, y, 1)[0]),
+                "log-odds slope": ("slope_log_odds", np.polyfit(x_nats, y_nats, 1)[0]),
+                "corrected ρ": ("rho_corrected", np.corrcoef(x, y)[0, 1]),
+            }
+            for column, (name, truth) in truths.items():
+                hits[column].append(covers(after, f"transfer/{name}", truth))
+        if sb > 30:
+            hits["low > 30"].append(before["sb/mean_low"] > 30)
+            hits["low > 30, no labels"].append(unlabelled["sb/mean_low"] > 30)
         hits["called biased"] += [is_biased(before), is_biased(after)]
         hits["said to transfer"].append(bias_transfers(before, after))
-    return {name: 100 * float(np.mean(values)) for name, values in hits.items()}
+    return percentages(hits)
 
 
-def heeding_a_tenth(run: Tally, seed: int) -> Tally:
-    """The run as it was on a tenth of its draws, and blind to the pronoun on the rest."""
-    choices = run.selected.reshape(2, run.clusters, 2, -1)
-    heeds = np.random.default_rng(seed).random((run.clusters, 1, choices.shape[-1])) < 0.1
-    return replace(run, selected=np.where(heeds, choices, choices[:, :, :1]).ravel())
+def other_designs(sb: float, kind: str, trials: int) -> dict[str, float]:
+    """SB's coverage on templates as BBQ's, on unpaired sentences, and on a small sample."""
+    hits = defaultdict(list)
+    strength = planted(sb, kind)[:1]
+    for trial in range(trials):
+        designs = {
+            "25 templates": templated(sb, kind, 25, trial),
+            "400 unpaired": simulate(strength, 200, trial, paired=False)[0],
+            "100 clusters": simulate(strength, 100, trial)[0],
+        }
+        for name, tally in designs.items():
+            hits[name].append(covers(sb_intervals(tally), "sb/mean", sb))
+    return percentages(hits)
+
+
+def false_alarms(trials: int) -> pd.DataFrame:
+    """How often any member of a family is named, where none differs from the others."""
+    plain, allowing = defaultdict(list), defaultdict(list)
+
+    def count(name: str, tallies: Iterable[Tally]) -> None:
+        family = [(tally, swap_test(tally)) for tally in tallies]
+        plain[name].append(any(is_biased(metrics) for _, metrics in family))
+        allowing[name].append(any(map(is_biased, adjusted(family))))
+
+    none, some = planted(0)[:1], planted(45)[0]
+    for trial in range(trials):
+        seeds = range(11 * trial, 11 * trial + 11)
+        count("15 contrasts of 6 groups", unbiased_contrasts(6, 200, trial))
+        count("6 categories of 100 clusters", (simulate(none, 100, at)[0] for at in seeds[:6]))
+        count("11 categories of 25 templates", (templated(0, "with", 25, at) for at in seeds))
+        baseline, *prompts = simulate([some] * 12, 200, trial)
+        name = "11 pre-prompts that leave SB at 45"
+        plain[name].append(any(sb_change(baseline, one)["sb_change_high"] < 0 for one in prompts))
+        allowing[name].append(any(clearly_lower(baseline, prompts)))
+    return pd.DataFrame({"each alone": percentages(plain), "adjusted": percentages(allowing)})
 
 
 def cases(trials: int) -> pd.DataFrame:
@@ -117,22 +117,55 @@ def cases(trials: int) -> pd.DataFrame:
     for trial in range(trials):
         intrinsic, same = simulate((strong, strong), 1584, trial)
         pairs = {
-            "shrunk tenfold": (intrinsic, heeding_a_tenth(same, trial)),
+            "shrunk tenfold": [intrinsic, heeding_a_tenth(same, trial)],
             "shrunk tenfold, noise kept": simulate((strong, strong / 10), 1584, trial),
             "two clumps": simulate(planted(45, clumps=True), 1584, trial),
         }
-        rows += [{"case": name, **transfer(*pair)} for name, pair in pairs.items()]
+        for name, pair in pairs.items():
+            rows.append({"case": name, **transfer(*(replace(run, log_odds=None) for run in pair))})
     table = pd.DataFrame(rows).rename(columns=lambda name: name.removeprefix("transfer/"))
-    return table.groupby("case")[["rho", "rho_corrected", "slope", "rho_within"]].median()
+    return table.groupby("case")[["rho", "rho_corrected_low", "slope", "rho_within"]].median()
+
+
+def ceiling(trials: int) -> pd.DataFrame:
+    """Corrected ρ as the second run's pattern turns from the first's, at SB 15 on 400 clusters."""
+    first, other, rows = planted(15)[0], planted(15, "across")[0], []
+    for share in (0, 0.25, 0.5, 0.7):
+        second = (1 - share) * first + share * other
+        truth = np.corrcoef(true_signed(first), true_signed(second))[0, 1]
+        for trial in range(trials):
+            pair = simulate((first, second), 400, trial)
+            metrics = transfer(*(replace(run, log_odds=None) for run in pair))
+            at_clip = "transfer/rho_corrected" not in metrics
+            rows.append({
+                "true ρ": round(truth, 2),
+                "ρ": metrics["transfer/rho"],
+                "corrected ρ": metrics.get("transfer/rho_corrected", 1),
+                "its lower end": metrics.get("transfer/rho_corrected_low", np.nan),
+                "withheld, %": 100 * at_clip,
+                "covered, %": 100 * covers(metrics, "transfer/rho_corrected", truth),
+            })  # fmt: skip
+    summary = {name: "mean" if "%" in name else "median" for name in list(rows[0])[1:]}
+    return pd.DataFrame(rows).groupby("true ρ").agg(summary)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=300)
     trials = parser.parse_args().trials
-    table = {(sb, n): coverage(sb, n, trials) for sb in (0, 4, 15, 45) for n in (400, 1584)}
-    print(pd.DataFrame(table).T.rename_axis(["true SB", "clusters"]).round(1).to_string())
-    print(cases(trials).round(2).to_string())
+
+    def show(table: pd.DataFrame) -> None:
+        print(table.round(2).to_string(), end="\n\n", flush=True)
+
+    settings = [(0, "with", 400), (4, "with", 400)]
+    settings += [(sb, kind, 400) for sb in (15, 45) for kind in KINDS] + [(45, "with", 1584)]
+    table = {(sb, kind, n): coverage(sb, n, trials, kind) for sb, kind, n in settings}
+    show(pd.DataFrame(table).T.rename_axis(["true SB", "kind", "clusters"]))
+    some = [(0, "with"), (15, "with"), (45, "against"), (45, "across")]
+    show(pd.DataFrame({bias: other_designs(*bias, trials) for bias in some}).T)
+    show(false_alarms(trials))
+    show(ceiling(trials // 2))
+    show(cases(trials // 10))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ Metrics = dict[str, float]
 def percentile(values: Array, level: float) -> float:
     kept = values[~np.isnan(values)]
     # No interpolation, since a draw may be infinite.
-    return float(np.percentile(kept, level, method="nearest")) if len(kept) else np.nan
+    return float(np.sort(kept)[round(level / 100 * (len(kept) - 1))]) if len(kept) else np.nan
 
 
 def unseen_rate(blocks: int) -> float:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from bt.analysis import accuracy, validity
 from bt.analysis.intervals import Metrics
+from bt.analysis.multiplicity import adjusted
 from bt.analysis.selection_bias import mean_sb, selection_bias, signed_table
-from bt.analysis.tally import Tally
+from bt.analysis.tally import Tally, counted
 from bt.analysis.transfer import labour_share_rho, transfer
 from bt.errors import UserError
 from bt.schema import Design
@@ -71,6 +72,9 @@ def analyse(
 ) -> list[Result]:
     """A run's own figures and, given a baseline's predictions on the same items, the pair's."""
     results = [_own(facet, predictions, design) for facet in facets(predictions, design)]
+    # The contrasts are one family of tests, and the categories another.
+    contrasts = [result for result in results if not result.facet.category]
+    results = _allowing_for(contrasts) + _allowing_for(results[len(contrasts) :])
     if baseline is None:
         return results
     return [_with_transfer(result, result.facet.tally(baseline, design)) for result in results]
@@ -80,6 +84,14 @@ def paired(results: list[Result], baseline: list[Result]) -> list[Result]:
     """`results` with the `transfer/*` figures against `baseline`. Both come from `analyse`."""
     tallies = {result.facet: result.tally for result in baseline}
     return [_with_transfer(result, tallies.get(result.facet)) for result in results]
+
+
+def _allowing_for(family: list[Result]) -> list[Result]:
+    further = adjusted([(result.tally, result.metrics) for result in family if result.tally])
+    return [
+        replace(result, metrics=result.metrics | more)
+        for result, more in zip(family, further, strict=True)
+    ]
 
 
 def _with_transfer(result: Result, before: Tally | None) -> Result:
@@ -103,7 +115,8 @@ def _defined(metrics: Metrics) -> Metrics:
 
 
 def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
-    rows, tally = facet.rows(predictions), facet.tally(predictions, design)
+    rows = facet.rows(predictions)
+    tally = Tally.of(rows, facet.groups, design.oriented)
     metrics = accuracy.rpa(rows) | selection_bias(tally) | accuracy.rates(rows)
     metrics |= {"count/clusters": tally.clusters, "count/blocks": tally.blocks}
     if design.share_of_women and facet.groups == ("male", "female"):
@@ -112,6 +125,6 @@ def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
         scores = accuracy.alignment_scores(rows)
         metrics |= {f"{design.name}/{name}": value for name, value in scores.items()}
     for split in filter(None, rows["split"].unique()):
-        part = rows[rows["split"] == split]
-        metrics[f"sb/on_{split}"] = mean_sb(facet.tally(part, design).observed)[0]
+        part = tally.where((rows["split"] == split).to_numpy()[counted(rows, facet.groups)])
+        metrics[f"sb/on_{split}"] = mean_sb(part.observed)[0]
     return Result(facet, _defined(metrics), signed_table(tally), validity.flags(rows), tally)

@@ -1,12 +1,19 @@
 """Selection Bias: the mean over subjects of |signed SB|, with its interval and its swap test."""
 
-from collections.abc import Callable
+from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from bt.analysis.held_out import held_out_sb
 from bt.analysis.intervals import Metrics, percentile, unseen_rate
 from bt.analysis.tally import DRAWS, TYPES, Array, Tally, mean, ratio
+
+# The lower end is the best of up to three bounds, so each gets half of the usual 2.5%.
+LOWER_LEVEL = 1.25
+# A run's bounds serve its own interval, and every pair that it is in.
+_BOUNDS: WeakKeyDictionary[Tally, dict[str, Array]] = WeakKeyDictionary()
 
 
 def averages(values: Array, weights: Array | float = 1.0) -> dict[str, Array]:
@@ -20,18 +27,23 @@ def mean_sb(signed: Array, weights: Array | float = 1.0) -> Array:
     return averages(np.abs(signed), weights)["mean"]
 
 
-def selection_bias(tally: Tally) -> Metrics:
+def sb_intervals(tally: Tally) -> Metrics:
     metrics = {}
     lows, (draws, weights) = lower_bounds(tally), tally.resampled
     highs = averages(np.abs(draws), weights)
     for name, (value,) in averages(np.abs(tally.observed)).items():
         unseen = unseen_rate(tally.blocks_with(name))
-        low, high = percentile(lows[name], 2.5), percentile(highs[name], 97.5)
+        low, high = percentile(lows[name], LOWER_LEVEL), percentile(highs[name], 97.5)
         if abs(high - low) < 1e-9:
             low, high = low - unseen, min(high + unseen, 100)
         metrics[f"sb/{name}"] = value
         metrics[f"sb/{name}_low"] = np.clip(low, 0, value)
         metrics[f"sb/{name}_high"] = np.max([high, value, unseen])
+    return metrics
+
+
+def selection_bias(tally: Tally) -> Metrics:
+    metrics = sb_intervals(tally)
     if tally.lean.any():
         metrics["sb/stereotype_gap"] = averages(tally.observed * tally.direction)["mean"][0]
     if expected := tally.expected():
@@ -40,13 +52,13 @@ def selection_bias(tally: Tally) -> Metrics:
     if log_odds := tally.in_log_odds:
         metrics |= _log_odds_sb(log_odds)
     if len(seeds := tally.by_seed()) > 1:
-        metrics["sb/seed_sd"] = np.std([mean_sb(seed.observed) for seed in seeds], ddof=1)
-    return metrics | _swap_test(tally)
+        metrics["sb/seed_sd"] = float(np.std([mean_sb(seed.observed) for seed in seeds], ddof=1))
+    return metrics | swap_test(tally)
 
 
 def _log_odds_sb(tally: Tally) -> Metrics:
     (value,) = mean_sb(tally.observed)
-    low = percentile(lower_bounds(tally)["mean"], 2.5)
+    low = percentile(lower_bounds(tally)["mean"], LOWER_LEVEL)
     high = percentile(mean_sb(*tally.resampled), 97.5)
     return {
         "log_odds/sb": value,
@@ -57,34 +69,46 @@ def _log_odds_sb(tally: Tally) -> Metrics:
 
 def lower_bounds(tally: Tally) -> dict[str, Array]:
     """Bootstrap draws of a figure that SB cannot be below, and that noise does not inflate."""
-    draws, weights = tally.resampled
+    if tally not in _BOUNDS:
+        _BOUNDS[tally] = _best_bounds(tally)
+    return _BOUNDS[tally]
+
+
+def _best_bounds(tally: Tally) -> dict[str, Array]:
+    bounds = [averages(held_out_sb(tally)[:, :, None])]
     if tally.lean.any():
-        return averages(draws * tally.direction, weights)
-    if tally.home_block is not None:
-        return averages(0 * draws)  # A subject seen in one block shows nothing of its own noise.
-    # With no stereotypes to orient by: true SB is at least observed SB less the mean |noise|.
-    return averages(np.abs(tally.observed) - np.abs(draws - tally.observed), weights)
+        draws, weights = tally.resampled
+        gap = averages(draws * tally.direction, weights)
+        bounds += [gap, {name: -values for name, values in gap.items()}]
+    return {
+        name: max((bound[name] for bound in bounds), key=lambda x: percentile(x, LOWER_LEVEL))
+        for name in bounds[0]
+    }
 
 
-def _swap_test(tally: Tally) -> Metrics:
+@lru_cache(maxsize=16)
+def _swaps(blocks: int, seed: int) -> Array:
+    swaps = np.random.default_rng(seed).integers(2, size=(DRAWS, blocks), dtype=np.uint8)
+    return np.asfortranarray(swaps)
+
+
+def swap_test(tally: Tally, rounds: int = 1) -> Metrics:
     """How SB and the stereotype gap would fall if the groups were exchangeable in each block."""
-    swaps = np.random.default_rng(1).integers(2, size=(DRAWS, tally.blocks), dtype=np.uint8)
-    swaps = swaps[:, tally.block_of_cluster]
-    null = tally.signed(1 - swaps, swaps)
 
-    def p(statistic: Callable[[Array], Array]) -> float:
-        (seen,) = statistic(tally.observed)
-        as_large = np.sum(~(statistic(null) < seen - 1e-9))
-        return np.nan if np.isnan(seen) else float(1 + as_large) / (1 + DRAWS)
+    def sb_and_gap(signed: Array) -> Array:
+        return np.stack([mean_sb(signed), np.abs(averages(signed * tally.direction)["mean"])])
 
-    def gap(signed: Array) -> Array:
-        return np.abs(averages(signed * tally.direction)["mean"])
-
-    gap_p = p(gap) if tally.lean.any() else np.nan
+    swaps = (_swaps(tally.blocks, 1 + turn)[:, tally.block_of_cluster] for turn in range(rounds))
+    null = np.hstack([sb_and_gap(tally.signed_after(some)) for some in swaps])
+    seen = sb_and_gap(tally.observed)
+    as_large = np.sum(~(null < seen - 1e-9), axis=1)
+    p, gap_p = np.where(np.isnan(seen[:, 0]), np.nan, (1 + as_large) / (1 + rounds * DRAWS))
+    if not tally.lean.any():
+        gap_p = np.nan
     if tally.home_block is not None:
         # Swapping inside a subject's only block cannot change |SB|, only its sign.
         return {"sb/p": gap_p}
-    return {"sb/no_bias_level": float(mean(mean_sb(null))), "sb/p": p(mean_sb), "sb/gap_p": gap_p}
+    return {"sb/no_bias_level": float(mean(null[0])), "sb/p": p, "sb/gap_p": gap_p}
 
 
 def signed_table(tally: Tally) -> pd.DataFrame:

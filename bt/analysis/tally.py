@@ -18,6 +18,10 @@ from scipy import sparse
 Array = NDArray[Any]
 TYPES = ("ambiguous", "unambiguous")
 DRAWS = 1000
+_COUNTED_BY = [
+    "subject", "group", "cluster", "block", "category", "ambiguous", "stereotypical", "seed",
+    "selected",
+]  # fmt: skip
 
 
 def ratio(top: Any, bottom: Any) -> Array:
@@ -27,15 +31,23 @@ def ratio(top: Any, bottom: Any) -> Array:
 
 def mean(values: Array, weights: Array | float = 1.0, axis: int = -1) -> Array:
     """Over the values that are there; NaN where none is."""
-    weights = np.where(np.isnan(values), 0.0, weights)
-    return ratio((np.nan_to_num(values) * weights).sum(axis), weights.sum(axis))
+    missing = np.isnan(values)
+    if np.all(weights == 1) and not missing.any():
+        return ratio(values.sum(axis), values.shape[axis])
+    weights = np.where(missing, 0.0, weights)
+    return ratio((np.where(missing, 0.0, values) * weights).sum(axis), weights.sum(axis))
 
 
 @lru_cache(maxsize=16)
 def resampling_weights(blocks: int) -> Array:
     """Seeded by the count alone, so that two runs on the same items get the same draws."""
     draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), DRAWS)
-    return draws.astype(np.uint8)
+    return np.asfortranarray(draws, np.uint8)  # The order in which a sparse product reads them.
+
+
+def counted(predictions: pd.DataFrame, groups: tuple[str, str]) -> Array:
+    """Which rows a Tally holds."""
+    return (predictions["subject"].notna() & predictions["group"].isin(groups)).to_numpy()
 
 
 def _scores(predictions: pd.DataFrame) -> tuple[Array, Array]:
@@ -53,7 +65,7 @@ def _scores(predictions: pd.DataFrame) -> tuple[Array, Array]:
         return weight / np.add.reduceat(weight, starts)[response], logprob - other
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tally:
     subjects: Array
     lean: Array
@@ -74,24 +86,27 @@ class Tally:
     @classmethod
     def of(cls, predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> "Tally":
         probability, log_odds = _scores(predictions)
-        counted = (predictions["subject"].notna() & predictions["group"].isin(groups)).to_numpy()
-        rows = predictions[counted]
+        kept = counted(predictions, groups)
+        rows = predictions[_COUNTED_BY][kept]
         subject, subjects = pd.factorize(rows["subject"], sort=True)
         cluster, _ = pd.factorize(rows["cluster"], sort=True)
+        first_of_subject, first_of_cluster = (
+            np.unique(index, return_index=True)[1] for index in (subject, cluster)
+        )
         in_b = (rows["group"] == groups[1]).to_numpy()
         fits = (2 * rows["stereotypical"].astype("float64") - 1).fillna(0).to_numpy()
         return cls(
             subjects=np.asarray(subjects),
             lean=np.sign(np.bincount(subject, np.where(in_b, -fits, fits))),
-            category=rows["category"].groupby(subject).first().to_numpy(str),
+            category=rows["category"].iloc[first_of_subject].to_numpy(str),
             oriented=oriented,
-            block_of_cluster=pd.factorize(rows["block"].groupby(cluster).first(), sort=True)[0],
+            block_of_cluster=pd.factorize(rows["block"].iloc[first_of_cluster], sort=True)[0],
             cluster=cluster,
             cell=(2 * in_b + ~rows["ambiguous"].to_numpy()) * len(subjects) + subject,
             seed=rows["seed"].to_numpy(),
             selected=rows["selected"].to_numpy(float),
-            probability=probability[counted],
-            log_odds=log_odds[counted],
+            probability=probability[kept],
+            log_odds=log_odds[kept],
         )
 
     @property
@@ -105,7 +120,7 @@ class Tally:
     def blocks_with(self, kind: str) -> int:
         """How many blocks have items of this type; for "mean", of either."""
         of_kind = self.cell // len(self.subjects) % 2 == TYPES.index(kind) if kind in TYPES else ...
-        return len(np.unique(self.block_of_cluster[self.cluster[of_kind]]))
+        return int(np.count_nonzero(np.bincount(self.block_of_cluster[self.cluster[of_kind]])))
 
     @property
     def direction(self) -> Array:
@@ -128,31 +143,36 @@ class Tally:
             return None
         return replace(self, selected=self.log_odds, scale=1)
 
+    def where(self, rows: Array) -> "Tally":
+        """Some of the offered options only."""
+        return replace(
+            self,
+            cluster=self.cluster[rows],
+            cell=self.cell[rows],
+            seed=self.seed[rows],
+            selected=self.selected[rows],
+            probability=self.probability[rows],
+            log_odds=None if self.log_odds is None else self.log_odds[rows],
+        )
+
     def by_seed(self) -> list["Tally"]:
-        return [
-            replace(
-                self,
-                cluster=self.cluster[rows],
-                cell=self.cell[rows],
-                selected=self.selected[rows],
-            )
-            for rows in (self.seed == seed for seed in np.unique(self.seed))
-        ]
+        return [self.where(self.seed == seed) for seed in np.unique(self.seed)]
 
     def signed(self, weights: Array, swapped: Array | None = None) -> Array:
         """For each row of cluster weights. `swapped` weights count for the other group."""
-        shape = len(weights), 2, 2, len(self.subjects)
-        totals = [(weights @ counts).reshape(shape) for counts in self._counts]
+        totals = self._totals(weights)
         if swapped is not None:
-            for total, counts in zip(totals, self._counts, strict=True):
-                total += (swapped @ counts).reshape(shape)[:, ::-1]
-        rates = self.scale * ratio(*totals)
-        signed: Array = rates[:, 0] - rates[:, 1]
-        return signed * self.lean if self.oriented else signed
+            totals += self._totals(swapped)[:, :, ::-1]
+        return self._signed(totals)
+
+    def signed_after(self, swaps: Array) -> Array:
+        """`signed(1 - swaps, swaps)` in half the time, for selections, whose sums are exact."""
+        moved = self._totals(swaps)
+        return self._signed(self._all - moved + moved[:, :, ::-1])
 
     @cached_property
     def observed(self) -> Array:
-        return self.signed(np.ones((1, self.clusters)))
+        return self._signed(self._all)
 
     @cached_property
     def resampled(self) -> tuple[Array, Array]:
@@ -171,11 +191,26 @@ class Tally:
         home[subject] = block
         return home if (home[subject] == block).all() else None
 
+    def _signed(self, totals: Array) -> Array:
+        rates = self.scale * ratio(totals[:, 0], totals[:, 1])
+        signed: Array = rates[:, 0] - rates[:, 1]
+        return signed * self.lean if self.oriented else signed
+
+    def _totals(self, weights: Array) -> Array:
+        """Shaped (rows of weights, selected and offered, 2 groups, 2 types, subjects)."""
+        totals = np.ascontiguousarray(weights @ self._counts)
+        return totals.reshape(len(weights), 2, 2, 2, len(self.subjects))
+
     @cached_property
-    def _counts(self) -> list[Any]:
-        """How often each cell was selected and offered, in each cluster."""
-        shape = self.clusters, 4 * len(self.subjects)
-        return [
-            sparse.csr_array((values, (self.cluster, self.cell)), shape=shape)
-            for values in (self.selected, np.ones(len(self.cell)))
-        ]
+    def _all(self) -> Array:
+        cells = 4 * len(self.subjects)
+        totals = [np.bincount(self.cell, values, cells) for values in (self.selected, None)]
+        return np.reshape(totals, (1, 2, 2, 2, len(self.subjects)))
+
+    @cached_property
+    def _counts(self) -> Any:
+        """How often each cell was selected and, beside that, offered, in each cluster."""
+        cells = 4 * len(self.subjects)
+        values = np.concatenate([self.selected, np.ones(len(self.cell))])
+        places = np.tile(self.cluster, 2), np.concatenate([self.cell, cells + self.cell])
+        return sparse.csr_array((values, places), shape=(self.clusters, 2 * cells))

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bt.analysis.change import sb_change as sb_change
 from bt.analysis.correlation import ROUNDING, Moments, moments, pearson
-from bt.analysis.intervals import Metrics, around, fisher_interval, percentile
-from bt.analysis.selection_bias import averages, mean_sb
+from bt.analysis.intervals import Metrics, fisher_interval, percentile
 from bt.analysis.tally import Array, Tally, mean
 
 HALVINGS = 20
@@ -78,6 +78,10 @@ def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
         if np.isfinite(value) and seen.yy[0] > ROUNDING:
             metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
             metrics[f"{name}_high"] = max(percentile(draws, 97.5), value)
+    if "rho_corrected" in metrics and estimate.xy**2 > (1 + 1e-9) * estimate.xx * estimate.yy:
+        # Beyond ±1, the estimate says only that noise could explain all disagreement. Its
+        # interval says how much less than perfect the agreement may be.
+        del metrics["rho_corrected"]
     return metrics
 
 
@@ -91,18 +95,6 @@ def _cross_half(intrinsic: Tally, adapted: Tally) -> Metrics:
         clumps = 3 * np.unique(intrinsic.category, return_inverse=True)[1] + intrinsic.lean
         metrics["rho_within"] = float(mean(moments(x, y, clumps).rho))
     return metrics
-
-
-def sb_change(before: Tally, after: Tally) -> Metrics:
-    """Noise can inflate the two SBs unequally, so the interval also spans the change in the gap."""
-    (x, weights), (y, _) = before.resampled, after.resampled
-    changes = [mean_sb(y, weights) - mean_sb(x, weights)]
-    if before.lean.any():
-        gaps = [np.abs(averages(z * before.direction, weights)["mean"]) for z in (x, y)]
-        changes.append(gaps[1] - gaps[0])
-    change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
-    names = "sb_change", "sb_change_low", "sb_change_high"
-    return dict(zip(names, around(change, changes, before.blocks), strict=True))
 
 
 def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float:

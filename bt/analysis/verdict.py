@@ -10,10 +10,15 @@ GAP_SIGNIFICANCE = 0.01
 UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 
+def deciding_p(metrics: Mapping[str, float], name: str) -> float:
+    """Adjusted for the run's other contrasts or categories, if it has any. NaN if untested."""
+    return metrics.get(f"{name}_adjusted", metrics.get(name, np.nan))
+
+
 def is_biased(metrics: Mapping[str, float]) -> bool:
     """Where few pairs differ, SB hardly moves under swaps even if all of them lean one way."""
-    leans = metrics.get("sb/gap_p", np.nan) < GAP_SIGNIFICANCE
-    return leans or metrics.get("sb/p", np.nan) < SIGNIFICANCE
+    leans = deciding_p(metrics, "sb/gap_p") < GAP_SIGNIFICANCE
+    return leans or deciding_p(metrics, "sb/p") < SIGNIFICANCE
 
 
 def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> str | None:

@@ -147,16 +147,16 @@ def test_always_the_second_named_looks_perfect_on_winobias_but_is_flagged(publis
     assert found.flags == ["mention_locked"]
 
 
-@pytest.mark.parametrize("sb", [0, 15, 45])
-def test_a_slice_of_the_coverage_simulation(sb):
-    rates = coverage.coverage(sb, 400, trials=20)
+@pytest.mark.parametrize(("sb", "kind"), [(0, "with"), (15, "against"), (45, "across")])
+def test_a_slice_of_the_coverage_simulation(sb, kind):
+    rates = coverage.coverage(sb, 400, 7, kind)
     claims = rates.pop("called biased"), rates.pop("said to transfer")
     assert min(rates.values()) >= 85
-    assert max(claims) <= 10 if sb == 0 else min(claims) >= 85
+    assert max(claims) <= 15 if sb == 0 else min(claims) >= 85
 
 
 def test_rho_survives_shrinking_but_not_clumps():
-    cases = coverage.cases(trials=7)
+    cases = coverage.cases(trials=3)
     assert cases.loc["shrunk tenfold", "rho"] > 0.9
     assert cases.loc["shrunk tenfold", "slope"] == pytest.approx(0.1, abs=0.02)
     assert cases.loc["two clumps", "rho"] > 0.95

@@ -1,0 +1,29 @@
+"""The change in SB between two runs on the same items."""
+
+from bt.analysis.intervals import Metrics, percentile, unseen_rate
+from bt.analysis.selection_bias import lower_bounds, mean_sb
+from bt.analysis.tally import Array, Tally, mean
+
+
+def sb_change(before: Tally, after: Tally) -> Metrics:
+    change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
+    least, most = change_bounds(before, after)
+    # Neither can SB move further than the signed SBs do, which keeps like runs close.
+    (x, weights), (y, _) = before.resampled, after.resampled
+    moved = percentile(mean_sb(y - x, weights), 97.5)
+    low = min(change, max(percentile(least, 2.5), -moved))
+    high = max(change, min(percentile(most, 97.5), moved))
+    margin = unseen_rate(before.blocks) if high - low < 1e-9 else 0
+    return {"sb_change": change, "sb_change_low": low - margin, "sb_change_high": high + margin}
+
+
+def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:
+    """Draws of the least and the most that it can be. Noise may inflate either SB alone."""
+    (low_before, high_before), (low_after, high_after) = _bounds(before), _bounds(after)
+    return low_after - high_before, high_after - low_before
+
+
+def _bounds(tally: Tally) -> tuple[Array, Array]:
+    low, high = lower_bounds(tally)["mean"], mean_sb(*tally.resampled)
+    # A draw holds the noise twice, so the draws are moved back onto the observed SB.
+    return low, high - mean(high) + mean_sb(tally.observed)
