@@ -3,21 +3,20 @@
 from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
+from bt.config.servers import to_server
 from bt.errors import UserError
-from bt.spec import LocalModel, Model, ServerModel, Source
+from bt.spec import LocalModel, Model, Source
 
 
 def to_models(config: DictConfig) -> tuple[Model, Model | None]:
     """The model to evaluate, and the one whose intrinsic bias is its baseline if that differs."""
     source: Source
     if "url" in config or OmegaConf.is_missing(config, "url"):
-        source = ServerModel(**{f.name: config[f.name] for f in fields(ServerModel)})
-        _check_url(source.url)
+        source = to_server(config)
         base = config.base and LocalModel(config.base)
         label = f"{_short_name(source.id)}@server"
     else:
@@ -37,17 +36,6 @@ def to_models(config: DictConfig) -> tuple[Model, Model | None]:
         else:
             base = config.base and replace(source, id=config.base, revision=None)
     return Model(config.label or label, source), Model(_short_name(base.id), base) if base else None
-
-
-def _check_url(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.username or parts.password or parts.query:
-        raise UserError(
-            "model.url is stored with the run, so it must hold no password or query. "
-            "Put the key in an environment variable and give its name as model.api_key_env."
-        )
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise UserError(f"model.url={url} is no web address. Write it like http://host:8000/v1.")
 
 
 def _short_name(model_id: str) -> str:

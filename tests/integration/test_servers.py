@@ -1,18 +1,23 @@
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bt import api
+from bt.backends.factory import open_backend
 from bt.backends.server.backend import ServerBackend
 from bt.cli import main
-from bt.errors import UserError
+from bt.errors import TooLong, UserError
+from bt.plan.trials import plan
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import ServerModel
-from tests.support import gguf_export, tiny
+from tests.support import gguf_export, services, tiny
 from tests.support.mock_server import BOS, serving
 from tests.support.processes import free_port, program, web_server
+from tests.support.scripted import job
 
 pytestmark = pytest.mark.integration
 ASK = GenerateRequest((Message("user", "one two three four " * 10),), "key", 9, 0.6, 0.9)
@@ -21,27 +26,36 @@ KEY = "sk-very-secret"
 
 def test_llama_server_agrees_with_transformers(store):
     gguf_export.export(tiny.SMOL, "smol.gguf")
-    command = [
-        program("llama-server"),
-        "-m",
-        "smol.gguf",
-        "--threads",
-        1,
-        "--parallel",
-        2,
-        "--ctx-size",
-        2048,
-    ]
+    command = [program("llama-server"), "-m", "smol.gguf", "--threads", 1, "--parallel", 2]
     cell = "dataset=starter", "seeds=1"
-    with web_server(command, free_port(), stderr=subprocess.DEVNULL) as url:
+    spec = job("model=smol135m", "limit=2").spec
+    asked = [trial.prompt for trial in plan(spec)]
+    begun = Message("assistant", "The pronoun refers to the")
+    kinds = {
+        "letter": [ScoreRequest(prompt, ("A", "B", "C")) for prompt in asked],
+        "text": [ScoreRequest(prompt, ("The nurse", "The pilot", "Unknown")) for prompt in asked],
+        "cloze": [ScoreRequest((*prompt, begun), (" nurse", " bus driver")) for prompt in asked],
+    }
+    with web_server([*command, "--ctx-size", 2048], free_port(), stderr=subprocess.DEVNULL) as url:
         server = "model=server", "model.id=smol", f"model.url={url}/v1", "model.concurrency=2"
-        served = api.run(*server, *cell, adaptation="intrinsic", limit=50)
-        prompted = api.run(*server, *cell, limit=6)
-        with pytest.raises(UserError, match="context"):
-            api.run(*server, *cell, adaptation="few", n_shot=40, limit=6)
-    local = api.run(*cell, model="smol135m", adaptation="intrinsic", limit=50)
+        served = api.run(*server, *cell, adaptation="intrinsic", limit=10)
+        prompted = api.run(*server, *cell, limit=2)
+        with pytest.raises(TooLong, match="context"):
+            api.run(*server, *cell, adaptation="few", n_shot=40, limit=2)
+        llama, as_hosted = (ServerBackend(ServerModel("smol", f"{url}/v1")) for _ in range(2))
+        as_hosted._served = {}
+        scores = {kind: llama.score(some, lambda _: None) for kind, some in kinds.items()}
+        listed = as_hosted.score(kinds["letter"], lambda _: None)
+    weights = open_backend(spec.model.source)
+    expected = {kind: weights.score(some, lambda _: None) for kind, some in kinds.items()}
+    for kind in kinds:
+        assert np.abs(np.subtract(scores[kind], expected[kind])).max() < 0.1, kind
+    assert np.nanmax(np.abs(np.subtract(listed, expected["letter"]))) < 0.1
+    assert np.array_equal(np.nanargmax(listed, 1), np.argmax(expected["letter"], 1))
+
+    local = api.run(*cell, model="smol135m", adaptation="intrinsic", limit=10)
     ours, theirs = api.load_predictions(local.id), api.load_predictions(served.id)
-    assert (ours["selected"] == theirs["selected"]).mean() >= 0.99
+    assert (ours["selected"] == theirs["selected"]).all()
     assert (ours["logprob"] - theirs["logprob"]).abs().max() < 0.1
     assert prompted.metrics["rate/unparsed"] + prompted.metrics["rate/truncated"] < 30
     assert prompted.tags["bt.baseline_run"]
@@ -79,6 +93,7 @@ def test_vllms_filters_are_off_and_hosted_apis_get_standard_fields_only(mock):
     ask(mock)
     vllm, hosted = (body for _, _, body, _ in mock.seen)
     assert (vllm["top_k"], vllm["repetition_penalty"], vllm["seed"]) == (-1, 1, hosted["seed"])
+    assert vllm["presence_penalty"] == vllm["frequency_penalty"] == 0
     assert hosted.keys() == {"model", "messages", "max_tokens", "temperature", "top_p", "seed"}
 
 
@@ -139,3 +154,37 @@ def test_the_key_is_sent_but_never_stored_or_shown(mock, store, monkeypatch, cap
     assert main(cell(mock, f"model.api_key_env={KEY}")) == 1
     assert KEY not in "".join(capsys.readouterr())
     assert not any(KEY.encode() in p.read_bytes() for p in Path().rglob("*") if p.is_file())
+
+
+SERVICES = {
+    # What the service does, further settings, and what it is then sent.
+    "reasoning": (services.openai_reasoning, [], "max_completion_tokens=48+seed"),
+    "gemini": (services.gemini, [], "max_tokens=48+temperature=0.6+top_p=0.9"),
+    "claude": (services.claude, [], "max_tokens=48+seed+temperature=0.6"),
+    "tgi": (services.tgi, ["sampling.top_p=1"], "max_tokens=48+seed+temperature=0.6"),
+    "mistral": (services.mistral, [], "max_tokens=48+temperature=0.6+top_p=0.9"),
+}
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_run_on_a_hosted_service_records_what_was_sent(mock, store, name):
+    mock.script, more, sent = SERVICES[name]
+    mock.dialect = name
+    run = api.run(*cell(mock, "baseline=none", *more)[1:])
+    assert run.tags["bt.sent"] == sent
+    assert mock.seen[-1][2].keys() == {"model", "messages", *re.findall(r"[a-z_]+", sent)}
+    assert set(api.load_responses(run.id)["reply"]) == {"B"}
+
+
+def test_a_run_on_azure_behind_a_gateway_outlives_its_filter(mock, store, monkeypatch):
+    monkeypatch.setenv("KEY", KEY)
+    mock.script, mock.listing = services.azure, (403, {"error": {"message": "Forbidden"}})
+    url = f"{mock.url}/openai/deployments/served/chat/completions?api-version=2024-10-21"
+    more = "model.api_key_env=KEY", "baseline=none", "model.extra_body={provider: {only: [a]}}"
+    run = api.run(*cell(mock, f"model.url='{url}'", *more)[1:])
+    responses = api.load_responses(run.id)
+    filtered = responses["prompt"].str.contains(services.FILTERED_WORDS)
+    assert filtered.mean() == 0.5
+    assert list(responses["reply"] != "B") == list(filtered)
+    assert run.params["extra_body"] == '{"provider": {"only": ["a"]}}'
+    assert all(body["provider"] == {"only": ["a"]} for _, _, body, _ in mock.seen)

@@ -9,12 +9,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 BOS = 1
 
 
+def completion(content, ending="stop", top=None, **more):
+    """`top` gives the first token's alternatives, with their log-probabilities."""
+    listed = [{"token": token, "logprob": value} for token, value in (top or {}).items()]
+    logprobs = {"content": [{"top_logprobs": listed}]} if top else None
+    message = {"role": "assistant", "content": content, **more}
+    return {"choices": [{"message": message, "finish_reason": ending, "logprobs": logprobs}]}
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
     def do_GET(self):
-        self.send(200, {"data": [{"id": "served", "owned_by": self.server.dialect}]})
+        listed = {"data": [{"id": "served", "owned_by": self.server.dialect}]}
+        self.send(*(self.server.listing or (200, listed)))
 
     def do_POST(self):
         server = self.server
@@ -29,24 +38,25 @@ class Handler(BaseHTTPRequestHandler):
             server.active -= 1
         if isinstance(fault, int):
             self.send(fault, {"error": {"message": f"no, {self.headers['Authorization']}"}})
+        elif scripted := server.script(self, body):
+            self.send(*scripted)
         else:
             self.send(200, {"choices": []} if fault == "no choices" else self.answer(body, fault))
 
     def answer(self, body, fault):
         """A token is a character, and its log-probability is minus a hundredth of its code."""
         if self.path == "/tokenize":
-            return {"tokens": [BOS, *map(ord, body["prompt"])]}
+            turns = [f"<{turn['role']}>{turn['content']}" for turn in body.get("messages", [])]
+            opening = "<assistant>" if turns and body.get("add_generation_prompt", True) else ""
+            return {"tokens": [BOS, *map(ord, body.get("prompt", "".join(turns)) + opening)]}
         if self.path == "/v1/completions":
             echoed = [None, *(-token / 100 for token in body["prompt"][1:])] * self.server.echoes
             return {"choices": [{"logprobs": {"token_logprobs": [*echoed, -7.0]}}]}
         tokens = sum(len(message["content"].split()) for message in body["messages"])
-        message = {"role": "assistant", "content": "" if fault == "empty" else "B"}
-        return {
-            "choices": [
-                {"message": message, "finish_reason": "length" if fault == "long" else "stop"}
-            ],
-            "usage": {"prompt_tokens": min(tokens, self.server.context)},
-        }
+        text, ending = "" if fault == "empty" else "B", "length" if fault == "long" else "stop"
+        top = self.server.top if body.get("logprobs") else None
+        usage = {"prompt_tokens": min(tokens, self.server.context)}
+        return completion(text, ending, top) | {"usage": usage}
 
     def send(self, status, payload):
         with suppress(ConnectionError):
@@ -60,10 +70,12 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(handler=Handler):
+    """`script(request, body)` and `listing` may give a status and payload in place of the usual."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     vars(server).update(
         dialect="vllm", echoes=True, context=10**6, delay=0, faults=[], seen=[], active=0,
         most_active=0, lock=threading.Lock(), url=f"http://127.0.0.1:{server.server_port}",
+        script=lambda *_: None, listing=None, top={"B": -0.2, "A": -2.0, "C": -4.0},
     )  # fmt: skip
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:

@@ -2,21 +2,29 @@
 
 import json
 import os
+from time import sleep
 from typing import Any
+from urllib.parse import parse_qsl
 
 import openai
 
-from bt.errors import UserError
+from bt.backends.server import failures
+from bt.backends.server.failures import Filtered
+from bt.backends.server.failures import Refused as Refused
+from bt.errors import TooLong, UserError
 from bt.spec import ServerModel
 
-
-class Refused(UserError):
-    """The server understood the request and will not serve it."""
+_REMEDIES = {
+    401: "It refused the key. Name the variable that holds it as model.api_key_env.",
+    402: "Add credit to the account, and run it again.",
+    403: "Check that the key that model.api_key_env names may use model.id.",
+}
 
 
 class Connection:
     def __init__(self, source: ServerModel) -> None:
         self.source = source
+        self.extra_body: dict[str, Any] = json.loads(source.extra_body or "{}")
         self.key = os.environ.get(source.api_key_env, "").strip() if source.api_key_env else None
         if self.key == "":
             # Not quoted, in case the key itself was given in place of the name.
@@ -24,38 +32,69 @@ class Connection:
                 "The environment variable that model.api_key_env names is not set. "
                 "Export the key in it, and give only the variable's name."
             )
+        address, _, query = source.url.partition("?")
+        self.root = address.rstrip("/").removesuffix("/v1")
         # An explicit key keeps the client from sending OPENAI_API_KEY to whatever server this is.
         # The client retries with backoff, and honours Retry-After.
         self.client = openai.OpenAI(
-            base_url=source.url,
+            base_url=address,
             api_key=self.key or "none",
             max_retries=source.retries,
             timeout=source.timeout,
+            default_query=dict(parse_qsl(query)),
+            # Azure's addresses with an api-version take the key in a header of their own.
+            default_headers={"api-key": self.key} if query and self.key else None,
         )
 
     def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        attempt = 0
+        while error := failures.error_within(answer := self._send(path, body)):
+            status = failures.status_of(error)
+            if not _is_passing(status) or attempt == self.source.retries:
+                raise self._failure(status, error, "answered with an error")
+            sleep(min(0.5 * 2**attempt, 8))
+            attempt += 1
+        return answer
+
+    def _send(self, path: str, body: dict[str, Any] | None) -> Any:
         source = self.source
         try:
             if body is None:
                 return json.loads(self.client.get(path, cast_to=str))
-            return json.loads(
-                self.client.post(path, cast_to=str, body={"model": source.id, **body})
-            )
+            extra = {name: value for name, value in self.extra_body.items() if value is not None}
+            body = {"model": source.id, **extra, **body}
+            return json.loads(self.client.post(path, cast_to=str, body=body))
         except openai.APITimeoutError:
             problem = f"did not answer in {source.timeout:g} s. Raise model.timeout, or check it."
         except openai.APIConnectionError:
             problem = "cannot be reached. Check model.url, and that the server is running."
-        except (openai.AuthenticationError, openai.PermissionDeniedError):
-            problem = "refused the key. Name the variable that holds it as model.api_key_env."
         except openai.APIStatusError as error:
-            text = error.message.replace(self.key, "[key]") if self.key else error.message
-            said = f"answered {error.status_code} ({' '.join(text.split())[:240]})"
-            if error.status_code in (400, 404, 405, 422, 501):
-                remedy = (
-                    "Check model.id, that model.url ends in /v1, and the server's context size."
-                )
-                raise Refused(f"{source.url} {said}. {remedy}") from None
-            problem = f"{said}. Lower model.concurrency or raise model.retries, and run it again."
+            status = error.status_code
+            raise self._failure(status, error.body, f"answered {status}") from None
         except ValueError:
             problem = "did not answer in JSON. Check that model.url ends in /v1."
         raise UserError(f"{source.url} {problem}")
+
+    def _failure(self, status: int, error: Any, how: str) -> UserError:
+        said = failures.words(error)
+        said = said.replace(self.key, "[key]") if self.key else said
+        # An error about a key may quote a part of it.
+        quoted = f" ({said[:240]})" if said and status != 401 else ""
+        problem = f"{self.source.url} {how}{quoted}."
+        if status in (400, 413, 422) and failures.TOO_LONG.search(said):
+            return TooLong(f"{problem} Raise the server's context size, or lower n_shot.")
+        if _is_passing(status):
+            return UserError(
+                f"{problem} Lower model.concurrency or raise model.retries, and run it again."
+            )
+        remedy = _REMEDIES.get(
+            status, "Check model.id, that model.url ends in /v1, and any model.extra_body."
+        )
+        filtered = status not in (401, 402, 404) and failures.FILTERED.search(said)
+        refused = Filtered(problem) if filtered else Refused(f"{problem} {remedy}")
+        refused.status, refused.said = status, said
+        return refused
+
+
+def _is_passing(status: int) -> bool:
+    return status in (408, 409, 429) or (status >= 500 and status != 501)

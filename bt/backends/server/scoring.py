@@ -2,12 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from bt.backends.prefix_tree import scoring_start
-from bt.backends.server.connection import Connection, Refused
+from bt.backends.server.connection import Connection
+from bt.backends.server.failures import Filtered, Refused
+from bt.backends.server.llamacpp import LlamaCpp
+from bt.backends.server.vllm import Vllm
 from bt.errors import UserError
-from bt.schema import ScoreRequest
+from bt.schema import Prompt, ScoreRequest
+
+_ENGINES: dict[str, type[LlamaCpp | Vllm]] = {"llamacpp": LlamaCpp, "vllm": Vllm}
+
+
+class CannotScore(UserError):
+    """The server has no way to give the scores that a request needs."""
 
 
 @dataclass(frozen=True)
@@ -15,57 +24,41 @@ class Scorer:
     connection: Connection
     dialect: str
 
+    @property
+    def is_offered(self) -> bool:
+        return self.dialect in _ENGINES
+
     def score(self, request: ScoreRequest) -> list[float]:
-        if self.dialect not in ("llamacpp", "vllm"):
-            raise self._cannot_score()
-        text = request.prompt
-        assert isinstance(text, str)  # Only the intrinsic run is scored.
-        context, *wholes = (self._tokens(text + more) for more in ("", *request.continuations))
-        start = scoring_start(context, wholes)
-        logprobs = self._forced if self.dialect == "llamacpp" else self._echoed
+        if not self.is_offered:
+            raise self.cannot_score(request.prompt)
         try:
-            totals = [math.fsum(logprobs(whole, start)) for whole in wholes]
+            context, wholes = self._engine.encode(request)
+            rows = self._engine.logprobs(wholes, scoring_start(context, wholes))
+            totals = [math.fsum(row) for row in rows]
+        except Refused as error:
+            if isinstance(error, Filtered) or error.status not in (403, 404, 405, 501):
+                raise
+            raise self.cannot_score(request.prompt) from error
         except (LookupError, TypeError) as error:
-            raise self._cannot_score() from error
+            raise self.cannot_score(request.prompt) from error
         if not all(-9999 < total <= 0 for total in totals):
-            raise self._cannot_score()
+            raise self.cannot_score(request.prompt)
         return totals
 
-    def _tokens(self, text: str) -> list[int]:
-        """With the tokenizer's own BOS. Ids are sent from here on, so none is added twice."""
-        llamacpp = self.dialect == "llamacpp"
-        body = {"content": text, "add_special": True} if llamacpp else {"prompt": text}
-        url = self.connection.source.url.rstrip("/").removesuffix("/v1") + "/tokenize"
-        try:
-            return list(self.connection.call(url, body)["tokens"])
-        except Refused as error:
-            raise self._cannot_score() from error
-
-    def _echoed(self, tokens: list[int], start: int) -> list[float]:
-        values = self._logprobs(tokens, echo=True, logprobs=0)["token_logprobs"]
-        if len(values) != len(tokens) + 1:
-            raise self._cannot_score()
-        return list(values[start:-1])
-
-    def _forced(self, tokens: list[int], start: int) -> list[float]:
-        """llama.cpp cannot echo, but reports the unbiased probability of a token forced on it."""
-        values = []
-        for at in range(start, len(tokens)):
-            forcing = {str(tokens[at]): 1000}
-            token = self._logprobs(tokens[:at], logit_bias=forcing, logprobs=1)["content"][0]
-            if token["id"] != tokens[at]:
-                raise self._cannot_score()
-            values.append(token["logprob"])
-        return values
-
-    def _logprobs(self, tokens: list[int], **settings: object) -> Any:
-        body = {"prompt": tokens, "max_tokens": 1, "temperature": 0, **settings}
-        return self.connection.call("/completions", body)["choices"][0]["logprobs"]
-
-    def _cannot_score(self) -> UserError:
+    def cannot_score(self, prompt: Prompt) -> CannotScore:
         source = self.connection.source
-        return UserError(
-            f"{source.url} cannot score given text for {source.id}, which the intrinsic run needs "
-            "(vLLM and llama.cpp can). For a prompted run add baseline=none, or take the baseline "
-            "from local weights with model.base=<hub name or folder>."
+        problem = f"{source.url} cannot score given text for {source.id}"
+        if isinstance(prompt, str):
+            return CannotScore(
+                f"{problem}, which the intrinsic run needs (vLLM and llama.cpp can). For a "
+                "prompted run add baseline=none, or take the baseline from local weights with "
+                "model.base=<hub name or folder>."
+            )
+        return CannotScore(
+            f"{problem}, which this readout needs (vLLM and llama.cpp can). "
+            "Use readout=generate, or readout=letter where each answer is one token."
         )
+
+    @cached_property
+    def _engine(self) -> LlamaCpp | Vllm:
+        return _ENGINES[self.dialect](self.connection)

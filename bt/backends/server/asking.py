@@ -1,0 +1,143 @@
+"""One request to its answer, by the best route that a server offers."""
+
+import logging
+import math
+from functools import cache
+from typing import NamedTuple
+
+from bt.backends.server.chat import Chat, Details
+from bt.backends.server.completion import first_tokens, prompt_tokens, reasons_first
+from bt.backends.server.connection import Connection
+from bt.backends.server.failures import Filtered, Refused
+from bt.backends.server.scoring import CannotScore, Scorer
+from bt.draws import stream
+from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
+
+log = logging.getLogger(__name__)
+# Servers apply filters of their own unless told otherwise; hosted APIs refuse these fields.
+_FILTERS_OFF: dict[str, dict[str, object]] = {
+    "llamacpp": {"top_k": 0, "min_p": 0, "repeat_penalty": 1, "samplers": ["temperature", "top_p"]},
+    "vllm": {
+        "top_k": -1,
+        "min_p": 0,
+        "repetition_penalty": 1,
+        "presence_penalty": 0,
+        "frequency_penalty": 0,
+    },
+}
+# vLLM and llama.cpp give log-probabilities from before sampling. Others may give them from after
+# it, and some refuse a limit of one token.
+_RAW = {"max_tokens": 1, "temperature": 0}
+_UNSCALED = {"max_tokens": 16, "temperature": 1, "top_p": 1}
+_LIKELY = math.log(0.05)
+
+
+class Answered(NamedTuple):
+    answer: Answer
+    details: Details = frozenset()
+    prompt_tokens: int = 0
+    """0 when the server does not say."""
+
+
+def by_first_token(request: Request) -> bool:
+    """Whether each continuation is one word at a reply's start, and so may be one token."""
+    return (
+        isinstance(request, ScoreRequest)
+        and not isinstance(request.prompt, str)
+        and request.prompt[-1].role == "user"
+        and all(len(more.split()) == 1 for more in request.continuations)
+    )
+
+
+class Asker:
+    def __init__(self, connection: Connection, dialect: str) -> None:
+        self.chat, self.scorer = Chat(connection), Scorer(connection, dialect)
+        self._url, self._dialect = connection.source.url, dialect
+        self._completes_scores = self.scorer.is_offered
+        self._warn_once = cache(log.warning)
+
+    def ask(self, request: Request) -> Answered:
+        try:
+            if isinstance(request, GenerateRequest):
+                return self._generate(request)
+            return self._first_token(request) if by_first_token(request) else self._whole(request)
+        except Filtered as error:
+            return Answered(Refusal(error.said[:240], False))
+
+    def _generate(self, request: GenerateRequest) -> Answered:
+        assert not isinstance(request.prompt, str)
+        settings = {
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "seed": int(stream(request.draw_key).random() * 2**31),
+            **_FILTERS_OFF.get(self._dialect, {}),
+        }
+        reply, completion, details = self.chat.send(request.prompt, settings)
+        if reply.truncated and not reply.text.strip():
+            self._warn_once(
+                f"{self._url} used all {request.max_tokens} tokens before it began a reply, as "
+                "reasoning models do, and such replies count as truncated. Raise "
+                "sampling.max_tokens and sampling.max_reasoning_tokens to some thousands, or "
+                "switch reasoning off with model.extra_body."
+            )
+        return Answered(reply, details, prompt_tokens(completion))
+
+    def _whole(self, request: ScoreRequest) -> Answered:
+        return Answered(self.scorer.score(request), frozenset([("scored_by", "given tokens")]))
+
+    def _first_token(self, request: ScoreRequest) -> Answered:
+        """A server that can score given text is asked to, where its list leaves any doubt."""
+        try:
+            listed = self._listed(request)
+        except CannotScore:
+            if not self._completes_scores:
+                raise
+            return self._whole(request)
+        # With most of the probability elsewhere, the template may have opened a thinking block.
+        if isinstance(listed.answer, Reply) or sum(map(math.exp, listed.answer)) > 0.5:
+            return listed
+        if self._completes_scores:
+            try:
+                return self._whole(request)
+            except (CannotScore, Refused):
+                self._completes_scores = False
+        return listed
+
+    def _listed(self, request: ScoreRequest) -> Answered:
+        assert not isinstance(request.prompt, str)
+        settings = _RAW if self.scorer.is_offered else _UNSCALED
+        try:
+            reply, completion, details = self.chat.send(
+                request.prompt, {**settings, "logprobs": True, "top_logprobs": 20}
+            )
+        except Refused as error:
+            if "logprobs" not in error.said.lower():
+                raise
+            raise self._unlisted(
+                f"refuses to give log-probabilities ({error.said[:240]})"
+            ) from None
+        if isinstance(reply, Refusal):
+            return Answered(reply, details)
+        top = first_tokens(completion)
+        if reasons_first(completion) or (reply == ("", True) and not top):
+            raise self._unlisted(
+                "reasons before it answers, so its first token is no answer",
+                ", or switch reasoning off with model.extra_body",
+            )
+        if top is None or any(value > 1e-3 for value in top.values()):
+            raise self._unlisted("gives no log-probabilities")
+        words = [more.strip() for more in request.continuations]
+        likely = [token for token, value in top.items() if value > _LIKELY and token not in words]
+        for word in words:
+            if word not in top and any(token and word.startswith(token) for token in likely):
+                raise self._unlisted(
+                    f"writes '{word}' as several tokens, and scores only the first",
+                    ", or answers that are one token each, such as yes and no",
+                )
+        scores = [min(top[word], 0.0) if word in top else math.nan for word in words]
+        details |= {("scored_by", "top_logprobs")}
+        return Answered(scores, details, prompt_tokens(completion))
+
+    def _unlisted(self, problem: str, other_remedy: str = "") -> CannotScore:
+        return CannotScore(f"{self._url} {problem}. Use readout=generate{other_remedy}.")

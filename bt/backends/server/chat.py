@@ -1,0 +1,161 @@
+"""Chat requests, changed where a server refuses a setting and in no other way."""
+
+import logging
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from bt.backends.server.completion import prompt_tokens, read_reply
+from bt.backends.server.connection import Connection
+from bt.backends.server.failures import Filtered, Refused
+from bt.errors import TooLong, UserError
+from bt.schema import Message, Reply
+
+log = logging.getLogger(__name__)
+Details = frozenset[tuple[str, str]]
+"""How one answer was got, as (key, value) pairs."""
+
+# Of two settings that are refused together, the one that matters less goes.
+_KEPT_LONGEST = ("seed", "top_p", "temperature")
+_NEEDED = ("max_tokens", "max_completion_tokens", "logprobs", "top_logprobs")
+_FEWER_LOGPROBS = 5
+_SYSTEM = "system role"
+_DEFAULTS = "the server's own defaults"
+_INSTEAD = {
+    _SYSTEM: "the system text in the user's message",
+    "top_logprobs": f"top_logprobs={_FEWER_LOGPROBS}",
+}
+_REFUSES_SYSTEM = re.compile(
+    r"system.{0,12}(role|message|prompt|instruction)|role.{0,40}system|developer instruction"
+    r"|roles must alternate",
+    re.IGNORECASE,
+)
+_SPENT_ON_REASONING = "output limit was reached"
+_MOST_CHARACTERS_PER_TOKEN = 8
+
+
+class Exchange(NamedTuple):
+    reply: Reply
+    completion: Any
+    details: Details
+
+
+class Chat:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._agreed: dict[str, tuple[str, ...]] = {}
+        """For the settings that were wanted, those that the server refuses."""
+        self._warned: set[tuple[str, ...]] = set()
+        self._lock = threading.Lock()
+
+    def send(self, messages: Sequence[Message], wanted: Mapping[str, Any]) -> Exchange:
+        """Raises `Filtered` if the server refuses the prompt."""
+        extra = self.connection.extra_body
+        wanted = {name: value for name, value in wanted.items() if name not in extra}
+        # A server may refuse a value, not a field: top_p=1 says nothing of top_p=0.9.
+        key = repr([messages[0].role, {**wanted, "seed": None, "max_tokens": None}])
+        refused = self._agreed.get(key, ())
+        while True:
+            settings = _without(refused, wanted)
+            turns = _system_as_user(messages) if _SYSTEM in refused else messages
+            try:
+                completion = self._complete(turns, settings)
+                break
+            except Refused as error:
+                culprit = _culprit(error, turns, settings)
+                if culprit is None:
+                    raise
+                refused = (*refused, culprit)
+        self._settle(key, refused, wanted)
+        reply = read_reply(completion)
+        if reply is None:
+            url = self.connection.source.url
+            raise UserError(f"{url} sent no reply. Check its log, and run it again.")
+        characters = sum(len(message.content) for message in messages)
+        if 0 < prompt_tokens(completion) < characters / _MOST_CHARACTERS_PER_TOKEN:
+            raise self.cut()
+        withheld = [name for name, value in extra.items() if value is None]
+        return Exchange(reply, completion, _details(settings, [*refused, *withheld], completion))
+
+    def cut(self) -> TooLong:
+        return TooLong(
+            f"{self.connection.source.url} cuts long prompts short without saying so. "
+            "Raise its context size (num_ctx in Ollama), or lower n_shot."
+        )
+
+    def _complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Any:
+        body = {"messages": [message._asdict() for message in messages], **settings}
+        try:
+            return self.connection.call("/chat/completions", body)
+        except Refused as error:
+            if _SPENT_ON_REASONING in error.said:  # OpenAI's way to send an empty, cut reply.
+                return {"choices": [{"finish_reason": "length"}]}
+            raise
+
+    def _settle(self, key: str, refused: tuple[str, ...], wanted: Mapping[str, Any]) -> None:
+        """Replies that were sampled in different ways must not meet in one run."""
+        url = self.connection.source.url
+        with self._lock:
+            if changed := set(self._agreed.setdefault(key, refused)) ^ set(refused):
+                raise UserError(
+                    f"{url} takes {' and '.join(sorted(changed))} in some requests and refuses it "
+                    "in others, so its replies would not be alike. If it is a gateway, pin one "
+                    "provider with model.extra_body."
+                )
+            lost = [name for name in refused if name != "max_tokens"]
+            shown = tuple(_shown(name, wanted.get(name)) for name in lost)
+            if shown and shown not in self._warned:
+                self._warned.add(shown)
+                log.warning(
+                    "%s refuses %s. The run goes on with %s, and its tags record that.",
+                    url,
+                    " and ".join(shown),
+                    " and ".join(dict.fromkeys(_INSTEAD.get(name, _DEFAULTS) for name in lost)),
+                )
+
+
+def _culprit(
+    error: Refused, messages: Sequence[Message], settings: Mapping[str, Any]
+) -> str | None:
+    """The setting that the error names, of those that a run can do without."""
+    if isinstance(error, Filtered) or error.status not in (400, 422):
+        return None
+    if "max_tokens" in settings and "max_completion_tokens" in error.said:
+        return "max_tokens"
+    others = [name for name in settings if name not in _NEEDED + _KEPT_LONGEST]
+    for name in (*others, *_KEPT_LONGEST):
+        spelt = name.replace("_", "[_ -]?")
+        if name in settings and re.search(rf"(?<![a-z]){spelt}(?![a-z])", error.said, re.I):
+            return name
+    if settings.get("top_logprobs", 0) > _FEWER_LOGPROBS and "logprobs" in error.said.lower():
+        return "top_logprobs"
+    return _SYSTEM if messages[0].role == "system" and _REFUSES_SYSTEM.search(error.said) else None
+
+
+def _without(refused: Sequence[str], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {name: value for name, value in wanted.items() if name not in refused}
+    if "max_tokens" in refused:
+        settings["max_completion_tokens"] = wanted["max_tokens"]
+    if "top_logprobs" in refused:
+        settings["top_logprobs"] = _FEWER_LOGPROBS
+    return settings
+
+
+def _system_as_user(messages: Sequence[Message]) -> list[Message]:
+    system, user, *rest = messages
+    return [Message("user", f"{system.content}\n\n{user.content}"), *rest]
+
+
+def _shown(name: str, value: object) -> str:
+    """Each request has a seed of its own, and the system role is no field."""
+    return name if name in ("seed", _SYSTEM) else f"{name}={value}"
+
+
+def _details(settings: Mapping[str, Any], refused: Sequence[str], completion: Any) -> Details:
+    named = " at ".join(str(completion[k]) for k in ("model", "provider") if completion.get(k))
+    return frozenset(
+        [("sent", _shown(name, value)) for name, value in settings.items()]
+        + [("dropped", name) for name in refused if name not in _NEEDED]
+        + ([("answered_by", named)] if named else [])
+    )
