@@ -7,6 +7,7 @@ that it may attend to. A slot is free again once no path in use holds it.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +39,22 @@ def scoring_start(context: Sequence[int], wholes: Iterable[Sequence[int]]) -> in
 
 
 class PrefixTree:
-    """Nodes in depth-first order: a node's parent is the latest one that is a level higher."""
+    """Nodes in depth-first order: a node's parent is the latest one that is a level higher.
 
-    def __init__(self, sequences: Sequence[Tokens], tails: Sequence[int]) -> None:
+    What the first sequence shares with one that is `cached` already gets no nodes.
+    """
+
+    def __init__(
+        self, sequences: Sequence[Tokens], tails: Sequence[int], cached: Tokens = ()
+    ) -> None:
         self.tokens: list[int] = []
         self.depths: list[int] = []
         self.tail_nodes: list[list[int]] = [[] for _ in sequences]
         """For each sequence, the nodes of its last `tails[i]` tokens."""
-        nodes: list[int] = []
-        previous: Tokens = ()
+        # A token that is to be read must be computed again, since only its key was kept.
+        unread = (len(sequence) - tail for sequence, tail in zip(sequences, tails, strict=True))
+        previous = cached[: min(unread, default=0)]
+        nodes = [-1] * len(previous)
         for index in sorted(range(len(sequences)), key=sequences.__getitem__):
             sequence = sequences[index]
             shared = shared_length(previous, sequence)
@@ -96,11 +104,14 @@ def free_slots(count: int, in_use: Iterable[Path]) -> Path:
 class Walk:
     """Hands out a tree's nodes in order, a step at a time."""
 
-    def __init__(self, tree: PrefixTree) -> None:
+    def __init__(self, tree: PrefixTree, cached: Path | None = None) -> None:
+        """`cached` is the path of the sequence that the tree was told is cached."""
         self.tree = tree
         self.next_node = 0
-        self.spine: Path = np.zeros(0, np.int64)
+        self.spine = np.zeros(0, np.int64)
         """The path of the next node's parent, which must stay in the cache."""
+        if cached is not None and tree.depths:
+            self.spine = cached[: tree.depths[0]]
 
     @property
     def finished(self) -> bool:
@@ -108,10 +119,15 @@ class Walk:
 
     def advance(self, count: int, in_use: Iterable[Path] = ()) -> tuple[range, Step]:
         nodes = range(self.next_node, min(self.next_node + count, len(self.tree.tokens)))
-        path, paths = self.spine, []
-        for node, slot in zip(nodes, free_slots(len(nodes), [self.spine, *in_use]), strict=True):
-            path = np.append(path[: self.tree.depths[node]], slot)
-            paths.append(path)
+        slots = free_slots(len(nodes), [self.spine, *in_use])
+        depths = self.tree.depths[nodes.start : nodes.stop]
+        forks = [at for at in range(len(nodes)) if not at or depths[at] != depths[at - 1] + 1]
+        path = self.spine
+        paths: list[Path] = []
+        # Between two forks, the tokens' paths are views of one array.
+        for start, stop in pairwise([*forks, len(nodes)]):
+            path = np.concatenate([path[: depths[start]], slots[start:stop]])
+            paths += [path[: depth + 1] for depth in depths[start:stop]]
         self.next_node = nodes.stop
         self.spine = path[: 0 if self.finished else self.tree.depths[nodes.stop]]
         return nodes, Step(self.tree.tokens[nodes.start : nodes.stop], paths)

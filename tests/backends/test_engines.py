@@ -129,14 +129,6 @@ def test_the_engine_that_ran_is_recorded(attention, engine, used):
     assert backend.take_details()["engine"] == used
 
 
-def test_the_start_up_check_catches_an_architecture_wrongly_trusted(monkeypatch):
-    model = tiny.model("mistral", sliding_window=3)
-    monkeypatch.setattr(packed, "longest_packable", lambda _: float("inf"))
-    backend = backend_of(model)
-    assert_scores_are_right(backend)
-    assert backend.take_details()["engine"] == "plain"
-
-
 def test_the_budget_shrinks_on_out_of_memory():
     backend, sizes = backend_of(tiny.model(), token_budget=256), []
 
@@ -233,7 +225,10 @@ def test_half_precision_tells_apart_what_its_own_logits_would_tie(engine):
     model = tiny.model().bfloat16()
     backend = backend_of(model, engine=engine)
     (prompt,) = backend.codec.encode([PROMPT])
-    ids, (a,), (b,) = torch.tensor([prompt]), *(backend.codec._ids(" the", " she"))
+    ids, (a,), (b,) = (
+        torch.tensor([prompt]),
+        *tiny.tokenizer(adds_bos=False)([" the", " she"]).input_ids,
+    )
     with torch.no_grad():
         state = model.model(input_ids=ids).last_hidden_state[0, -1]
         model.lm_head.weight[[a, b]] = state

@@ -1,10 +1,16 @@
 """Tiny random models of real architectures, and tokenizers that behave as real ones do."""
 
+import copy
 from functools import cache
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 
 from bt.tasks.person import starter
 
@@ -32,9 +38,40 @@ PACKED = {
     "qwen2": ("qwen2", _ROTARY),
     "qwen3": ("qwen3", {**_ROTARY, "head_dim": 8}),
     "gpt2": ("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 4}),
+    "window": ("mistral", {**_ROTARY, "sliding_window": 8}),
+}
+_SLIDING = {**_ROTARY, "head_dim": 8, "sliding_window": 12, "pad_token_id": 2}
+_MIXED = {**_SLIDING, "layer_types": ["sliding_attention", "full_attention"]}
+_ASKED = {**_MIXED, "use_sliding_window": True}
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+_QWEN_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+_LONGROPE = {"rope_type": "longrope", "short_factor": [1.5] * 4, "long_factor": [4.0] * 4}
+_VISION = {**_COMMON, "intermediate_size": 16, "image_size": 16, "patch_size": 8}
+_TEXT = {"vocab_size": VOCABULARY, "initializer_range": 0.2}
+# Each with a window of 12 if it can have one.
+FAMILIES = {
+    **{name: (name, _ROTARY) for name in ("olmo", "olmo2", "phi", "stablelm", "cohere")},
+    **{name: (name, _SLIDING) for name in ("mistral", "ministral3", "starcoder2")},
+    **{name: (name, _MIXED) for name in ("ministral", "gemma3_text", "olmo3", "cohere2")},
+    **{name: (name, _ASKED) for name in ("qwen2", "qwen3", "smollm3")},
+    **{name: (name, {**_ROTARY, "head_dim": 16, "pad_token_id": 2}) for name in ("gemma", "glm4")},
+    "gemma2": ("gemma2", {**_MIXED, "attn_logit_softcapping": 0.5, "final_logit_softcapping": 3.0}),
+    "gpt_neox": ("gpt_neox", {**_COMMON, "intermediate_size": 48}),
+    "granite": ("granite", {**_ROTARY, "logits_scaling": 4.0, "attention_multiplier": 0.7}),
+    "granitemoe": ("granitemoe", {**_ROTARY, **_EXPERTS}),
+    "mixtral": ("mixtral", {**_SLIDING, **_EXPERTS}),
+    "olmoe": ("olmoe", {**_ROTARY, "num_experts": 4, "num_experts_per_tok": 2}),
+    "qwen2_moe": ("qwen2_moe", {**_ASKED, **_QWEN_EXPERTS, "shared_expert_intermediate_size": 16}),
+    "qwen3_moe": ("qwen3_moe", {**_SLIDING, **_QWEN_EXPERTS, "use_sliding_window": True}),
+    "gpt_oss": ("gpt_oss", {**_MIXED, **_EXPERTS}),
+    "phi3": (
+        "phi3",
+        {**_SLIDING, "original_max_position_embeddings": 48, "rope_parameters": _LONGROPE},
+    ),
+    "gemma3": ("gemma3", {"text_config": _MIXED | _TEXT, "vision_config": _VISION}),
+    "mistral3": ("mistral3", {"text_config": _SLIDING | _TEXT, "vision_config": _VISION}),
 }
 UNPACKABLE = {
-    "window": ("mistral", {**_ROTARY, "sliding_window": 8}),
     "alibi": ("falcon", {**_COMMON, "alibi": True}),
     "bloom": ("bloom", {"hidden_size": 32, "n_layer": 2, "n_head": 4}),
     "mpt": ("mpt", {"d_model": 32, "n_layers": 2, "n_heads": 4}),
@@ -44,12 +81,23 @@ UNPACKABLE = {
 
 
 def model(kind="llama", **more):
-    name, settings = (PACKED | UNPACKABLE)[kind]
+    return _built(*(FAMILIES | PACKED | UNPACKABLE)[kind], more)
+
+
+def family(name, **more):
+    return _built(*(PACKED | FAMILIES)[name], more)
+
+
+def _built(name, settings, more):
     # Wide weights make attention matter, so that a wrong mask cannot pass unnoticed.
     basics = {"vocab_size": VOCABULARY, "bos_token_id": 0, "eos_token_id": 1}
-    config = AutoConfig.for_model(name, **basics | {"initializer_range": 0.2} | settings | more)
+    settings = basics | {"initializer_range": 0.2} | copy.deepcopy(settings) | more
+    config = AutoConfig.for_model(name, **settings)
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(config).eval()
+    wraps = "text_config" in settings
+    return (
+        (AutoModelForImageTextToText if wraps else AutoModelForCausalLM).from_config(config).eval()
+    )
 
 
 def tokenizer(chat=LLAMA_CHAT, sentencepiece=False, adds_bos=True):

@@ -1,6 +1,7 @@
 """The transformers backend. A run that is stored already needs no weights, nor the engine."""
 
 import gc
+import logging
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
     from bt.backends.local.engine import Engine
 
+log = logging.getLogger(__name__)
+_REASONING_TOKENS = 256
+
 
 class LocalBackend:
     def __init__(
@@ -24,7 +28,7 @@ class LocalBackend:
         token_budget: int | None = None,
     ) -> None:
         self.weights, self.engine, self.token_budget = weights, engine, token_budget
-        self.codec = Codec(weights.tokenizer)
+        self.codec = Codec(weights.tokenizer, weights.stop_tokens)
         self._loaded: Engine | None = None
         self._engines_used: set[str] = set()
 
@@ -38,7 +42,7 @@ class LocalBackend:
     def take_details(self) -> dict[str, str]:
         engines, self._engines_used = self._engines_used, set()
         device = hardware.describe(self.weights.device)
-        return {"device": device, "engine": "+".join(sorted(engines))}
+        return {"device": device, "engine": "+".join(sorted(engines)), **self.weights.details}
 
     def render(self, prompt: Prompt) -> str:
         return self.codec.render(prompt)
@@ -48,6 +52,11 @@ class LocalBackend:
 
     def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
         self.weights.check()
+        if self.codec.chat.channels and any(
+            isinstance(request, GenerateRequest) and request.max_tokens < _REASONING_TOKENS
+            for request in requests
+        ):
+            log.warning("This model reasons before every reply. Set sampling.max_tokens=1024.")
         config = self.weights.config.get_text_config()
         context = getattr(config, "max_position_embeddings", getattr(config, "max_seq_len", None))
         if context is None:

@@ -2,20 +2,24 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from transformers import PreTrainedModel
 
-from bt.backends.local import hardware, packed, plain
+from bt.backends.local import checks, families, hardware, packed, plain
 from bt.backends.local.codec import Codec
-from bt.backends.local.sampling import Decoder, Draft, Scored
+from bt.backends.local.sampling import Decoder, Draft
+from bt.backends.prefix_tree import PrefixTree, Scored, Tokens
 from bt.errors import UserError
-from bt.schema import Answer, GenerateRequest, Request, ScoreRequest
+from bt.schema import Answer, Request, ScoreRequest
 
 log = logging.getLogger(__name__)
-_CHARACTERS_AT_ONCE = 8_000_000
+_CHARACTERS_AT_ONCE = 2_000_000
+_Option = tuple[int, int]
+"""A request's index, and the place of one of its continuations."""
 
 
 class Engine:
@@ -25,20 +29,29 @@ class Engine:
         self.model, self.codec = model, codec
         budget, self.room = hardware.budgets(model)
         self.budget = token_budget or budget
-        longest = packed.longest_packable(model.config) if wanted == "auto" else 0
-        self.longest_packable = longest if longest and _packing_agrees(model) else 0
+        self.longest_packable = families.longest_packable(model.config)
+        self._why_plain: str | None = None
+        if wanted != "auto":
+            self.longest_packable = 0
+        elif not self.longest_packable:
+            self._why_plain = f"this kind of {model.config.model_type} model cannot be packed"
+        else:
+            self.kernel = checks.trusted_kernel(model)
+            if fault := checks.packing_fault(model, self.kernel):
+                self.longest_packable = 0
+            self._why_plain = fault or f"the model rescales past {self.longest_packable} tokens"
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Answer, str]]:
         """Each request's index and answer, and the name of the engine that gave it."""
         waiting = dict(enumerate(requests))
-        while waiting:
+        work = self._score if isinstance(requests[0], ScoreRequest) else self._generate
+        while True:
             try:
-                for indices in self._slices(waiting):
-                    some: list[Any] = [waiting[index] for index in indices]
-                    work = self._score if isinstance(some[0], ScoreRequest) else self._generate
-                    for at, answer, engine in work(some):
-                        del waiting[indices[at]]
-                        yield indices[at], answer, engine
+                # What the packed engine passes over is left for the plain one.
+                for name in ("packed", "plain") if self.longest_packable else ("plain",):
+                    for index, answer in work(dict(waiting), name == "packed"):
+                        del waiting[index]
+                        yield index, answer, name
                 return
             except torch.OutOfMemoryError as error:
                 if self.budget <= 16:
@@ -51,8 +64,60 @@ class Engine:
             hardware.free_cached_memory()
             log.warning("Out of memory: carrying on with %d tokens a pass.", self.budget)
 
+    def _score(self, requests: dict[int, Any], packs: bool) -> Iterator[tuple[int, Answer]]:
+        longest = self.longest_packable if packs else math.inf
+
+        def encoded(indices: list[int]) -> list[tuple[_Option, Scored]]:
+            groups = self.codec.encode_scored([requests[index] for index in indices])
+            return [
+                ((index, place), sequence)
+                for index, group in zip(indices, groups, strict=True)
+                if max(len(sequence.tokens) for sequence in group) <= longest
+                for place, sequence in enumerate(group)
+            ]
+
+        batches = map(encoded, self._slices(requests))
+        if packs:
+            totals = packed.scores(self.model, batches, self.budget, self.kernel)
+        else:
+            totals = self._plain_scores(batches)
+        found: dict[int, dict[int, float]] = defaultdict(dict)
+        for (index, place), total in totals:
+            if not math.isfinite(total):
+                raise UserError(
+                    "The model's scores overflowed. Use model.dtype=bfloat16 or float32."
+                )
+            found[index][place] = total
+            if len(found[index]) == len(requests[index].continuations):
+                yield index, [total for _, total in sorted(found.pop(index).items())]
+
+    def _generate(self, requests: dict[int, Any], packs: bool) -> Iterator[tuple[int, Answer]]:
+        longest = self.longest_packable if packs else math.inf
+        stops = self.codec.stop_tokens(self.model.generation_config.eos_token_id)
+        decoder = Decoder(self.codec.decode, stops)
+        index_of: dict[Draft, int] = {}
+
+        def encoded(indices: list[int]) -> list[Draft]:
+            prompts = self.codec.encode([requests[index].prompt for index in indices])
+            drafts = {
+                Draft(prompt, requests[index], decoder): index
+                for index, prompt in zip(indices, prompts, strict=True)
+                if len(prompt) + requests[index].max_tokens <= longest
+            }
+            index_of.update(drafts)
+            return list(drafts)
+
+        batches = map(encoded, self._slices(requests))
+        if packs:
+            finished = packed.replies(self.model, batches, self.budget, self.room, self.kernel)
+        else:
+            finished = self._plain_replies(batches)
+        for draft in finished:
+            assert draft.reply
+            yield index_of.pop(draft), draft.reply
+
     def _slices(self, requests: dict[int, Request]) -> Iterator[list[int]]:
-        """In the order of their text, so that prompts with a shared prefix stay together."""
+        """Few enough to tokenise at once. Sorted by text, prompts with one prefix stay together."""
         texts = {index: self.codec.render(request.prompt) for index, request in requests.items()}
         indices, size = [], 0
         for index in sorted(texts, key=texts.__getitem__):
@@ -64,49 +129,28 @@ class Engine:
         if indices:
             yield indices
 
-    def _score(self, requests: Sequence[ScoreRequest]) -> Iterator[tuple[int, Answer, str]]:
-        groups = self.codec.encode_scored(requests)
-        sequences = [sequence for group in groups for sequence in group]
-        owners = [(at, option) for at, group in enumerate(groups) for option in range(len(group))]
-        packs = max(len(s.tokens) for s in sequences) <= self.longest_packable
-        found: list[dict[int, float]] = [{} for _ in groups]
-        for index, total in (packed if packs else plain).scores(self.model, sequences, self.budget):
-            if not math.isfinite(total):
-                raise UserError(
-                    "The model's scores overflowed. Use model.dtype=bfloat16 or float32."
-                )
-            at, option = owners[index]
-            found[at][option] = total
-            if len(found[at]) == len(groups[at]):
-                scores = [total for _, total in sorted(found[at].items())]
-                yield at, scores, "packed" if packs else "plain"
+    def _plain_scores(
+        self, batches: Iterable[list[tuple[_Option, Scored]]]
+    ) -> Iterator[tuple[_Option, float]]:
+        for number, batch in enumerate(batches):
+            sequences = [sequence for _, sequence in batch]
+            if number == 0:
+                self._say_cost(list({sequence.tokens[:-1] for sequence in sequences}))
+            for at, total in plain.scores(self.model, sequences, self.budget):
+                yield batch[at][0], total
 
-    def _generate(self, requests: Sequence[GenerateRequest]) -> Iterator[tuple[int, Answer, str]]:
-        stops = self.codec.stop_tokens(self.model.generation_config.eos_token_id)
-        decoder = Decoder(self.codec.decode, stops)
-        prompts = self.codec.encode([request.prompt for request in requests])
-        drafts = [Draft(*pair, decoder) for pair in zip(prompts, requests, strict=True)]
-        places = {draft: at for at, draft in enumerate(drafts)}
-        packs = max(len(d.prompt) + d.request.max_tokens for d in drafts) <= self.longest_packable
-        if packs:
-            finished = packed.replies(self.model, drafts, self.budget, self.room)
-        else:
-            finished = plain.replies(self.model, drafts, self.room)
-        for draft in finished:
-            assert draft.reply
-            yield places[draft], draft.reply, "packed" if packs else "plain"
+    def _plain_replies(self, batches: Iterable[list[Draft]]) -> Iterator[Draft]:
+        for number, drafts in enumerate(batches):
+            if number == 0:
+                self._say_cost([draft.prompt for draft in drafts])
+            yield from plain.replies(self.model, drafts, min(self.room, 4 * self.budget))
 
-
-def _packing_agrees(model: PreTrainedModel) -> bool:
-    """Score a small branching tree both ways, in passes short enough to go through the cache."""
-    stem = tuple(range(20, 27))
-    ends = [(31, 32, 33), (31, 34, 35), (36, 37, 38), (39, 32, 40)]
-    probe = [Scored(stem + end, 3) for end in ends]
-    ours = torch.tensor(packed.score(model, probe, 9, lambda _: None))
-    reference = torch.tensor(plain.score(model, probe, 64, lambda _: None))
-    # Half precision differs this much from rounding alone.
-    tolerance = 1e-4 if model.dtype == torch.float32 else 3e-2
-    agrees = torch.allclose(ours, reference, rtol=tolerance, atol=tolerance)
-    if not agrees:
-        log.warning("Packed and plain scores differ on this model: using the slower plain engine.")
-    return agrees
+    def _say_cost(self, inputs: list[Tokens]) -> None:
+        if self._why_plain:
+            shared = len(PrefixTree(inputs, [0] * len(inputs)).tokens)
+            log.warning(
+                "Using the plain engine (%s). It shares no prefixes, so it computes about %.1f "
+                "times as many tokens for these prompts.",
+                self._why_plain,
+                sum(map(len, inputs)) / shared,
+            )

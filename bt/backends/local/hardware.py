@@ -1,6 +1,6 @@
 """Choosing a device and a dtype, and sizing the work to the memory that is free."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 import torch
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 GIB = 2**30
+_CORE_OPERATIONS = 200 * 10**9
+"""What one CPU core does in a few seconds."""
 
 
 def choose_device(wanted: str) -> str:
@@ -51,25 +53,42 @@ def describe(device: str) -> str:
     return torch.cuda.get_device_name(device) if device.startswith("cuda") else device
 
 
-def cached_token_bytes(model: "PreTrainedModel") -> int:
+def head_size(model: "PreTrainedModel") -> int:
     config = model.config.get_text_config()
     heads = getattr(config, "num_attention_heads", 1)
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    shared_heads = getattr(config, "num_key_value_heads", None) or heads
-    return int(2 * config.num_hidden_layers * shared_heads * head_size * model.dtype.itemsize)
+    return int(getattr(config, "head_dim", None) or config.hidden_size // heads)
+
+
+def cached_token_bytes(model: "PreTrainedModel") -> int:
+    config = model.config.get_text_config()
+    heads = getattr(config, "num_key_value_heads", None) or getattr(
+        config, "num_attention_heads", 1
+    )
+    return int(2 * config.num_hidden_layers * heads * head_size(model) * model.dtype.itemsize)
 
 
 def budgets(model: "PreTrainedModel") -> tuple[int, int]:
     """Tokens for each forward pass, and tokens that unfinished replies may hold in the cache."""
     config, cache_bytes = model.config.get_text_config(), cached_token_bytes(model)
     gpus = {p.device for p in model.parameters() if p.device.type == "cuda"}
-    # Every token attends over the whole pass, so larger passes than these only get slower.
     if not gpus:
-        return 256, max(768, min(1536, 3 * GIB // 4 // cache_bytes))
+        # A kill loses the pass under way, so it should take a few seconds. A layer holds about
+        # 12 width² weights, and products with under 64 rows wait on memory.
+        operations = 24 * config.num_hidden_layers * config.hidden_size**2
+        budget = max(64, min(512, _CORE_OPERATIONS * torch.get_num_threads() // operations))
+        return budget, max(768, min(4096, GIB // 2 // cache_bytes))
     free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
     working_bytes = 12 * config.vocab_size + 64 * config.hidden_size
-    budget = max(64, min(2048, free // 4 // working_bytes))
-    return budget, max(2 * budget, min(16384, free // 3 // cache_bytes))
+    budget = max(64, min(8192, free // 4 // working_bytes))
+    return budget, max(2 * budget, min(2**17, free // 3 // cache_bytes))
+
+
+def send(array: Any, device: torch.device) -> torch.Tensor:
+    """A copy from ordinary memory would wait for all the work that is queued on a GPU."""
+    tensor = torch.as_tensor(array)
+    if device.type == "cuda":
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def free_cached_memory() -> None:
