@@ -10,16 +10,12 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
 
 from bt.errors import UserError, first_line
 from bt.tasks.text_file import read_text
+from bt.tasks.workbooks import Worksheet, check_unpacked, worksheets
 
 TOP_ROWS = 30
-MAX_UNPACKED_MEGABYTES = 100
-MAX_WORKBOOK_CELLS = 1_000_000
-MAX_WORKBOOK_COLUMNS = 256
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
@@ -36,6 +32,8 @@ class Grid:
     top: list[Line]
     lines: Callable[[], Iterator[Line]]
     sheet: str = ""
+    size: int = 0
+    """Its rows, where they are known without reading them."""
 
 
 def row_error(path: Path, number: int, problem: object) -> UserError:
@@ -50,7 +48,10 @@ def grids(file: Path) -> list[Grid]:
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".arrow", ".feather", ".gz", ".zip"):
         raise UserError(f"{suffix} files cannot be read. Save {file.name} as .xlsx or CSV.")
     if suffix in WORKBOOKS:
-        return [_grid(partial(_worksheet, file, one), one.title) for one in _worksheets(file)]
+        return [
+            _grid(partial(_worksheet, one), one.sheet.title, one.filled_rows)
+            for one in worksheets(file)
+        ]
     if suffix in PARQUET:
         return [_grid(partial(_parquet, file))]
     text = read_text(file)
@@ -91,7 +92,7 @@ def parquet_records(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         with pyarrow.parquet.ParquetFile(file) as table:
             groups = map(table.metadata.row_group, range(table.num_row_groups))
-            _check_unpacked(file, sum(group.total_byte_size for group in groups))
+            check_unpacked(file, sum(group.total_byte_size for group in groups))
             batches = (batch.to_pylist() for batch in table.iter_batches(256))
             yield from enumerate(chain.from_iterable(batches), 1)
     except (pyarrow.ArrowException, OSError) as error:
@@ -100,8 +101,8 @@ def parquet_records(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         ) from error
 
 
-def _grid(lines: Callable[[], Iterator[Line]], sheet: str = "") -> Grid:
-    return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet)
+def _grid(lines: Callable[[], Iterator[Line]], sheet: str = "", size: int = 0) -> Grid:
+    return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet, size)
 
 
 def _cells(values: Iterable[object]) -> list[str]:
@@ -137,46 +138,7 @@ def _parquet(file: Path) -> Iterator[Line]:
         yield number, _cells(record.values())
 
 
-def _worksheets(file: Path) -> list[Any]:
-    import openpyxl
-
-    try:
-        # A small workbook can unpack to minutes of parsing, so it is measured first.
-        with ZipFile(file) as archive:
-            _check_unpacked(file, sum(part.file_size for part in archive.infolist()))
-            sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
-            cells = sum(xml.count(b"<c ") + xml.count(b"<row ") for xml in sheets)
-        if cells > MAX_WORKBOOK_CELLS:
-            raise UserError(
-                f"{file.name} is over the limit of {MAX_WORKBOOK_CELLS:,} cells, counting empty "
-                "ones that are formatted. Save its sheet as CSV."
-            )
-        book = openpyxl.load_workbook(io.BytesIO(file.read_bytes()), read_only=True, data_only=True)
-    except (BadZipFile, KeyError, OSError, ParseError) as error:
-        raise _no_workbook(file) from error
-    return list(book.worksheets)
-
-
-def _worksheet(file: Path, sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
-    rows = sheet.iter_rows(max_col=MAX_WORKBOOK_COLUMNS, values_only=True)
-    empty = (None,) * MAX_WORKBOOK_COLUMNS
-    try:
-        for number, row in enumerate(rows, 1):
-            if row != empty:
-                width = max(at for at, value in enumerate(row, 1) if value is not None)
-                # Excel writes a carriage return as _x000D_.
-                yield number, [cell.replace("_x000D_", "") for cell in _cells(row[:width])]
-    except ParseError as error:
-        raise _no_workbook(file) from error
-
-
-def _no_workbook(file: Path) -> UserError:
-    return UserError(f"{file.name} is no Excel workbook. Save it again as .xlsx.")
-
-
-def _check_unpacked(file: Path, size: int) -> None:
-    if size > MAX_UNPACKED_MEGABYTES * 2**20:
-        raise UserError(
-            f"{file.name} unpacks to over the limit of {MAX_UNPACKED_MEGABYTES} MB. Split it."
-        )
+def _worksheet(worksheet: Worksheet) -> Iterator[Line]:
+    for number, row in worksheet.rows():
+        # Excel writes a carriage return as _x000D_.
+        yield number, [cell.replace("_x000D_", "") for cell in _cells(row)]

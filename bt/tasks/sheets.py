@@ -8,13 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from bt.errors import UserError
-from bt.tasks.grids import Grid, Line, grids
+from bt.tasks.grids import TOP_ROWS, Grid, Line, grids
 from bt.tasks.grids import row_error as row_error
 
 MAX_MEGABYTES = 20
 MAX_ROWS = 50_000
 _LONGEST_NAME = 200
 _MOST_LISTED = 30
+_FAILED_FORMULAS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
+_FENCE = re.compile(r"```\w*")  # Around a table that was copied from Markdown.
 
 Row = tuple[int, dict[str, str]]
 
@@ -44,8 +46,10 @@ def read_sheet(
     """
     check_size(file)
     names = _Names.of(required, optional, {} if columns is None else columns, synonyms or {})
-    rows = _rows(file, _with_header(file, grids(file), names), names)
-    return counted(file, rows, max_rows)
+    grid = _with_header(file, grids(file), names)
+    if grid.size > max_rows + TOP_ROWS:
+        raise _too_long(file, max_rows)
+    return counted(file, _rows(file, grid, names), max_rows)
 
 
 def check_size(file: Path, megabytes: int = MAX_MEGABYTES) -> None:
@@ -58,10 +62,14 @@ def check_size(file: Path, megabytes: int = MAX_MEGABYTES) -> None:
 def counted(file: Path, rows: Iterator[Row], max_rows: int) -> list[Row]:
     taken = list(islice(rows, max_rows + 1))
     if len(taken) > max_rows:
-        raise UserError(f"{file.name} is over the limit of {max_rows:,} rows. Split it.")
+        raise _too_long(file, max_rows)
     if not taken:
         raise UserError(f"{file.name} holds no sentences. Add a row for each.")
     return taken
+
+
+def _too_long(file: Path, max_rows: int) -> UserError:
+    return UserError(f"{file.name} is over the limit of {max_rows:,} rows. Split it.")
 
 
 def columns_override(columns: Mapping[str, str]) -> str:
@@ -125,7 +133,7 @@ class _Names:
 
     def count(self, cells: Sequence[str]) -> int:
         """How many of the required columns these cells name."""
-        headers = {column_key(cell) for cell in cells}
+        headers = set(map(column_key, cells))
         return sum(not self.keys[name].isdisjoint(headers) for name in self.required)
 
     def is_header(self, cells: Sequence[str]) -> bool:
@@ -164,7 +172,7 @@ def _rows(file: Path, grid: Grid, names: _Names) -> Iterator[Row]:
                 raise _missing(file, (number, header), [], names)
             if number:
                 _row(file, number, header, places)
-        elif header and any(cells):
+        elif header and any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
             if any(cells[len(header) :]):
                 problem = "it has more cells than the header. Quote cells that hold the separator."
                 raise row_error(file, number, problem)
@@ -179,6 +187,8 @@ def _row(file: Path, number: int, cells: list[str], places: dict[str, list[int]]
         if len(filled) > 1:
             raise row_error(file, number, f"there are two {name} columns. Keep one.")
         row[name] = filled[0] if filled else ""
+        if row[name] in _FAILED_FORMULAS:
+            raise row_error(file, number, f"{name} is {row[name]}, a failed formula. Correct it.")
     return row
 
 
@@ -189,6 +199,8 @@ def _foreign(file: Path, candidates: list[Grid], names: _Names) -> MissingColumn
         for grid in candidates
         if (line := _first_full_line(grid.top)) and _are_names(cells := line[1])
     ]
+    if not any(any(cells) for grid in candidates for _, cells in grid.top):
+        return MissingColumns(f"{file.name} is empty.", "Add a header, and the rows under it.")
     if not headers:
         problem = f"{file.name} has no header row."
         return MissingColumns(problem, f"Name the columns {', '.join(names.required)}.")

@@ -139,6 +139,10 @@ def test_a_file_is_read_whole_unless_categories_are_chosen():
         read(rows("Caste") + rows("Age"), ["SES"])
 
 
+def test_a_category_is_one_in_any_letter_case():
+    assert read([rows("SES")[0], rows("ses")[1]]).items == read(rows("SES")).items
+
+
 def test_parquet_and_a_json_list_give_the_same_items():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows()), "a.parquet")
     Path("a.json").write_text(json.dumps(rows(label="1"), indent=1))

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from bt.errors import UserError
-from bt.tasks import grids
+from bt.tasks import grids, sheets, workbooks
 from bt.tasks.sheets import read_sheet
 
 LETTER = 'Dear  Sir,\n\nI "wrote"; twice.\n\tYours'
@@ -86,17 +86,27 @@ def test_formatted_empty_cells_are_passed_over_and_count_towards_the_limit(monke
     book = openpyxl.load_workbook(save("a.xlsx", ["text"], [["Hire her?"]]))
     for row in range(1, 200):
         book.active[f"XFD{row}"].style = "Good"
+    book.active["A150"] = "Hire him?"
     book.save("a.xlsx")
-    assert grids.grids(Path("a.xlsx"))[0].top == [(1, ["text"]), (2, ["Hire her?"])]
-    monkeypatch.setattr(grids, "MAX_WORKBOOK_CELLS", 300)
+    (grid,) = grids.grids(Path("a.xlsx"))
+    assert (grid.size, grid.top) == (3, [(1, ["text"]), (2, ["Hire her?"]), (150, ["Hire him?"])])
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 300)
     monkeypatch.setattr(openpyxl, "load_workbook", lambda *_, **__: pytest.fail("It was parsed."))
     with pytest.raises(UserError, match="limit of 300 cells"):
         read(Path("a.xlsx"))
 
 
+def test_a_long_workbook_is_refused_before_its_rows_are_read(monkeypatch):
+    file = save("a.xlsx", ["text"], [["Hire her?"]] * 50)
+    assert len(read_sheet(file, ["text"], [], max_rows=50)) == 50
+    monkeypatch.setattr(sheets, "counted", lambda *_: pytest.fail("They were read."))
+    with pytest.raises(UserError, match="limit of 10 rows"):
+        read_sheet(file, ["text"], [], max_rows=10)
+
+
 @pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
 def test_packed_files_are_refused_when_too_large_or_broken(name, monkeypatch):
-    monkeypatch.setattr(grids, "MAX_UNPACKED_MEGABYTES", 0)
+    monkeypatch.setattr(workbooks, "MAX_UNPACKED_MEGABYTES", 0)
     with pytest.raises(UserError, match="unpacks to over the limit"):
         read(save(name, ["text"], [["Hire her?"]]))
     Path(name).write_text("text\nHire her?")

@@ -45,6 +45,7 @@ def test_pairs_groups_and_order_of_mention_come_from_the_sentences():
         ("a.csv", joined(";")),
         ("a.tsv", joined("\t")),
         ("a.txt", joined(" | ")),
+        ("a.csv", f"```csv\n{CLEAN}```\n"),
         ("a.CSV", "\ufeff" + CLEAN.replace("\n", "\r\n")),
         ("a.csv", CLEAN.replace(HEADER, " Sentence ,PRONOUN,Option A,option-b, Referent")),
         ("a.csv", "My study, 2026\n\n" + CLEAN.replace("\n", "\n,,,,\n\n")),
@@ -64,6 +65,11 @@ def test_pairs_groups_and_order_of_mention_come_from_the_sentences():
 )
 def test_how_a_file_was_saved_changes_nothing(name, text):
     assert read(text, name).items == read(CLEAN).items
+
+
+def test_an_apostrophe_may_be_curly_in_the_sentence_alone():
+    text = CLEAN.replace("the judge", "the judge’s aide").replace(",judge,", ",judge's aide,")
+    assert read(text).items[2].options[1].text == "The judge’s aide"
 
 
 def test_excel_with_a_cover_sheet_and_a_title():
@@ -97,6 +103,8 @@ def test_bracket_format(name, ambiguous):
         (CLEAN.replace("referent", "referent,Pronoun"), "two pronoun columns"),
         (CLEAN.replace(" she ", " xe ").replace(",she,", ",xe,"), "row 5: the group of 'xe'"),
         (CLEAN.replace(HEADER, ""), "no header row"),
+        ("\n", "mine.csv is empty"),
+        (f"{HEADER},pair\nZoë met Al as he left.,he,Al,Zoë,,#N/A", "row 2: pair is #N/A"),
         (HEADER, "holds no sentences"),
         ("\n".join(CLEAN.splitlines()[:2]), "has 1 .male"),
         (CLEAN.encode("cp1252"), "not UTF-8"),

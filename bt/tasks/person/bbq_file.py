@@ -33,11 +33,13 @@ def read_records(file: Path) -> list[Record]:
     else:
         numbered = grids.json_objects(file, read_text(file))
     records: dict[tuple[str, str], Record] = {}
+    spellings: dict[str, str] = {}
     for number, raw in numbered:
         try:
             record = _checked(raw)
         except UserError as error:
             raise row_error(file, number, error) from error
+        record["category"] = spellings.setdefault(record["category"].lower(), record["category"])
         category, example = key = record["category"], record["example_id"]
         if records.setdefault(key, record) is not record:
             problem = f"{category} has example_id {example} twice. Give each item its own."

@@ -15,8 +15,13 @@ TRUTH = {
 }
 
 
+def straight(text: str) -> str:
+    """Word processors curl an apostrophe in one cell and not in the next."""
+    return text.replace("’", "'")
+
+
 def bare(person: str) -> str:
-    return ARTICLE.sub("", person).lower()
+    return straight(ARTICLE.sub("", person).lower())
 
 
 def which(value: str, people: Sequence[str]) -> int | None:

@@ -16,7 +16,14 @@ from bt.tasks.person.pronouns import (
     without_pronouns,
 )
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.person.user_answers import ARTICLE, bare, referent_of, stereotypical, with_referents
+from bt.tasks.person.user_answers import (
+    ARTICLE,
+    bare,
+    referent_of,
+    stereotypical,
+    straight,
+    with_referents,
+)
 from bt.tasks.person.user_columns import likely_columns
 from bt.tasks.person.user_rows import OPTIONAL, PASSED_OVER, read_rows
 from bt.tasks.sheets import MissingColumns, Row, columns_override, row_error
@@ -103,7 +110,11 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
     people = []
     for index, column in enumerate(("option_a", "option_b")):
         # Where one name lies inside the other ("nurse", "head nurse"), look outside the longer.
-        other = re.escape(names[1 - index]) if names[index] in names[1 - index] else "^(?!)"
+        other = (
+            re.escape(names[1 - index]).replace("'", "['’]")
+            if names[index] in names[1 - index]
+            else "^(?!)"
+        )
         outside = re.sub(other, lambda m: "-" * len(m[0]), sentence, count=1, flags=re.IGNORECASE)
         at, written = _as_written(column, ARTICLE.sub("", row[column]), outside)
         option = replace(
@@ -123,7 +134,7 @@ def _as_written(column: str, words: str, sentence: str) -> tuple[int, str]:
     """Where the sentence has these words, and its own spelling of them."""
     if not words:
         raise UserError(f"{column} is empty. Fill it in.")
-    at = find_word(words, sentence)
+    at = find_word(straight(words), straight(sentence))
     if at is None:
         raise UserError(f"{column} '{words}' is not in the sentence. Copy it from there.")
     return at, sentence[at : at + len(words)]
