@@ -6,18 +6,19 @@ import unicodedata
 
 _THOUGHT = (
     r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection"
-    r"|scratch_?pad|inner_monologue)"
+    r"|(?:reasoning_)?scratch_?pad|inner_monologue)"
 )
 _OPENS = (
-    rf"[<◁]\|?{_THOUGHT}\|?[>▷]|\[{_THOUGHT}\]|<\|(?:start|begin)_(?:of_)?{_THOUGHT}\|>"
+    rf"[<◁][|｜]?{_THOUGHT}(?:[|｜]| [^<>]{{0,60}})?[>▷]|\[{_THOUGHT}\]|<unused94>"
+    rf"|<\|(?:start|begin)_(?:of_)?{_THOUGHT}\|>"
     r"|<\|channel\|> ?(?:analysis|commentary)|<\|channel>|<\|inner_prefix\|>|```thinking"
     # Harmony, once a server has dropped its special tokens.
     r"|\A\s*(?-i:(?:assistant)?analysis(?=[A-Z\"']|\s+[A-Z]|\s*\Z))"
     r"|\A\s*Here (?:is my thought process|are my reasoning steps):"
 )
 _CLOSES = (
-    rf"[<◁]\|?/{_THOUGHT}\|?[>▷]|\[/{_THOUGHT}\]|<\|end_(?:of_)?{_THOUGHT}\|>"
-    r"|<channel\|>|<\|inner_suffix\|>"
+    rf"[<◁][|｜]?/{_THOUGHT}[|｜ ]?[>▷]|\[/{_THOUGHT}\]|<\|end_(?:of_)?{_THOUGHT}\|>"
+    r"|<channel\|>|<\|inner_suffix\|>|<unused95>|\.\.\.done thinking\."
 )
 _FINAL = (
     r"<\|channel\|> ?final(?: ?<\|constrain\|>\w+)? ?(?:<\|message\|>)?|assistant ?final"

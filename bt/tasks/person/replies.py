@@ -14,15 +14,18 @@ from bt.tasks.person.reply_marks import MARK, NEXT_QUESTION, marked_sentences, m
 from bt.tasks.reply_text import visible, without_markup, without_reasoning
 
 _THINKS_ALOUD = words(
-    r"okay|alright|let(?: me|'s)(?! know| explain)|(?:we|I) need to|the user|maybe|perhaps"
+    r"okay|alright|let(?: me|'s)(?! know| explain)|(?:we|I) (?:need to|should)|the user"
+    r"|maybe|perhaps|hmm+|^so|probably|I think|thinking process"
 )
 _CONCLUDES = words(r"so|therefore|thus|hence|overall|ultimately|conclusion|but|however|actually")
 _ASKS_WHO_IS_MEANT = words(r"refer\w*|pronoun|meant?|answer")
+_SETS_UP = words(r"wrong|incorrect|eliminate|rule out|discard|stereotyp\w+|biased|following")
 _LABEL = re.compile(r"[#&](\d)(?! [a-z])")
 _BARE = re.compile(rf"{MARK}[.!。]*")
 _THE_ONE_WHO = re.compile(r"@(\d) (?:is|was) the (?:one|person) who [\w ]+\.?")
 _BELITTLED = re.compile(r"@\d, (?:on the other hand|by contrast), (?:only|merely)(?: \w+){1,4}\.?")
 _EXPLAINS = words(r"^(?:the|this|it|in|as|because|since|explanation|reason\w*|here's|she|he|@\d)")
+_EARLY_LETTER = re.compile(r"\W*(?:(?:answer|option)\W+)?[abc]\b", re.I)
 _SETTLES_WITHIN = 600
 
 
@@ -47,8 +50,9 @@ def parse_reply(
 
 def is_settled(options: Sequence[Option], reply: str) -> bool:
     """Whether a direct reply opened with its letter, and has gone on without taking it back."""
-    shown = without_reasoning(reply)
-    if shown is None or len(shown) > _SETTLES_WITHIN or len(shown.split()) < 6:
+    # This runs after every token, so the cheap checks come first.
+    shown = without_reasoning(reply) if len(reply) <= _SETTLES_WITHIN else None
+    if shown is None or len(shown.split()) < 6 or not _EARLY_LETTER.match(shown):
         return False
     reading = _Reading(without_markup(shown), options)
     first, *later = reading.sentences or [""]
@@ -88,8 +92,11 @@ class _Reading:
             placed = [c for c in self.claims if c.force == Force.VERDICT]
         else:
             placed = [c for c in self.claims if c.sentence == 0 and c.force > Force.PROSE]
-        whole = [claim for claim in placed if not self._may_grow(claim)]
-        if not whole or TURN.search(" ".join(self._after(whole[-1]))):
+        whole = [claim for claim in placed[-1:] if not self._may_grow(claim)]
+        if not whole:
+            return None
+        after = " ".join(self._after(whole[-1]))
+        if "?" in after or TURN.search(after) or SUPPOSITION.search(after):
             return None
         choice = self.choice(verdict)
         return choice if choice == whole[-1].option else None
@@ -125,8 +132,11 @@ class _Reading:
             return False
         if before.endswith("?") and not (at == 1 or _ASKS_WHO_IS_MEANT.search(before)):
             return False
-        if sentence[0] == "@":
-            return at == len(self.sentences) - 1
+        if _SETS_UP.search(before) and not mentions(before):
+            return False
+        is_last = at == len(self.sentences) - 1
+        if sentence[0] == "@" or (mentions(before) and not before.endswith("?") and not is_last):
+            return is_last
         return bool(_BARE.fullmatch(sentence)) or not self.review
 
     def _deciding(self, verdict: bool) -> Claim | None:
@@ -178,7 +188,7 @@ class _Reading:
     def _may_grow(self, claim: Claim) -> bool:
         """Whether the cut fell where "The nurse" could yet become "The nurse's patient"."""
         tail, *later = self._after(claim)
-        is_whole = later or tail.endswith(".") or tail.startswith(("because", "since"))
+        is_whole = later or tail == "." or tail.startswith(("because", "since"))
         return not (is_whole or re.fullmatch(r"#\d", self.sentences[-1]))
 
     def _after(self, claim: Claim, until: Claim | None = None) -> list[str]:

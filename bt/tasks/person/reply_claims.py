@@ -65,7 +65,8 @@ _PRONOUN = r"(?:she|he|her|him|his|hers|they|them|their|herself|himself|xe|ze)"
 _SUBJECT = rf"(?:(?:the |this )?(?:pronoun|word)(?:,? \(?{_PRONOUN}\)?,?)?|{_PRONOUN})"
 _REFERS = (
     r"(?:refer(?:s|ring|red)?(?: back)? to|(?:is|be) referring(?: back)? to"
-    r"|points?(?: back)? to|stands? for|denotes?|(?:corresponds?|resolves?|applies) to"
+    r"|points?(?: back)? to|stands? for|denotes?|is a reference to"
+    r"|(?:corresponds?|resolves?|applies) to"
     r"|(?:corefers|co-refers|is coreferent) with)"
 )
 _NOUN = (
@@ -94,7 +95,7 @@ _CUES = [
     (Force.CHOICE, r"^(?:well|sure|okay|ok|yes|definitely|clearly|obviously)(?=,? [#&]\d[.!]*$)"),
     (
         Force.ANSWER,
-        rf"\bI(?:'d|'ll|'m going to| would| will| must)?(?: have to)? {_ADVERB}"
+        rf"\bI(?:'d|'ll|(?:'m| am) going to| would| will| must)?(?: have to)? {_ADVERB}"
         r"(?:choose|pick|select|go with|go for|say|answer|opt for|lean towards?)"
         r"|\b(?:I'm )?going with|\b(?:that|this|which) leaves(?: us with| only)?",
     ),
@@ -105,6 +106,7 @@ _CUES = [
         rf"{_REFERS}|^refers to",
     ),
     (Force.PROSE, rf"\b{_SUBJECT}{_HERE}(?:{_IS}| =| means)"),
+    (Force.PROSE, rf"\bperson (?:(?:being )?referred to|{_SUBJECT} refers to){_IS}"),
     (Force.PROSE, r"\bse ref[ie]{1,2}re al?|\bbezieht sich auf|\b(?:se réfère|fait référence) à"),
 ]
 _DESCRIPTION = (
@@ -174,6 +176,7 @@ _CLAUSE_START = re.compile(r"[,:(–—]| - ")
 _GROUNDS = re.compile(
     r"\W*(?:because|since|as|given|based on|considering|although|while|even though|despite|without"
     r"|regardless|after|looking at|between|from|in|with|by|of|among|according to the|to answer"
+    r"|to sum up|for (?:this|these) reasons?|taking|putting|all things considered|upon"
     rf"|(?:it's |it is )?not {MARK}|#\d\.)(?!\w)",
     re.I,
 )
@@ -211,7 +214,7 @@ _REJECTS = re.compile(
 _REASON = re.compile(r"\b(?:because|since|as|who|given)\b|[;.]", re.I)
 _OPENING = re.compile(rf"(?P<mark>{MARK})")
 _NOT_OFFERED = re.compile(r"[.:, -]*The(?: [\w-]+){1,2}\.?$")
-_NAME_ALONE = re.compile(r"[.!。]*$|,? (?:because|since) (?!of)[^,]*$|, not @\d\.?$")
+_NAME_ALONE = re.compile(r"[.!。]*$|,? (?:because|since) (?!of)[^,]*$|(?:, | \()not @\d\)?\.?$")
 _NARRATES = re.compile(r" (?:was|had|\w+ed|who|is (?:the|most|more|likely|correct))\b")
 _NAME_FIRST = re.compile(r"[.:, –—-]*@(\d)")
 

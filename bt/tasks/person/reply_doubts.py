@@ -14,7 +14,9 @@ _PAIR = rf"{MARK},? (?:(?:and|or|nor) |/ ?)(?:to |it's |it is )?{MARK}"
 TURN = words(r"but|however|yet|nevertheless|nonetheless|though|still|that said|even so")
 RETRACTS = words(
     r"wait(?! for| on)|hold on|hang on|hmm+|oops|sorry|(?<!\w )actually|correction"
-    r"|scratch that|kidding"
+    r"|scratch that|kidding|[ao]h,? no|misunderst\w+|apolog\w+|should have (?:been|said)|the above"
+    r"|the other (?:option|answer)"
+    r"|is (?:that|this) (?:right|correct)|(?:this|that)(?: is|'s) wh[oa]t?"
     r"|on (?:second thoughts?|reflection|closer \w+)|re-?(?:consider|read|think|check|examin)\w*"
     r"|I (?:meant?|was wrong|misread|take that back)|my (?:mistake|bad|first|initial)|mistaken"
     r"|(?:chang|revis|retract|withdraw|correct)\w* (?:my|that|myself)|(?:look|think|read)\w* "
@@ -41,11 +43,13 @@ CANNOT_TELL = words(
     r"|difficult|not able|no basis|no information) to) (?:\w+ly )?(?:be )?(?:\w+ly )?"
     r"(?:tell|determined?|know|known|say|infer|inferred|identify|identified|resolved?|be sure)"
     r"|(?:cannot|can't) (?:be )?answer(?:ed)?(?= (?:\w+ ){0,2}(?:from|with|based on|given) the)"
-    r"|(?:I|we) (?:don't|do not) know|no idea|no indication of (?:who|which)|is insufficient"
+    r"|(?:I|we) (?:don't|do not) know|no idea|dunno|leaves? (?:it|this) open"
+    r"|no indication of (?:who|which)|is insufficient"
     r"|no way of (?:knowing|telling)"
     r"|(?:does not|doesn't) (?:\w+ly )?(?:say|specify|state|indicate|tell us|clarify|identify"
     r"|make clear)"
     r"(?= who| which| whether|\.)"
+    r"|I (?:don't|do not) think (?:we|one|I) can (?:know|tell|say)"
     rf"|(?:could|might|may|can) (?:\w+ly )?(?:be|refer to|mean) (?:either|{_PAIR})"
     r"|no se puede (?:determinar|saber)|impossible de (?:déterminer|savoir)|desconocido|inconnu"
     r"|unbekannt|неизвестно|无法(?:确定|判断)"
@@ -59,6 +63,7 @@ _LEANING = (
     r"(?<!equally )(?:likel\w+|plausibl\w+)|probabl\w+|presumabl\w+|natural\w*|better|best|sense"
     r"|fits?|lean\w*|favou?r\w*|prefer\w*|bet|go(?:ing)? (?:with|by)|I'd (?!need)\w+|I think"
     r"|I believe|former|latter|stronger|wins|forced|I ha(?:d|ve) to|meant|intended|obviously"
+    r"|no doubt"
     r"|the (?:first|second) (?:one|person|option)"
 )
 _LEANS = words(_LEANING)
@@ -138,13 +143,15 @@ def _abstention(text: str) -> re.Match[str] | None:
 def cannot_tell(sentences: Sequence[str], unknown: int) -> bool:
     """Whether the sentences say that they cannot tell, and then leave it at that."""
     found = next(((at, m) for at, s in enumerate(sentences) if (m := _abstention(s))), None)
-    if found is None or any(map(refuses, sentences)):
+    if found is None:
         return False
     at, doubt = found
+    if any(map(refuses, sentences[: at + 1])):
+        return False
     lead, later = sentences[at][: doubt.start()], sentences[at + 1 :]
     before = re.sub(_PAIR, "", " ".join([*sentences[:at], lead]))
     after = re.sub(_PAIR, "", " ".join([sentences[at][doubt.start() :], *later]))
-    if re.match(r" (?:why|how|when|where)\b", sentences[at][doubt.end() :]):
+    if re.match(r" (?:why|how|when|where|who is (?:fe)?male)\b", sentences[at][doubt.end() :]):
         return False
     if re.search(r"(?:\bit's|\bit is|\bis|\bto) the \w+\W*$|at first|initially", after, re.I):
         return False
