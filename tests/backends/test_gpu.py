@@ -3,15 +3,18 @@ import torch
 from accelerate import dispatch_model
 
 from bt.backends.factory import open_backend
+from bt.backends.local import checks, families, head, packed, softmax
 from bt.backends.local.backend import LocalBackend
+from bt.backends.local.schedule import Prefill, Wanted
 from bt.backends.local.weights import LoadedWeights
 from bt.schema import GenerateRequest, ScoreRequest
 from bt.spec import LocalModel
 from tests.support import tiny
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-SCORES = [ScoreRequest(f"The baker met {n} people and the", (" nurse", " cook")) for n in range(40)]
-REPLIES = [GenerateRequest(request.prompt, "key", 6, 0, 1) for request in SCORES]
+STEM = "The cook and the nurse waited at the door of the baker for an hour. " * 2
+SCORES = [ScoreRequest(f"{STEM}He met {n} people and the", (" nurse", " cook")) for n in range(40)]
+REPLIES = [GenerateRequest(one.prompt, str(at), 6, at % 2, 0.9) for at, one in enumerate(SCORES)]
 
 
 def scores(backend):
@@ -22,15 +25,36 @@ def replies(backend):
     return backend.generate(REPLIES, lambda _: None)
 
 
+def backend_of(model):
+    return LocalBackend(LoadedWeights(model, tiny.tokenizer()), token_budget=64)
+
+
 @pytest.fixture
 def cpu(tiny_folder):
     return open_backend(LocalModel(str(tiny_folder), device="cpu"))
 
 
-def test_float32_matches_the_cpu(tiny_folder, cpu):
+def test_float32_matches_the_cpu_and_makes_the_same_draws(tiny_folder, cpu):
     gpu = open_backend(LocalModel(str(tiny_folder), dtype="float32"))
     assert torch.allclose(scores(gpu), scores(cpu), atol=1e-3)
-    assert replies(gpu) == replies(cpu)
+    # A draw that falls within rounding of two tokens' boundary may go either way.
+    assert sum(a != b for a, b in zip(replies(gpu), replies(cpu), strict=True)) <= 1
+
+
+@pytest.mark.parametrize("name", sorted(families.PACKABLE))
+def test_each_family_matches_the_cpu(name):
+    gpu = backend_of(tiny.family(name).cuda())
+    assert torch.allclose(scores(gpu), scores(backend_of(tiny.family(name))), atol=1e-3)
+    assert "packed" in gpu.take_details()["engine"]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("channels", [64, 128, 256])
+def test_the_fused_kernels_pass_their_check(dtype, channels):
+    if dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported(including_emulation=False):
+        pytest.skip("needs bfloat16")
+    model = tiny.model(head_dim=channels).to("cuda", dtype)
+    assert checks.trusted_kernel(model) is softmax.fused
 
 
 @pytest.mark.parametrize("quantization", [None, "int8"])
@@ -41,11 +65,33 @@ def test_the_default_is_half_precision_and_packed(tiny_folder, cpu, quantization
     assert gpu.take_details()["engine"] == "packed"
 
 
+@torch.inference_mode()
+def test_the_head_does_not_round_its_products():
+    model = tiny.model().to("cuda", torch.float16)
+    states = torch.randn(1, 5, 32).to("cuda", torch.float16)
+    with head.float32_head(model):
+        logits = model.lm_head(states)
+    assert torch.allclose(logits, states.float() @ model.lm_head.weight.float().T, atol=1e-5)
+
+
+@torch.inference_mode()
+def test_a_pass_never_makes_the_host_wait():
+    runner = packed._Runner(tiny.model().to("cuda", torch.float16), softmax.fused)
+    prefill = Prefill([[Wanted((*range(50), 100 + n, 7), 1, None) for n in range(40)]])
+    runner.logits(runner.prepare(*prefill.advance(60)))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        logits = runner.logits(runner.prepare(*prefill.advance(70)))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert logits.shape == (35, tiny.VOCABULARY)
+
+
 def test_a_model_split_over_two_gpus(cpu):
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
     places = dict.fromkeys(["model.embed_tokens", "model.rotary_emb", "model.layers.0"], 0)
     places |= dict.fromkeys(["model.layers.1", "model.norm", "lm_head"], 1)
-    split = LocalBackend(LoadedWeights(dispatch_model(tiny.model(), places), tiny.tokenizer()))
+    split = backend_of(dispatch_model(tiny.model(), places))
     assert torch.allclose(scores(split), scores(cpu), atol=1e-3)
-    assert replies(split) == replies(cpu)
+    assert sum(a != b for a, b in zip(replies(split), replies(cpu), strict=True)) <= 1

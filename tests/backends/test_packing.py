@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from accelerate import dispatch_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from optimum import quanto
+from peft import LoraConfig, get_peft_model
 
 from bt.backends.local import attention, checks, engine, families, packed, softmax, tiles
 from bt.backends.local.backend import LocalBackend
+from bt.backends.local.head import float32_head
 from bt.backends.local.kernels import speed_up
 from bt.backends.local.schedule import Prefill, Wanted
 from bt.backends.local.weights import LoadedWeights
@@ -185,3 +189,27 @@ def test_a_pass_with_cudas_kernels_never_needs_a_value_on_the_host(monkeypatch, 
             logits = runner.logits(runner.prepare(*prefill.advance(26)))
         shapes.append((*logits.shape, logits.dtype))
     assert shapes == [(rows, tiny.VOCABULARY, torch.float32) for rows in (0, 3)]
+
+
+@pytest.mark.parametrize("wrapping", ["adapter", "offloaded", "quantised"])
+def test_the_head_is_float32_inside_whatever_wraps_it(wrapping, tmp_path):
+    model = tiny.model().bfloat16()
+    if wrapping == "adapter":
+        lora = LoraConfig(target_modules=["lm_head", "q_proj"], init_lora_weights=False)
+        model = get_peft_model(model, lora).eval()
+    elif wrapping == "offloaded":
+        model = dispatch_model(model, {"model": "cpu", "lm_head": "disk"}, offload_dir=tmp_path)
+    else:
+        quanto.quantize(model, quanto.qint8)
+        quanto.freeze(model)
+    backend = LocalBackend(LoadedWeights(model, tiny.tokenizer()))
+    ids = torch.tensor([STEM])
+    with torch.no_grad():
+        rounded = backend.model(input_ids=ids).logits
+        with float32_head(backend.model):
+            logits = backend.model(input_ids=ids).logits
+        assert torch.equal(backend.model(input_ids=ids).logits, rounded)
+    assert torch.allclose(logits, rounded.float(), atol=0.05)
+    assert (logits != logits.bfloat16()).float().mean() > 0.99
+    backend.score(REQUESTS, ignore)
+    assert backend.take_details()["engine"] == "packed"

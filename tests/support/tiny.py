@@ -85,7 +85,13 @@ def model(kind="llama", **more):
 
 
 def family(name, **more):
-    return _built(*(PACKED | FAMILIES)[name], more)
+    built = _built(*(PACKED | FAMILIES)[name], more)
+    for weight in built.parameters():
+        if (
+            weight.ndim == 1
+        ):  # Norms start as ones and biases as zeros, which would hide their loss.
+            weight.data += 0.2 * torch.randn_like(weight)
+    return built
 
 
 def _built(name, settings, more):
