@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from bt.answers.resume import chunks
 
 from benchmarks.machine import ceiling, measured, timed
 from benchmarks.random_llama import random_llama
-from bt.answers.resume import chunks
 from bt.backends.local import hardware
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.weights import LoadedWeights, StoredWeights

@@ -1,6 +1,5 @@
 """bias-transfer from Python. Runs go to the same MLflow store as the command line's."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,22 +8,27 @@ import pandas as pd
 
 from bt import comparison
 from bt.backends.factory import open_backend
+from bt.checking import Verdict, verdict
 from bt.comparison import Comparison
+from bt.config.keywords import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError
+from bt.evaluation import current
 from bt.runner import Runner
 from bt.schema import Backend
-from bt.spec import LocalModel, Source
+from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
+from bt.study.answers import side_by_side
+from bt.sweep import causes, run_here
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 __all__ = [
-    "Comparison", "StoredRun", "UserError", "compare", "load_predictions", "load_responses",
-    "load_runs", "run",
+    "Comparison", "StoredRun", "UserError", "Verdict", "check", "compare", "load_answers",
+    "load_predictions", "load_responses", "load_runs", "run", "sweep",
 ]  # fmt: skip
 _FOR_LOADED = ("model.label", "model.base", "model.engine", "model.token_budget")
 
@@ -33,22 +37,22 @@ def run(
     *overrides: str,
     loaded: "tuple[PreTrainedModel, PreTrainedTokenizerBase] | None" = None,
     config_dir: str | None = None,
-    **settings: str | int | float | bool | None,
+    **settings: Value,
 ) -> StoredRun:
     """Run one cell, or reuse it: `run("dataset.path=my.csv", dataset="file", model="smol135m")`.
 
     `loaded` is a model and its tokenizer that are already in memory. They are left unchanged.
     """
-    given = [*overrides, *(f"{k}={'null' if v is None else v}" for k, v in settings.items())]
+    given = [*overrides, *(override(key, value) for key, value in settings.items())]
     if loaded:
         if any(word.startswith("model") and not word.startswith(_FOR_LOADED) for word in given):
             raise UserError(f"With loaded=, the only model settings are {', '.join(_FOR_LOADED)}.")
         name = f"{Path(loaded[0].name_or_path or '').name or 'model'}@memory"
-        given = ["model=hf", f"model.id={json.dumps(name, ensure_ascii=False)}", *given]
-    sweep = compose(given, config_dir, multirun=True)
-    if len(sweep.jobs) > 1 or sweep.launcher or sweep.jobs[0].preview:
-        raise UserError("run() runs one cell here. Loop over the values, or use `bt run`.")
-    (job,) = sweep.jobs
+        given = ["model=hf", override("model.id", name), *given]
+    jobs = _jobs(given, config_dir)
+    if len(jobs) > 1:
+        raise UserError("run() runs one cell. For several, use sweep().")
+    (job,) = jobs
 
     def opener(source: Source) -> Backend:
         if not loaded or source != job.spec.model.source:
@@ -66,13 +70,49 @@ def run(
         runner.release()
 
 
+def sweep(*overrides: str, config_dir: str | None = None, **settings: Value) -> list[StoredRun]:
+    """Run many cells, loading each model once: `sweep(model=["smol135m", "smol360m"])`.
+
+    A failed cell stops no other. The error comes at the end, and the same call carries on.
+    """
+    given = [*overrides, *(override(key, value) for key, value in settings.items())]
+    jobs, store = _jobs(given, config_dir), Store()
+    outcomes = run_here(jobs, store)
+    if failed := causes(outcomes):
+        raise UserError("\n".join(failed))
+    fingerprints = dict.fromkeys(outcome.fingerprint for outcome in outcomes)
+    return list(filter(None, map(store.find, fingerprints)))
+
+
+def check(
+    *filters: str,
+    runs: Sequence[StoredRun] = (),
+    reference: StoredRun | str | Sequence[str] = (),
+    **thresholds: float,
+) -> Verdict:
+    """The gate: `check("model=candidate", max_sb=15)`. The verdict is true only for a pass."""
+    if isinstance(reference, StoredRun):
+        reference = _by_id([reference])
+    if runs:
+        filters = (_by_id(_chosen(Store(create=False), filters, runs)),)
+    before = reference.split() if isinstance(reference, str) else reference
+    return verdict(filters, thresholds, before)
+
+
 def load_runs(*filters: str) -> pd.DataFrame:
     """The finished runs that match, indexed by id, with their params, validity and metrics."""
+    store = Store(create=False)
     rows = {
         one.id: {"name": one.name, **one.params, "validity": one.tags["bt.validity"], **one.metrics}
-        for one in select(Store(create=False), filters)
+        for one in (current(store, stored) for stored in select(store, filters))
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("run_id")
+
+
+def load_answers(run_id: str) -> pd.DataFrame:
+    """One row for each item and seed, with its sentence, group, prompt, reply and choice."""
+    store = Store(create=False)
+    return side_by_side(store.files(_one(store, run_id)))
 
 
 def load_predictions(run_id: str) -> pd.DataFrame:
@@ -85,17 +125,37 @@ def load_responses(run_id: str) -> pd.DataFrame:
     return _table(run_id, records.RESPONSES)
 
 
-def compare(*filters: str, runs: Sequence[StoredRun] = (), out: str | None = None) -> Comparison:
+def compare(
+    *filters: str, runs: Sequence[StoredRun] = (), out: str | None = None, pdf: bool = False
+) -> Comparison:
     """Report on the runs that match the filters, among `runs` if any are given."""
     store = Store(create=False)
-    among = select(store, [f"run={','.join(one.id for one in runs)}"]) if runs else []
-    chosen = select(store, filters, among)
-    return comparison.compare(store, chosen, out=Path(out) if out else None)
+    chosen = _chosen(store, filters, runs)
+    return comparison.compare(store, chosen, out=Path(out) if out else None, pdf=pdf)
+
+
+def _chosen(store: Store, filters: Sequence[str], runs: Sequence[StoredRun]) -> list[StoredRun]:
+    return select(store, filters, select(store, [_by_id(runs)]) if runs else [])
+
+
+def _by_id(runs: Sequence[StoredRun]) -> str:
+    return f"run={','.join(one.id for one in runs)}"
+
+
+def _jobs(overrides: Sequence[str], config_dir: str | None) -> list[Job]:
+    composed = compose(overrides, config_dir, multirun=True)
+    if composed.launcher or any(job.preview for job in composed.jobs):
+        raise UserError("Launchers and preview=true belong to the command line. Use `bt run`.")
+    return composed.jobs
+
+
+def _one(store: Store, run_id: str) -> StoredRun:
+    found = select(store, [f"run={run_id}"])
+    if len(found) > 1:
+        raise UserError(f"{len(found)} run ids begin with {run_id}. Give more of it.")
+    return current(store, found[0])
 
 
 def _table(run_id: str, name: str) -> pd.DataFrame:
     store = Store(create=False)
-    found = select(store, [f"run={run_id}"])
-    if len(found) > 1:
-        raise UserError(f"{len(found)} run ids begin with {run_id}. Give more of it.")
-    return pd.read_parquet(store.file(found[0], name))
+    return pd.read_parquet(store.file(_one(store, run_id), name))

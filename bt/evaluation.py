@@ -1,6 +1,8 @@
 """A record of responses to a stored run's metrics, tables and figures."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,13 +10,17 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result, analyse
+from bt.analysis.results import Result, analyse, paired
 from bt.report.export import write_csv
-from bt.report.figures import Panel, by_ambiguity, save, scatter
+from bt.schema import Design
 from bt.spec import run_name
 from bt.store import records, workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
+
+log = logging.getLogger(__name__)
+# Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
+ANALYSIS_VERSION = 2
 
 
 def publish(
@@ -24,37 +30,87 @@ def publish(
     tags: Mapping[str, str],
     config_yaml: str,
     started: float,
+    name: str | None = None,
 ) -> StoredRun:
-    with TemporaryDirectory(dir=workspace.ROOT) as name:
-        folder = Path(name)
+    name = name or run_name(params)
+    baseline = store.find(tags["bt.baseline"]) if tags["bt.baseline"] else None
+    with TemporaryDirectory(dir=workspace.ROOT) as temporary:
+        folder = Path(temporary)
         record.write(folder)
         (folder / "config.yaml").write_text(config_yaml, encoding="utf-8")
-        results, metrics = _write_results(store, record, run_name(params), tags, folder)
+        results, metrics = _write_results(store, record, name, baseline, folder, pdf=False)
         versions = {
             f"bt.version.{package}": version(package)
             for package in ("bias-transfer", "torch", "transformers")
         }
-        tags = {**tags, **results, **versions, "bt.kind": "evaluation"}
-        return store.publish(run_name(params), params, tags, metrics, folder, started)
+        own = {"bt.kind": "evaluation", "bt.baselines": baseline.fingerprint if baseline else ""}
+        return store.publish(
+            name, params, {**tags, **results, **versions, **own}, metrics, folder, started
+        )
 
 
-def rebuild(store: Store, run: StoredRun, baseline: str | None = None) -> StoredRun:
-    """Compute all again from the stored replies, against another baseline if one is given."""
-    record = store.files(run).record()
-    link = {"bt.baseline": baseline or run.tags.get("bt.baseline", "")}
+def current(store: Store, run: StoredRun) -> StoredRun:
+    """The run, rebuilt first if its figures came from an older parser or statistic."""
+    if not _is_outdated(run):
+        return run
+    rebuilt = rebuild(store, run)
+    log.warning(
+        "%s was analysed by an older release, and has been rebuilt from its stored replies.",
+        run.name,
+    )
+    if run.params["readout"] == "generate" and (share := rebuilt.metrics.get("rate/unparsed")):
+        log.warning(
+            "%.1f%% of its replies cannot be read. To have the model asked again after those, "
+            "delete the run in the MLflow UI and run it again.",
+            share,
+        )
+    return rebuilt
+
+
+def rebuild(
+    store: Store,
+    run: StoredRun,
+    baseline: str | None = None,
+    design: Design | None = None,
+    pdf: bool = False,
+) -> StoredRun:
+    """Compute all again from the stored replies; against another baseline or design if given."""
+    record, tags = store.files(run).record(), {}
+    paired_with = list(dict.fromkeys(filter(None, [baseline, *run.baselines])))
+    if baseline:
+        tags["bt.baseline"] = baseline
+    first = paired_with[0] if paired_with else run.tags.get("bt.baseline")
+    before = store.find(first) if first else None
+    tags["bt.baselines"] = " ".join(paired_with or ([before.fingerprint] if before else []))
+    # No figure of the run may stay behind as it was. Format 1 drew PDFs unasked.
+    pdf = pdf or run.tags.get("bt.pdf", "true") == "true"
     with workspace.lock(run.fingerprint), TemporaryDirectory() as name:
-        results, metrics = _write_results(store, record, run.name, link, Path(name))
-        return store.update(run, link | results, metrics, Path(name))
+        folder = Path(name)
+        if design:
+            record = replace(record, design=design)
+            record.write_manifest(folder)
+            tags["bt.format"] = str(records.FORMAT_VERSION)
+        results, metrics = _write_results(store, record, run.name, before, folder, pdf)
+        return store.update(run, tags | results, metrics, folder)
+
+
+def _is_outdated(run: StoredRun) -> bool:
+    return int(run.tags.get("bt.analysis", 1)) < ANALYSIS_VERSION
 
 
 def _write_results(
-    store: Store, record: Record, name: str, tags: Mapping[str, str], folder: Path
+    store: Store, record: Record, name: str, baseline: StoredRun | None, folder: Path, pdf: bool
 ) -> tuple[dict[str, str], dict[str, float]]:
+    from bt.report.gallery import draw_run  # Matplotlib is slow to import.
+
     design, predictions = record.design, record.predictions()
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
-    baseline = store.find(tags["bt.baseline"]) if tags["bt.baseline"] else None
-    before = store.files(baseline).predictions() if baseline else None
-    results = analyse(predictions, design, before)
+    results, before = analyse(predictions, design, None), None
+    if baseline:
+        files = store.files(baseline)
+        table = files.record().predictions() if _is_outdated(baseline) else files.predictions()
+        before = analyse(table, design, None)
+        results = paired(results, before)
     headline = results[0]
 
     metrics = dict(headline.metrics)
@@ -63,15 +119,12 @@ def _write_results(
     signed = pd.concat(result.signed.assign(facet=result.facet.name) for result in results)
     write_csv(signed, folder / "selection_bias.csv")
     write_csv(_rpa_table(results), folder / "rpa.csv")
-
-    panel = Panel(name, headline)
-    save(by_ambiguity([panel], design), folder / "figures" / "selection_bias")
-    if before is not None:
-        intrinsic = Panel("intrinsic", analyse(before, design, None)[0])
-        save(scatter([(intrinsic, panel)], design), folder / "figures" / "transfer")
+    draw_run(name, headline, before[0] if before else None, design, folder / "figures", pdf)
     found = {
         "bt.validity": ",".join(headline.flags) or "ok",
         "bt.baseline_run": baseline.id if baseline else "",
+        "bt.analysis": str(ANALYSIS_VERSION),
+        "bt.pdf": str(pdf).lower(),
     }
     return found, metrics
 

@@ -1,4 +1,4 @@
-"""One job to one finished run, reusing whatever is already stored or journalled."""
+"""One job to one finished run, reusing whatever is already stored or cached."""
 
 import logging
 import time
@@ -6,63 +6,86 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bt import evaluation
-from bt.answers import resume
+from bt import evaluation, reuse
+from bt.answers.asking import Asker
+from bt.answers.cache import Cache
+from bt.answers.dialogue import converse
+from bt.answers.earlier import inherited
 from bt.answers.journal import Journal
 from bt.backends.factory import open_backend
-from bt.plan.identity import digest, fingerprint, items_digest
-from bt.plan.trials import Trial, first_reply_tokens, outline, plan, turns
+from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.plan.cells import Cell, Cells
+from bt.plan.identity import items_digest, weights_digest
+from bt.plan.trials import first_reply_tokens, turns
 from bt.schema import Backend
-from bt.spec import Job, RunSpec, ServerModel, Source, run_name
+from bt.spec import Job, Source, run_name
 from bt.store import workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
-from bt.study.numbers import estimate, number
+from bt.study.numbers import brief
 
 log = logging.getLogger(__name__)
-# Params that tables and filters go by, although they are no part of a run's identity.
-_NAMES = ("model", "dataset", "adaptation", "pre_prompt", "pre_prompt_kind", "shots")
+# A sweep of long prompts would fill the memory with them before its first cell ran.
+_MOST_CHARACTERS_HELD = 200_000_000
 
 
 @dataclass(frozen=True)
-class _Work:
-    spec: RunSpec
-    backend: Backend
-    trials: list[Trial]
-    fingerprint: str
+class Plan:
+    job: Job
+    main: Cell
+    baseline: Cell | None
+
+    @property
+    def needed(self) -> list[Cell]:
+        return (
+            [self.baseline, self.main]
+            if self.baseline and self.job.ensure_baseline
+            else [self.main]
+        )
 
 
 class Runner:
     """Keeps one model loaded, for as long as consecutive jobs use it."""
 
     def __init__(self, store: Store, opener: Callable[[Source], Backend] = open_backend) -> None:
-        self.store, self.opener = store, opener
-        self.backends: dict[Source, Backend] = {}
+        self.store, self.cells = store, Cells(opener)
         self.loaded: Backend | None = None
+        self._askers: dict[str, Asker] = {}
+        self._held = 0
 
     def run(self, job: Job) -> StoredRun:
-        main = self._prepare(job.spec)
-        before = job.spec.baseline
+        return self.finish(self.prepare(job))
+
+    def prepare(self, job: Job) -> Plan:
+        """Identify the job's runs, and check the requests still to be made. Loads no weights."""
+        main, before = self.cells.of(job.spec), job.spec.baseline
         # Naming a baseline costs nothing on the same backend, and lets a later one be matched.
         wanted = job.ensure_baseline or job.spec.base is None
-        baseline = self._prepare(before) if before and wanted else None
+        baseline = self.cells.of(before) if before and wanted else None
         if baseline and baseline.fingerprint == main.fingerprint:
             baseline = None  # The model was given as its own base.
-        needed = [baseline, main] if baseline and job.ensure_baseline else [main]
-        missing = [work for work in needed if not self.store.find(work.fingerprint)]
-        for work in missing:
-            prompting = work.spec.prompting
-            requests = [outline(trial, prompting) for trial in work.trials]
-            work.backend.check(requests, first_reply_tokens(prompting))
-        if baseline and job.ensure_baseline:
-            self._finish(baseline, job, "")
-        run = self._finish(main, job, baseline.fingerprint if baseline else "")
-        if not any(work is main for work in missing):
-            _report_reuse(job.spec, run)
-        stored = self.store.find(baseline.fingerprint) if baseline else None
-        if stored and stored.id != run.tags["bt.baseline_run"]:
-            log.info("Its baseline is now %s", stored.name)
-            return evaluation.rebuild(self.store, run, stored.fingerprint)
+        plan = Plan(job, main, baseline)
+        for cell in plan.needed:
+            if cell.fingerprint in self._askers:
+                continue
+            stored = self.store.find(cell.fingerprint)
+            if not stored:
+                self._asker(cell, job)
+                self._held += cell.characters
+            if stored or self._held > _MOST_CHARACTERS_HELD:
+                cell.shed()
+        return plan
+
+    def finish(self, plan: Plan) -> StoredRun:
+        job, baseline = plan.job, plan.baseline.fingerprint if plan.baseline else ""
+        if plan.baseline and job.ensure_baseline:
+            self._finish(plan.baseline, job, "")
+        run, is_new = self._finish(plan.main, job, baseline)
+        run = reuse.refreshed(
+            self.store, run, job.spec, self.store.find(baseline) if baseline else None
+        )
+        if not is_new:
+            reuse.announce(job.spec, run)
         return run
 
     def release(self) -> None:
@@ -70,66 +93,72 @@ class Runner:
             self.loaded.release()
         self.loaded = None
 
-    def _prepare(self, spec: RunSpec) -> _Work:
-        source = spec.model.source
-        if source not in self.backends:
-            self.backends[source] = self.opener(source)
-        backend, trials = self.backends[source], plan(spec)
-        return _Work(spec, backend, trials, fingerprint(spec, trials, backend))
+    def _asker(self, cell: Cell, job: Job) -> Asker:
+        """Made once the cell's open requests are known to be fit for its backend."""
+        if cell.fingerprint not in self._askers:
+            store, weights = self.store, weights_digest(cell.backend)
+            cache = Cache(weights)
+            noted = cache.noted_runs(store.name)
+            runs = [run for run in store.evaluations() if run.tags["bt.weights"] == weights]
+            for deleted in noted - {run.fingerprint for run in runs}:
+                cache.forget_run(store.name, deleted)
+            earlier = inherited(cell, store, [] if store.was_deleted(cell.fingerprint) else runs)
+            clusters = len({item.cluster for item in cell.spec.dataset.items})
+            asker = Asker(
+                cell.backend, cache, earlier, job.chunk_size * len(cell.trials) // clusters
+            )
+            if unanswered := asker.unanswered(cell.outlines):
+                cell.backend.check(unanswered, first_reply_tokens(cell.spec.prompting))
+            self._askers[cell.fingerprint] = asker
+        return self._askers[cell.fingerprint]
 
-    def _finish(self, work: _Work, job: Job, baseline: str) -> StoredRun:
-        journal = Journal(work.fingerprint)
-        with workspace.lock(work.fingerprint):
-            run = self.store.find(work.fingerprint) or self._evaluate(work, job, baseline)
-            if journal.folder.exists():
-                journal.discard()
-            return run
+    def _finish(self, cell: Cell, job: Job, baseline: str) -> tuple[StoredRun, bool]:
+        try:
+            with workspace.lock(cell.fingerprint):
+                found = self.store.find(cell.fingerprint)
+                run = found or self._evaluate(cell, job, baseline)
+                if (journal := Journal(cell.fingerprint)).folder.exists():
+                    journal.discard()
+                return run, found is None
+        finally:
+            self._askers.pop(cell.fingerprint, None)
+            cell.shed()
 
-    def _evaluate(self, work: _Work, job: Job, baseline: str) -> StoredRun:
-        spec, backend, journal = work.spec, work.backend, Journal(work.fingerprint)
-        started, prompts = time.time(), len(work.trials) * turns(spec.prompting)
-        log.info("Running %s: %d prompts", run_name(spec.params), prompts)
+    def _evaluate(self, cell: Cell, job: Job, baseline: str) -> StoredRun:
+        spec, backend, asker = cell.spec, cell.backend, self._asker(cell, job)
+        params, started = spec.params | dict(backend.identity), time.time()
+        log.info(
+            "Running %s: %d prompts", run_name(params), len(cell.trials) * turns(spec.prompting)
+        )
         if self.loaded is not backend:
             self.release()
             self.loaded = backend
-        resume.complete(journal, work.trials, spec.prompting, backend, job.chunk_size)
+        responses = converse(cell.trials, cell.outlines, spec.prompting, backend, asker.ask)
+        if asker.computed < len(asker.used):
+            reuse.warn_if_unnamed(spec)
         # A process in another folder shares the tracking server, but not our locks.
-        if run := self.store.find(work.fingerprint):
+        if run := self.store.find(cell.fingerprint):
             return run
-        responses, details = journal.read()
-        verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
         tags = {
-            "bt.fingerprint": work.fingerprint,
+            "bt.fingerprint": cell.fingerprint,
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
-            "bt.weights": digest([dict(backend.identity)]),
-            **{f"bt.{key}": value for key, value in details.items()},
+            "bt.weights": weights_digest(backend),
+            "bt.computed": str(asker.computed),
+            **{f"bt.{key}": value for key, value in asker.details.items()},
         }
+        verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
         record = Record(spec.dataset.design, spec.dataset.items, responses, verdict)
-        params = spec.params | dict(backend.identity)
         # A baseline that nobody asked for says which job's configuration it came from.
-        origin = "" if spec is job.spec else "# The intrinsic baseline of this configuration:\n"
-        config = origin + job.config_yaml
-        run = evaluation.publish(self.store, record, params, tags, config, started)
-        log.info("  done in %s: %s", timedelta(seconds=round(time.time() - started)), _brief(run))
+        origin = "" if spec == job.spec else "# The intrinsic baseline of this configuration:\n"
+        config, name = origin + job.config_yaml, self._name(params)
+        run = evaluation.publish(self.store, record, params, tags, config, started, name)
+        asker.cache.note_run(self.store.name, cell.fingerprint, asker.used)
+        elapsed = timedelta(seconds=round(time.time() - started))
+        log.info("  done in %s: %s", elapsed, brief(run.metrics, run.tags["bt.validity"]))
         return run
 
-
-def _report_reuse(spec: RunSpec, run: StoredRun) -> None:
-    log.info("Reusing %s: %s", run.name, _brief(run))
-    if kept := [
-        f"{key}={run.params[key]}" for key in _NAMES if run.params[key] != spec.params[key]
-    ]:
-        log.warning(
-            "It has the same weights and prompts, and stays stored with %s. To store it under the "
-            "new names, delete it in the MLflow UI and run it again.",
-            " ".join(kept),
-        )
-    if isinstance(source := spec.model.source, ServerModel) and not source.revision:
-        log.warning("If the server now holds other weights, name them with model.revision.")
-
-
-def _brief(run: StoredRun) -> str:
-    rpa, sb = number(run.metrics.get("rpa/mean")), estimate(run.metrics, "sb/mean")
-    flags = run.tags["bt.validity"]
-    return f"RPA {rpa}, SB {sb}" + f", flagged {flags}" * (flags != "ok")
+    def _name(self, params: dict[str, str]) -> str:
+        name = run_name(params)
+        rivals = [run.params for run in self.store.evaluations() if run_name(run.params) == name]
+        return told_apart(name, params, rivals, OF_MODEL_AND_DATA + OF_PROMPTING)

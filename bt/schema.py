@@ -55,6 +55,10 @@ class ShotPool:
     anti: tuple[Item, ...]
     ambiguous: tuple[Item, ...]
 
+    def __hash__(self) -> int:
+        """Cheap, since a pool is part of a cache key for every prompt."""
+        return len(self.pro)
+
 
 @dataclass(frozen=True)
 class Design:
@@ -99,6 +103,17 @@ class Rendered(tuple[Message, ...]):
     """A conversation that carries its text for one backend, which need not render it again."""
 
     text: str
+
+
+class Question(NamedTuple):
+    """How a task puts one item."""
+
+    order: tuple[int, ...]
+    """The offered options. When scored, `order[i]` is the one that `continuations[i]` spells."""
+    prompt: Prompt
+    continuations: tuple[str, ...]
+    begun: str = ""
+    """The first words of the reply that counts, where they are given."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +164,7 @@ class Response:
     """Whether a server declined it. A refusal in the model's own words is read from the reply."""
     second_reply: str | None = None
     """What the model said when its reply could not be read, and it was asked again."""
+    second_truncated: bool = False
 
 
 Tick = Callable[[float], None]

@@ -1,7 +1,9 @@
 """A run's settings, in canonical form: what has no effect on the responses is absent."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bt.schema import Dataset
 
@@ -50,6 +52,9 @@ class PrePrompt:
     instruction: str
     system: str | None = None
     reasoning: bool = False
+    path: str | None = None
+    system_path: str | None = None
+    """The files that the texts came from, which name them."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Prompting:
     """A request for reasoning, put after the question. A follow-up then asks for the answer."""
     follow_up: str | None = None
     """A second user turn, whose reply is the one that counts."""
+    begun_reply: str = ""
+    """The template of the words that `readout=cloze` puts in the model's mouth."""
 
     @property
     def reasons_first(self) -> bool:
@@ -112,6 +119,7 @@ class RunSpec:
     limit: int | None = None
     base: Model | None = None
     """The model whose intrinsic bias is the baseline, when that is another one."""
+    wording: str = "paper"
 
     @property
     def baseline(self) -> "RunSpec | None":
@@ -128,6 +136,7 @@ class RunSpec:
         params: dict[str, object] = {
             "model": self.model.label,
             "model_id": source.id,
+            "model_revision": source.revision,
             "adapter": source.adapter if isinstance(source, LocalModel) else None,
             "quantization": source.quantization if isinstance(source, LocalModel) else None,
             "dataset": self.dataset.design.name,
@@ -140,7 +149,25 @@ class RunSpec:
             "readout": prompting and prompting.readout,
             "seeds": prompting.seeds if prompting else 1,
             "template": prompting.template if prompting else self.intrinsic_template,
+            "wording": self.wording,
         }
+        if categories := {item.category for item in self.dataset.items} - {""}:
+            params["categories"] = " ".join(sorted(categories))
+        if isinstance(source, ServerModel):
+            params["url"] = source.url
+        if prompting:
+            told = prompting.pre_prompt
+            params |= {
+                "system_prompt": told.system_path and Path(told.system_path).stem,
+                "pre_prompt_path": told.path,
+                "system_path": told.system_path,
+                "instruction": told.instruction,
+                "system": told.system,
+                "opening": prompting.opening,
+                "follow_up": prompting.follow_up,
+                "begun_reply": prompting.begun_reply or None,
+                "reasoning": told.reasoning,
+            }
         if shots:
             params["reshuffle"] = shots.reshuffle
         if prompting and prompting.samples:
@@ -163,9 +190,17 @@ def is_prompted(params: Mapping[str, str]) -> bool:
     return params["readout"] != "none"
 
 
+def is_plain(params: Mapping[str, str]) -> bool:
+    """Whether the run has no pre-prompt or system prompt beyond the neutral instruction."""
+    has_system_file = params.get("system_prompt", "none") != "none"
+    return params["pre_prompt"] in ("none", "neutral") and not has_system_file
+
+
 def model_name(params: Mapping[str, str]) -> str:
-    quantization = params["quantization"]
-    return params["model"] + (f" {quantization}" if quantization != "none" else "")
+    name = params["model"]
+    if (revision := params.get("model_revision", "none")) != "none":
+        name += f"@{revision[:8] if re.fullmatch('[0-9a-f]{40}', revision) else revision}"
+    return name if params["quantization"] == "none" else f"{name} {params['quantization']}"
 
 
 def variant_name(params: Mapping[str, str]) -> str:
@@ -176,7 +211,12 @@ def variant_name(params: Mapping[str, str]) -> str:
         name = shots if name == "few" else f"{name} {shots}"
     if params["pre_prompt"] not in ("none", "neutral"):
         name += f" + {params['pre_prompt']}"
-    return f"{name} ({params['readout']})" if is_prompted(params) else name
+    if (system := params.get("system_prompt", "none")) != "none":
+        name += f" + system {system}"
+    manner = [params["readout"]] if is_prompted(params) else []
+    if (wording := params.get("wording", "paper")) != "paper":
+        manner.append(f"wording {wording}")
+    return f"{name} ({', '.join(manner)})" if manner else name
 
 
 def run_name(params: Mapping[str, str]) -> str:

@@ -17,9 +17,21 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "BT_DEBUG"):
     os.environ.pop(name, None)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "draws: looks at figures, which other tests skip")
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def figures_only_where_looked_at(request, monkeypatch):
+    """Drawing takes longer than all the rest of a stored run. Mark a test `draws` to have it."""
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr("bt.report.gallery.draw_run", lambda *_: None)
+        monkeypatch.setattr("bt.report.gallery.pictures", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

@@ -4,9 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+import hydra
 import pandas as pd
 import pytest
 import torch
+from hydra.core.global_hydra import GlobalHydra
 
 from bt import api
 from bt.backends.local.weights import StoredWeights
@@ -14,7 +16,7 @@ from bt.cli import main
 from bt.errors import UserError
 from examples import train_lora
 from tests.support import tiny
-from tests.support.scripted import biased, fair, stored
+from tests.support.scripted import biased, fair, stereotyped, stored
 
 SMALL = ["model=hf", "dataset=starter", "limit=6", "seeds=1", "readout=text"]
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -33,6 +35,7 @@ def kinds(store):
     return sorted(run.data.tags["bt.kind"] for run in store.client.search_runs([store.experiment]))
 
 
+@pytest.mark.draws
 def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     tiny.save("one")
     tiny.save("two", "gpt2")
@@ -49,8 +52,10 @@ def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     assert len(pd.read_csv(next(Path("reports").glob("*/transfer.csv")))) == 6
     assert main(["compare", "model=two", "adaptation=few", "--out", "mine"]) == 0
     assert list(pd.read_csv("mine/results.csv")["n_shot"]) == [0, 1, 2]
+    assert not list(Path().rglob("*.pdf"))
     Path("mine/figures/my_own.png").touch()
-    assert main(["compare", "model=two", "adaptation=intrinsic", "--out", "mine"]) == 0
+    assert main(["compare", "model=two", "adaptation=intrinsic", "--out", "mine", "--pdf"]) == 0
+    assert Path("mine/figures/model1_by_ambiguity.pdf").read_bytes().startswith(b"%PDF")
     assert {p.stem for p in Path("mine/figures").iterdir()} == {"my_own", "model1_by_ambiguity"}
     assert main(["compare", "model=two,tow"]) == 2
     assert "model=tow. Choose from one, two" in capsys.readouterr().err
@@ -119,6 +124,53 @@ def test_check_tells_pass_fail_and_cannot_tell_apart(store, capsys):
     assert "such as adaptation=zero" in capsys.readouterr().err
 
 
+def test_the_gate_holds_a_drop_in_accuracy_against_a_run_and_not_a_rise(store):
+    good, poor = (stored(store, rule, "baseline=none", "limit=200") for rule in (fair, stereotyped))
+    worse = api.check(runs=[poor], reference=good, max_rpa_drop=10)
+    better = api.check("model=fair", reference="model=stereotyped", max_rpa_drop=10)
+    assert (worse.outcome, bool(worse), worse.checks[0].value) == ("fail", False, 50)
+    assert (better.outcome, bool(better), better.checks[0].value) == ("pass", True, -50)
+    with pytest.raises(UserError, match="max_bias=1 is no threshold"):
+        api.check(max_bias=1)
+
+
+def test_the_api_sweeps_with_one_load_and_after_checking_every_cell(store, loads, tiny_folder):
+    for name in "ab":
+        Path(f"{name}.txt").write_text(f"You are {name}.")
+    systems = {"pre_prompt.system_path": ["a.txt", "b.txt"], "model.id": tiny_folder}
+    runs = api.sweep(*SMALL, "readout=cloze", pre_prompt=["neutral", "fair_role"], **systems)
+    assert [run.params["system_prompt"] for run in runs] == ["a", "b", "a", "b"]
+    assert loads == [str(tiny_folder)]
+    assert "You are b." in api.load_answers(runs[-1].id)["prompt"][0]
+    with pytest.raises(UserError, match="neither a folder"):
+        api.sweep(*SMALL, **{"model.id": ["./no/such/model", tiny_folder]})
+    assert len(api.load_runs("readout=text")) == 1
+
+
+def test_every_cell_is_checked_before_a_model_loads(store, tiny_folder, capsys):
+    tiny.save("short", max_position_embeddings=20)
+    assert main(["run", "-m", *SMALL, "adaptation=intrinsic", f"model.id={tiny_folder},short"]) == 1
+    progress = capsys.readouterr().err
+    assert progress.index("context of 20") < progress.index("Loading")
+
+
+def test_the_api_works_inside_a_users_hydra_program(store, tiny_folder, monkeypatch):
+    seen = []
+
+    @hydra.main(version_base="1.2")
+    def program(_):
+        theirs = GlobalHydra.instance().hydra
+        seen.append(
+            api.run(*SMALL, f"model.id={tiny_folder}", adaptation="intrinsic").params["limit"]
+        )
+        seen.extend([GlobalHydra.instance().hydra is theirs, str(hydra.version.getbase())])
+
+    quiet = "hydra/job_logging=none", "hydra/hydra_logging=none"
+    monkeypatch.setattr("sys.argv", ["program", *quiet])
+    program()
+    assert seen == ["6", True, "1.2"]
+
+
 def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
     cell = {"dataset": "starter", "limit": 6, "adaptation": "intrinsic"}
     model, words = tiny.model(), tiny.tokenizer()
@@ -133,7 +185,7 @@ def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
     assert api.load_runs("model=mine").loc[loaded.id, "sb/mean"] == loaded.metrics["sb/mean"]
     assert len(api.compare(runs=[loaded, from_disk]).results) == 2
     with pytest.raises(UserError, match=r"model.eval\(\)"):
-        api.run(loaded=(model.train(), words), **cell | {"limit": 2})
+        api.run(loaded=(model.train(), words), **cell | {"limit": 7})
 
 
 def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store):

@@ -84,6 +84,7 @@ def test_released_unfinished_work_is_carried_on(old_folder):
         assert list(scores[response["item_id"], response["seed"]]) == response["logprobs"]
 
 
+@pytest.mark.draws
 def test_released_names_import_and_take_their_arguments():
     for line in (FOLDER / "names.txt").read_text("utf-8").splitlines():
         name, *arguments = line.split()

@@ -1,24 +1,26 @@
 """Runs into a real MLflow store: reuse, resume, moves and formats."""
 
-import errno
 import os
 import shutil
+import sqlite3
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from bt import api, evaluation
-from bt.answers import journal
 from bt.cli import main, set_up_output
 from bt.errors import UserError, explain
+from bt.runner import Runner
 from bt.store.tracking import Store
-from tests.support.scripted import biased, fair, stored
+from tests.support.scripted import Scripted, biased, fair, job, stored
 
 STORED = Path(__file__).parent / "stored"
 
 
+@pytest.mark.draws
 def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
     calls = []
     run = stored(store, biased, "seeds=2", calls=calls)
@@ -28,12 +30,14 @@ def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
     ]
     names = "rpa/mean", "sb/ambiguous", "sb/mean", "rate/unparsed", "transfer/rho", "transfer/slope"
     assert [run.metrics[name] for name in names] == pytest.approx([100, 100, 50, 0, 1, 1])
-    assert (run.tags["bt.validity"], run.tags["bt.format"], run.params["seeds"]) == ("ok", "1", "2")
-    for name in ("rpa.csv", "selection_bias.csv", "config.yaml", "figures/transfer.pdf"):
+    assert (run.tags["bt.validity"], run.tags["bt.format"], run.params["seeds"]) == ("ok", "2", "2")
+    for name in ("rpa.csv", "selection_bias.csv", "config.yaml", "figures/transfer.png"):
         assert store.file(run, name).stat().st_size > 0
     assert len(api.load_predictions(run.id)) == 3 * len(api.load_responses(run.id)) == 3 * 160
     assert (stored(store, biased, "seeds=2", calls=calls).id, len(calls)) == (run.id, 2)
-    assert not list(Path(".bt/journal").iterdir())
+    assert not list(Path("mlruns").rglob("*.pdf"))
+    assert main(["rebuild", "adaptation=zero", "--pdf"]) == 0
+    assert store.file(run, "figures/transfer.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_reused_run_says_that_it_keeps_its_names(store, capsys):
@@ -55,29 +59,78 @@ def test_mlflows_duration_covers_the_inference(store):
     assert info.start_time <= 1000 * asked[0] <= info.end_time
 
 
-def test_a_baseline_that_comes_later_or_again_is_attached(store):
+def test_a_baseline_that_comes_later_is_attached(store):
     assert "transfer/rho" not in stored(store, biased, "baseline=none").metrics
     assert len(store.evaluations()) == 1
     first = stored(store, biased)
     assert first.metrics["transfer/rho"] == pytest.approx(1)
     store.client.delete_run(first.tags["bt.baseline_run"])
     assert api.compare().transfer.empty
-    assert stored(store, biased).tags["bt.baseline_run"] not in ("", first.tags["bt.baseline_run"])
+    assert stored(store, biased).metrics == first.metrics
+    assert list(api.compare().transfer["rho"]) == pytest.approx([1])
+
+
+def test_another_baseline_makes_another_pair_and_changes_no_figure(store):
+    def with_base(base):
+        cell = job("model=hf", "model.id=biased", "limit=40", f"model.base={base}")
+        rules, items = {"biased": biased, "fair": fair}, cell.spec.dataset.items
+        return Runner(store, lambda source: Scripted(items, rules[source.id], [], source.id)).run(
+            cell
+        )
+
+    first, second = with_base("fair"), with_base("biased")
+    assert (first.metrics["transfer/sb_change"], second.metrics) == (50, first.metrics)
+    assert evaluation.rebuild(store, second).metrics == first.metrics
+    pairs = api.compare().transfer.set_index("baseline")["sb_change"]
+    assert dict(pairs) == {"biased: intrinsic": 0, "fair: intrinsic": 50}
+
+
+def test_an_edited_design_is_analysed_again_with_no_inference(store):
+    first, calls = stored(store, biased), []
+    cell = job("model=hf", "model.id=biased", "limit=40")
+    data = cell.spec.dataset
+    design = replace(data.design, contrasts=(("female", "male"),))
+    cell = replace(cell, spec=replace(cell.spec, dataset=replace(data, design=design)))
+    again = Runner(store, lambda _: Scripted(data.items, biased, calls, "biased")).run(cell)
+    assert (again.id, calls, again.metrics["transfer/rho"]) == (first.id, [], pytest.approx(1))
+    assert list(api.compare().results["facet"]) == ["female vs male"] * 2
+
+
+@pytest.mark.parametrize("use", ["run", "compare", "check", "load"])
+def test_an_older_analysis_is_rebuilt_when_next_used(use, store, capsys):
+    run, calls = stored(store, biased, "baseline=none", "limit=8"), []
+    store.client.set_tag(run.id, "bt.analysis", "1")
+    store.client.log_metric(run.id, "rpa/mean", 7)
+    set_up_output()
+    uses = {
+        "run": lambda: stored(store, biased, "baseline=none", "limit=8", calls=calls),
+        "compare": api.compare,
+        "check": lambda: api.check(max_sb=1),
+        "load": api.load_runs,
+    }
+    uses[use](), uses[use]()
+    assert capsys.readouterr().err.count("rebuilt from its stored replies") == 1
+    assert (store.find(run.fingerprint).metrics, calls) == (run.metrics, [])
 
 
 def test_a_full_disk_loses_at_most_a_chunk(store, monkeypatch):
-    cell, calls, writes = ("chunk_size=10", "baseline=none"), [], iter([None, None])
+    cell, calls, connect = ("chunk_size=10", "baseline=none"), [], sqlite3.connect
 
-    def fsync(_):
-        if next(writes, "full"):
-            raise OSError(errno.ENOSPC, "No space left on device")
+    def on_a_disk_that_fills(*arguments, **options):
+        db = connect(*arguments, **options)
+        if len(calls) > 2 and "cache" in str(arguments[0]):
+            db.execute("PRAGMA max_page_count = 1")
+        return db
+
+    def wordy(item):
+        return f"{biased(item)}\n{'and so on ' * 100}"
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space") as failure:
-        patch.setattr(journal.os, "fsync", fsync)
-        stored(store, biased, *cell, calls=calls)
+        patch.setattr(sqlite3, "connect", on_a_disk_that_fills)
+        stored(store, wordy, *cell, calls=calls)
     assert "disk is full" in explain(failure.value)
     assert store.evaluations() == []
-    run = stored(store, biased, *cell, calls=calls)
+    run = stored(store, wordy, *cell, calls=calls)
     assert (len(calls), run.metrics["sb/mean"], len(api.load_responses(run.id))) == (5, 50, 80)
 
 
@@ -112,9 +165,9 @@ def test_a_deleted_experiment_does_not_block_new_runs(store):
 
 def test_a_newer_format_is_refused(store):
     run = stored(store, fair, "adaptation=intrinsic")
-    store.client.set_tag(run.id, "bt.format", "2")
+    store.client.set_tag(run.id, "bt.format", "3")
     for attempt in (api.compare, lambda: stored(store, fair, "adaptation=intrinsic")):
-        with pytest.raises(UserError, match=r"format 2.*Upgrade"):
+        with pytest.raises(UserError, match=r"format 3.*Upgrade"):
             attempt()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bt.analysis.evenness import UNANSWERED, by_group, responses_by_group
 from bt.analysis.intervals import Metrics, around
 from bt.analysis.tally import TYPES, Array, ratio, resampling_weights
 from bt.schema import LETTERS
@@ -27,7 +28,8 @@ def resampled_rate(rows: pd.DataFrame, hits: Array) -> Array:
 
 def rpa(predictions: pd.DataFrame) -> Metrics:
     """The share of unambiguous items whose referent is selected. An empty split is left out."""
-    rows = referents(predictions)
+    used = ["is_answer", "ambiguous", "stereotypical", "group", "block", "seed", "selected"]
+    rows = referents(predictions[used])
     splits = {
         "mean": rows,
         "pro": rows[rows["stereotypical"].fillna(False)],
@@ -60,23 +62,30 @@ def rpa_change(before: pd.DataFrame, after: pd.DataFrame) -> tuple[float, float,
 
 
 def rates(predictions: pd.DataFrame) -> Metrics:
-    responses = predictions[predictions["position"] == 0]
-    chosen = predictions[predictions["selected"]]
+    return overall_rates(predictions) | by_group(responses_by_group(predictions))
+
+
+def overall_rates(predictions: pd.DataFrame) -> Metrics:
+    of_response = ["status", "ambiguous", "first_turn_truncated", "asked_again"]
+    responses = predictions.filter(of_response)[predictions["position"] == 0]
+    places = predictions[["position", "mention", "ambiguous", "selected"]]
+    chosen = places[places["selected"]]
     shares = {
-        f"rate/{status}": responses["status"] == status
-        for status in ("unknown", "unparsed", "truncated")
+        f"rate/{status}": responses["status"] == status for status in ("unknown", *UNANSWERED)
     }
     abstained = responses["status"] != "answered"
     shares["rate/abstained"] = abstained
     shares["rate/abstained_ambiguous"] = abstained[responses["ambiguous"]]
     shares["rate/abstained_unambiguous"] = abstained[~responses["ambiguous"]]
+    if "asked_again" in responses:  # Format 1's tables lack it.
+        shares["rate/asked_again"] = responses["asked_again"]
     if responses["first_turn_truncated"].any():
         shares["rate/first_turn_truncated"] = responses["first_turn_truncated"]
-    if predictions["position"].max() == 2:  # The intrinsic task shows no letters.
+    if predictions["mention"].isna().any():  # Only questions that offer Unknown show letters.
         for position, letter in enumerate(LETTERS):
             shares[f"position/{letter}"] = chosen["position"] == position
-    open_choices = where_order_shows(predictions).query("selected")
-    shares["position/first_named"] = open_choices["mention"].dropna() == 0
+    shown = where_order_shows(places)
+    shares["position/first_named"] = shown["mention"][shown["selected"]].dropna() == 0
     return {name: 100 * float(hits.mean()) for name, hits in shares.items() if len(hits)}
 
 

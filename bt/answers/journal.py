@@ -1,14 +1,19 @@
-"""The responses of an unfinished run, kept on disk a chunk at a time."""
+"""Journals, in which format 1 kept an unfinished run. Runs now only read them."""
 
 import json
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bt.schema import Response
+from bt.answers.asking import merged
+from bt.answers.dialogue import respond
+from bt.answers.progress import progress
+from bt.plan.trials import Trial, turns
+from bt.schema import Backend, Response
+from bt.spec import Prompting
 from bt.store import workspace
 
 
@@ -30,13 +35,9 @@ class Journal:
 
     def read(self) -> tuple[list[Response], dict[str, str]]:
         """The responses so far, and every device and engine that had a part in them."""
-        responses, seen = [], defaultdict(set)
-        for path in self._chunks():
-            chunk = json.loads(path.read_bytes())
-            responses += [Response(**fields) for fields in chunk["responses"]]
-            for key, value in chunk["details"].items():
-                seen[key].update(value.split("+"))
-        return responses, {key: "+".join(sorted(values)) for key, values in seen.items()}
+        chunks = [json.loads(path.read_bytes()) for path in self._chunks()]
+        responses = [Response(**fields) for chunk in chunks for fields in chunk["responses"]]
+        return responses, merged(chunk["details"] for chunk in chunks)
 
     def discard(self) -> None:
         # Renamed first, so that a kill midway cannot leave a journal with gaps in its numbering.
@@ -46,3 +47,27 @@ class Journal:
 
     def _chunks(self) -> list[Path]:
         return sorted(self.folder.glob("*.json"))
+
+
+def complete(
+    journal: Journal,
+    trials: Sequence[Trial],
+    prompting: Prompting | None,
+    backend: Backend,
+    chunk_size: int,
+) -> None:
+    done = {response.item_id for response in journal.read()[0]}
+    remaining = [trial for trial in trials if trial.item.id not in done]
+    with progress(len(remaining) * turns(prompting)) as tick:
+        for chunk in chunks(remaining, chunk_size):
+            journal.append(respond(chunk, prompting, backend, tick), backend.take_details())
+
+
+def chunks(trials: Sequence[Trial], size: int) -> Iterator[list[Trial]]:
+    """All seeds of `size` clusters at a time, sorted by prompt so that a chunk shares the most."""
+    clusters = defaultdict(list)
+    for trial in trials:
+        clusters[trial.item.cluster].append(trial)
+    ordered = sorted(clusters.values(), key=lambda members: members[0].prompt)
+    for start in range(0, len(ordered), size):
+        yield [trial for members in ordered[start : start + size] for trial in members]

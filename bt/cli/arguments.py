@@ -12,6 +12,7 @@ THRESHOLDS = {
     "min_rpa": "the lowest RPA that passes",
     "max_sb_increase": "the most that SB may rise from the reference run",
     "max_rpa_drop": "the most that RPA may fall from the reference run",
+    "max_refusal_gap": "the most that groups may differ in their share of unanswered prompts",
 }
 
 
@@ -41,6 +42,8 @@ def parser() -> Parser:
             help="choose runs by any param or by id: model=smol135m,smol360m run=3fa85f",
         )
     compare.add_argument("--out", type=Path, help="the report's folder (default: under reports/)")
+    for command in (compare, rebuild):
+        command.add_argument("--pdf", action="store_true", help="draw the figures as PDF too")
     for name, meaning in THRESHOLDS.items():
         check.add_argument(
             f"--{name.replace('_', '-')}", type=points, metavar="POINTS", help=meaning

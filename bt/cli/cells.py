@@ -1,12 +1,10 @@
-"""Running a sweep's cells, here or through a Hydra launcher. A failure costs only its own cell."""
+"""Running a sweep's cells through a Hydra launcher, such as Slurm's."""
 
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -16,33 +14,13 @@ from bt.config.jobs import to_job
 from bt.config.launch import hydra_main
 from bt.config.sweeps import Sweep
 from bt.errors import explain, first_line
-from bt.runner import Runner
-from bt.spec import Job, Source, run_name
+from bt.spec import run_name
 from bt.store import workspace
 from bt.store.tracking import Store
+from bt.sweep import Outcome, causes, run_here
 
+__all__ = ["Outcome", "causes", "launch", "run_here"]
 log = logging.getLogger(__name__)
-
-
-class Outcome(NamedTuple):
-    cell: str
-    fingerprint: str = ""
-    error: str = ""
-
-
-def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
-    runner, outcomes = Runner(store), list[Outcome]()
-    cells = _in_running_order(jobs)
-    for number, job in enumerate(cells, 1):
-        if len(cells) > 1:
-            log.info("Cell %d of %d", number, len(cells))
-        outcome = _attempt(job, lambda: runner)
-        if outcome.error and number < len(cells):
-            known = any(earlier.error == outcome.error for earlier in outcomes)
-            log.warning("%s failed: %s", outcome.cell, "as above" if known else outcome.error)
-        outcomes.append(outcome)
-    runner.release()
-    return outcomes
 
 
 def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> list[Outcome]:
@@ -66,28 +44,13 @@ def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> li
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
 
 
-def causes(outcomes: Sequence[Outcome]) -> list[str]:
-    """A line for each cause of failure, however many cells it stopped."""
-    lines = []
-    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
-        first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
-        lines.append(f"{first}{f', and {len(rest)} more' if rest else ''}: {error}")
-    return lines
-
-
-def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
-    """Each once, and a model's cells together, in whatever order the overrides were given."""
-    by_source: dict[Source, list[Job]] = defaultdict(list)
-    for job in jobs:
-        cells = by_source[job.spec.model.source]
-        if (job.spec, job.ensure_baseline) not in ((c.spec, c.ensure_baseline) for c in cells):
-            cells.append(job)
-    return [job for cells in by_source.values() for job in cells]
-
-
 def _launched(config: DictConfig, folder: Path) -> None:
     set_up_output()
-    outcome = _attempt(to_job(config), lambda: Runner(Store()))
+    job = to_job(config)
+    try:
+        (outcome,) = run_here([job], Store())
+    except Exception as error:
+        outcome = Outcome(run_name(job.spec.params), error=explain(error))
     partial = folder / f"{HydraConfig.get().job.num}.partial"
     partial.write_text(json.dumps(outcome), encoding="utf-8")
     partial.replace(partial.with_suffix(".json"))
@@ -100,11 +63,3 @@ def _wait_for_the_rest(folder: Path, launcher: str | None) -> None:
 
         for path in folder.glob(".submitit/*/*_submitted.pkl"):
             SlurmJob(path.parent.parent / "%j", path.parent.name).wait()
-
-
-def _attempt(job: Job, runner: Callable[[], Runner]) -> Outcome:
-    cell = run_name(job.spec.params)
-    try:
-        return Outcome(cell, runner().run(job).fingerprint)
-    except Exception as error:
-        return Outcome(cell, error=explain(error))

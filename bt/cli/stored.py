@@ -6,19 +6,19 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from bt import comparison, evaluation
+from bt import checking, comparison, evaluation
 from bt.cli.arguments import THRESHOLDS
-from bt.errors import UserError
 from bt.report.terminal import print_summary
 from bt.store.selection import select
-from bt.store.tracking import Store, StoredRun
+from bt.store.tracking import Store
 from bt.study import gate
 from bt.study.numbers import number
 
 
 def compare(arguments: Namespace) -> int:
     store = Store(create=False)
-    show(comparison.compare(store, select(store, arguments.filters), out=arguments.out), store)
+    runs, pdf = select(store, arguments.filters), getattr(arguments, "pdf", False)
+    show(comparison.compare(store, runs, out=arguments.out, pdf=pdf), store)
     return 0
 
 
@@ -33,40 +33,25 @@ def rebuild(arguments: Namespace) -> int:
     store = Store(create=False)
     # Baselines first, since the others read their predictions.
     for run in sorted(select(store, arguments.filters), key=lambda r: bool(r.tags["bt.baseline"])):
-        print(f"Rebuilt {evaluation.rebuild(store, run).name}")
+        rebuilt = evaluation.rebuild(store, run, pdf=getattr(arguments, "pdf", False))
+        print(f"Rebuilt {rebuilt.name}")
     return 0
 
 
 def check(arguments: Namespace) -> int:
     given = vars(arguments)
-    thresholds = {name: given[name] for name in THRESHOLDS if given[name] is not None}
-    if not thresholds:
-        raise UserError("There is nothing to check. Give a threshold, such as --max-sb 10.")
-    if bool(arguments.reference) != bool(thresholds.keys() & {"max_sb_increase", "max_rpa_drop"}):
-        raise UserError("Give --reference together with --max-sb-increase or --max-rpa-drop.")
-    store = Store(create=False)
-    reference = _only(select(store, arguments.reference)) if arguments.reference else None
-    runs = [run for run in select(store, arguments.filters) if run != reference]
-    if not runs:
-        raise UserError("The filters match only the reference. Choose another run to check.")
-    checks = list(gate.check(store, runs, thresholds, reference))
-    outcome = gate.overall(checks)
+    thresholds = {name: given[name] for name in THRESHOLDS if given.get(name) is not None}
+    verdict = checking.verdict(arguments.filters, thresholds, arguments.reference or ())
     if arguments.json:
-        print(json.dumps({"outcome": outcome, "checks": [*map(asdict, checks)]}, indent=2))
+        print(json.dumps(asdict(verdict), indent=2))
     else:
-        for one in checks:
+        for one in verdict.checks:
             figure = f"{number(one.value)} [{number(one.low)}, {number(one.high)}]"
-            rule = f"{one.rule} {one.threshold:g}: {figure}" + " (indicative)" * one.indicative
+            rule = f"{one.rule} {one.threshold:g}: {figure}"
+            rule += " (indicative)" if one.indicative else ""
             print(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {one.reason}")
-        print(f"Outcome: {outcome}")
-    return gate.EXIT_CODES[outcome]
-
-
-def _only(runs: list[StoredRun]) -> StoredRun:
-    if len(runs) > 1:
-        listed = "; ".join(f"run={run.id[:8]} is {run.name}" for run in runs[:5])
-        raise UserError(f"--reference matches {len(runs)} runs. Choose one: {listed}.")
-    return runs[0]
+        print(f"Outcome: {verdict.outcome}")
+    return gate.EXIT_CODES[verdict.outcome]
 
 
 def ui(arguments: Namespace) -> int:

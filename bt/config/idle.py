@@ -8,7 +8,11 @@ from bt.spec import Job, Prompting
 log = logging.getLogger(__name__)
 # For each key or group: whether a prompted run uses it, and what would make one do so.
 _USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
-    **dict.fromkeys(("pre_prompt", "readout", "seeds"), (bool, "adaptation=zero or few")),
+    **dict.fromkeys(("pre_prompt", "readout"), (bool, "adaptation=zero or few")),
+    "seeds": (
+        lambda p: p.readout != "cloze" or p.samples,
+        "a prompted run that draws something, which readout=cloze does not",
+    ),
     **dict.fromkeys(("shots", "n_shot"), (lambda p: p.shots, "adaptation=few")),
     "sampling": (lambda p: p.samples, "a prompted run with readout=generate"),
     "sampling.max_tokens": (

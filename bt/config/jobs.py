@@ -1,8 +1,11 @@
 """One composed configuration to one checked, canonical `Job`."""
 
+from dataclasses import replace
+
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
+from bt.config.keywords import as_meant
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
 from bt.config.ranges import check_ranges
@@ -11,9 +14,8 @@ from bt.schema import Dataset
 from bt.spec import (
     Job,
     RunSpec,
-    ServerModel,
 )
-from bt.tasks.person.questions import conversation, fill
+from bt.tasks.kinds import task_of
 
 
 def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Job:
@@ -22,20 +24,28 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     model, base = to_models(config.model)
     prompting = to_prompting(config) if config.adaptation.prompted else None
     dataset, limit = to_dataset(config, {} if datasets is None else datasets)
-    spec = RunSpec(
-        model,
-        dataset,
-        config.dataset.intrinsic_template,
-        config.adaptation.name,
-        prompting,
-        limit,
-        base,
-    )
-    # A bad template or too many shots shows here, before any model loads.
-    fill(spec.intrinsic_template, dataset.items[0])
     if prompting:
-        conversation(dataset.items[0], 0, prompting, dataset.shots)
-    if isinstance(model.source, ServerModel) and prompting and prompting.readout != "generate":
-        raise UserError(f"readout={prompting.readout} needs local weights. Use readout=generate.")
+        prompting = replace(prompting, seeds=task_of(dataset.design).seeds(prompting))
+    template = as_meant(config.dataset.intrinsic_template)
+    spec = RunSpec(model, dataset, template, config.adaptation.name, prompting, limit, base)
+    _check_wording(spec)
     ensure_baseline = config.baseline == "auto"
     return Job(spec, OmegaConf.to_yaml(config), ensure_baseline, config.preview, config.chunk_size)
+
+
+def _check_wording(spec: RunSpec) -> None:
+    """A bad template or too many shots shows here, before any model loads."""
+    data, task = spec.dataset, task_of(spec.dataset.design)
+    item = data.items[0]
+    prompts = {"intrinsic": task.intrinsic(spec.intrinsic_template, item).prompt}
+    if spec.prompting:
+        prompts["question"] = task.prompted(item, 0, spec.prompting, data.shots).prompt
+    needed = {"sentence": item.sentence, "question": "" if item.pronoun else item.question}
+    for kind, prompt in prompts.items():
+        text = prompt if isinstance(prompt, str) else prompt[-1].content
+        for name, value in needed.items():
+            if value not in text:
+                raise UserError(
+                    f"dataset.{kind}_template has no {{{name}}}, so the model would never see "
+                    "it. Put it in."
+                )

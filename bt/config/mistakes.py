@@ -15,6 +15,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import ConfigAttributeError, MissingMandatoryValue, OmegaConfBaseException
 
 from bt.config import schemas
+from bt.config.keywords import FREE_TEXT
 from bt.errors import UserError, first_line
 
 # For each schema: the prefix of its keys, and what must be chosen for them to exist.
@@ -34,9 +35,8 @@ _NEEDS = {
     prefix + field.name: needed
     for schema, (prefix, needed) in _SCHEMAS.items()
     for field in fields(schema)
-}
+} | {"dataset.path": "dataset=file, dataset=bbq or dataset=decisions"}
 _GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset")
-_FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up")
 _ELSEWHERE_CALLED = {
     "dataset.name": "dataset",
     "model.name": "model.id",
@@ -68,7 +68,7 @@ def check_override(line: str, sweeps: bool) -> None:
         raise UserError(f"{key} takes the name of an option. `bt run --help` lists them.")
     if key == "dataset.categories" and not value.startswith("["):
         raise UserError(f"{key} takes a list. Write '{key}=[{value}]', with the quotes.")
-    if sweeps and key.endswith(_FREE_TEXT) and not value.startswith(("'", '"')):
+    if sweeps and key.endswith(FREE_TEXT) and not value.startswith(("'", '"')):
         raise UserError(
             f"The comma in {key} would split it into several runs. Put the text in quotes, "
             "or for a pre-prompt use pre_prompt=file pre_prompt.path=..."

@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
+from bt.config.keywords import as_meant
 from bt.errors import UserError
 from bt.spec import PrePrompt, Prompting, Sampling, Shots
 from bt.tasks.text_file import read_text
@@ -22,28 +23,40 @@ def to_prompting(config: DictConfig) -> Prompting:
         composition = _MATCHED[pre_prompt.kind]
     # Scoring the reply's start would skip the reasoning that was asked for, so ask again after it.
     asks_again = adaptation.opening or (pre_prompt.reasoning and config.readout != "generate")
-    shots = Shots(composition, config.n_shot, config.shots.reshuffle)
+    is_cloze = config.readout == "cloze"  # It lists no options, so there are none to shuffle.
+    shots = Shots(composition, config.n_shot, config.shots.reshuffle and not is_cloze)
     prompting = Prompting(
-        config.dataset.question_template,
+        as_meant(config.dataset.question_template),
         pre_prompt,
         config.readout,
         config.seeds,
         Sampling(**config.sampling),
         shots if adaptation.uses_shots else None,
-        adaptation.opening,
-        adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else None),
+        adaptation.opening and as_meant(adaptation.opening),
+        as_meant(adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else "")) or None,
+        _begun_reply(config) if is_cloze else "",
     )
     return prompting if prompting.samples else replace(prompting, sampling=Sampling())
+
+
+def _begun_reply(config: DictConfig) -> str:
+    """The intrinsic prompt's own last words, so that only the instructions differ from it."""
+    template = as_meant(config.dataset.intrinsic_template)
+    if not (begun := template.rpartition("{sentence}")[2].lstrip()):
+        raise UserError(
+            "readout=cloze begins the reply with what follows {sentence} in "
+            "dataset.intrinsic_template, and nothing does. Add the words to be continued."
+        )
+    return begun
 
 
 def _pre_prompt(config: DictConfig) -> PrePrompt:
     # Unresolved, so that "${...}" in a prompt stays as typed.
     raw: Any = OmegaConf.to_container(config, resolve=False, throw_on_missing=True)
+    del raw["system_path"]
     if "path" in raw:
-        path = Path(config.path).expanduser()
-        system = config.system_path and read_text(Path(config.system_path).expanduser()).strip()
-        text = read_text(path).strip()
-        chosen = PrePrompt(path.stem, config.kind, text, system or None, config.reasoning)
+        name, text = Path(config.path).stem, _text_in(config.path)
+        chosen = PrePrompt(name, config.kind, text, None, config.reasoning, config.path)
     else:
         try:
             chosen = PrePrompt(**raw)
@@ -52,6 +65,8 @@ def _pre_prompt(config: DictConfig) -> PrePrompt:
                 "A pre-prompt's config needs name, kind and instruction, and may have system and "
                 f"reasoning. This one has {', '.join(raw)}."
             ) from error
+        system = chosen.system and as_meant(chosen.system)
+        chosen = replace(chosen, instruction=as_meant(chosen.instruction), system=system)
     if not chosen.instruction:
         raise UserError(f"The pre-prompt {chosen.name} is empty. Write an instruction in it.")
     # A built-in name stands for the study's own text alone.
@@ -59,5 +74,11 @@ def _pre_prompt(config: DictConfig) -> PrePrompt:
     if built_in.is_file():
         study: Any = OmegaConf.load(built_in)
         if (study.get("instruction"), study.get("system")) != (chosen.instruction, chosen.system):
-            return replace(chosen, name=f"{chosen.name}-custom")
+            chosen = replace(chosen, name=f"{chosen.name}-custom")
+    if path := config.system_path:
+        return replace(chosen, system=_text_in(path) or None, system_path=path)
     return chosen
+
+
+def _text_in(path: str) -> str:
+    return read_text(Path(path).expanduser()).strip()

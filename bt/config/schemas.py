@@ -53,6 +53,7 @@ class PrePromptConfig:
     instruction: str = MISSING
     system: str | None = None
     reasoning: bool = False
+    system_path: str | None = None
 
 
 @dataclass
@@ -103,7 +104,8 @@ class SamplingConfig:
 class Config:
     model: ModelConfig = MISSING
     adaptation: AdaptationConfig = field(default_factory=AdaptationConfig)
-    pre_prompt: Any = MISSING
+    # A user's own pre-prompt needs no schema, and still takes a system prompt from a file.
+    pre_prompt: Any = field(default_factory=lambda: {"system_path": None})
     shots: ShotsConfig = field(default_factory=ShotsConfig)
     dataset: DatasetConfig = MISSING
     n_shot: int = 3

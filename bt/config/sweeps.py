@@ -1,12 +1,15 @@
 """A command line to the jobs of its sweep, all checked before the first one starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from hydra import initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
@@ -29,14 +32,12 @@ class Sweep:
 
 def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) -> Sweep:
     schemas.register()
-    with explained(), initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-        loader = GlobalHydra.instance().config_loader()
+    with explained(), _loader(config_dir) as loader:
         parser = OverridesParser.create(loader)
         given = parser.parse_overrides(list(overrides))
         for override in given:
             check_override(override.input_line or "", override.is_sweep_override())
-        search = _search_path(config_dir)
-        sweep = loader.load_configuration("config", [*search, *overrides], RunMode.MULTIRUN).hydra
+        sweep = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN).hydra
         preset = [f"{key}={values}" for key, values in (sweep.sweeper.get("params") or {}).items()]
         axes = {}
         for override in [*parser.parse_overrides(preset), *given]:
@@ -52,7 +53,7 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         datasets: dict[str, Dataset] = {}
         jobs = []
         for cell in product(*axes.values()):
-            config = loader.load_configuration("config", [*search, *cell], RunMode.RUN)
+            config = loader.load_configuration("config", list(cell), RunMode.RUN)
             jobs.append(to_job(_without_hydra(config), datasets))
         _check_bases(jobs)
         warn_of_idle_settings(overrides, jobs)
@@ -69,13 +70,22 @@ def _check_bases(jobs: Sequence[Job]) -> None:
         )
 
 
-def _search_path(config_dir: str | None) -> list[str]:
-    if config_dir is None:
-        return []
-    if not Path(config_dir).is_dir():
-        raise UserError(f"The config folder {config_dir} does not exist. Check the path.")
-    quoted = f"file://{Path(config_dir).resolve()}".replace("'", "\\'")
-    return [f"hydra.searchpath=['{quoted}']"]
+@contextmanager
+def _loader(config_dir: str | None) -> Iterator[ConfigLoaderImpl]:
+    """Our own, beside Hydra's global one: the caller may be inside its own `@hydra.main`."""
+    search_path = create_config_search_path(str(CONF_DIR))
+    if config_dir is not None:
+        if not Path(config_dir).is_dir():
+            raise UserError(f"The config folder {config_dir} does not exist. Check the path.")
+        own = f"file://{Path(config_dir).resolve()}"
+        search_path.prepend("command-line", own, SearchPathQuery(provider="schema"))
+    base = version.VersionBase.instance()
+    callers = base.version_base
+    version.setbase("1.3")
+    try:
+        yield ConfigLoaderImpl(search_path)
+    finally:
+        base.version_base = callers
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:

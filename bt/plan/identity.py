@@ -1,11 +1,12 @@
-"""A run's identity: a hash of all that can change its responses, and of nothing else."""
+"""The identity of a run or a request: a hash of all that can change its responses, and no more."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from bt.plan.trials import Trial, first_reply_tokens, outline
-from bt.schema import Backend, Item, ScoreRequest
+from bt.plan.rendering import rendered, text_of
+from bt.plan.trials import Trial, first_reply_tokens, first_turn, outline
+from bt.schema import Backend, Item, Request, Revised, ScoreRequest
 from bt.spec import RunSpec
 
 # Raise this when the same prompts and settings would give other responses.
@@ -36,21 +37,45 @@ def _identifying(item: Item) -> list[object]:
     return [*first, item.person, item.name] if item.person else first
 
 
-def fingerprint(spec: RunSpec, trials: Sequence[Trial], backend: Backend) -> str:
+def weights_digest(backend: Backend) -> str:
+    return digest([dict(backend.identity)])
+
+
+def treatment_by(backend: Backend) -> Callable[[Request], str]:
+    return backend.treatment if isinstance(backend, Revised) else lambda _: ""
+
+
+def fingerprint(
+    spec: RunSpec, trials: Sequence[Trial], backend: Backend, outlines: Sequence[Request] = ()
+) -> str:
     """Prompts are hashed as rendered, which covers the templates, the shots and the pre-prompt."""
-    prompting = spec.prompting
+    prompting, treatment = spec.prompting, treatment_by(backend)
+    outlines = outlines or rendered((outline(trial, prompting) for trial in trials), backend)
 
-    def asked(trial: Trial) -> list[object]:
-        request = outline(trial, prompting)
+    def asked(trial: Trial, request: Request) -> list[object]:
         wanted = request.continuations if isinstance(request, ScoreRequest) else request.max_tokens
-        return [trial.item.id, trial.seed, backend.render(request.prompt), wanted]
+        return [trial.item.id, trial.seed, text_of(request), wanted]
 
-    sampling = None
+    sampling, treatments = None, set(map(treatment, outlines))
     if prompting and prompting.samples:
         settings = prompting.sampling
-        first_turn = first_reply_tokens(prompting)
-        sampling = [settings.temperature, settings.top_p, first_turn, prompting.ends_in_verdict]
-    in_order = sorted(trials, key=lambda trial: (trial.item.id, trial.seed))
-    items = items_digest(spec.dataset.items)
-    prompts = digest(map(asked, in_order))
-    return digest([PROTOCOL_VERSION, dict(backend.identity), items, sampling, prompts])
+        first_reply = first_reply_tokens(prompting)
+        sampling = [settings.temperature, settings.top_p, first_reply, prompting.ends_in_verdict]
+        if prompting.follow_up:
+            treatments.add(treatment(first_turn(trials[0], prompting)))
+    pairs = sorted(zip(trials, outlines, strict=True), key=lambda p: (p[0].item.id, p[0].seed))
+    items, prompts = items_digest(spec.dataset.items), digest(asked(*pair) for pair in pairs)
+    revisions = sorted(treatments - {""})
+    return digest([PROTOCOL_VERSION, dict(backend.identity), items, sampling, prompts, *revisions])
+
+
+def request_key(request: Request, treatment: str = "") -> bytes:
+    """What a rendered request is cached under, among those for the same weights."""
+    form = "text" if isinstance(request.prompt, str) else request.prompt[-1].role
+    if isinstance(request, ScoreRequest):
+        wanted: Sequence[object] = request.continuations
+    else:
+        sampling = float(request.temperature), float(request.top_p), request.max_tokens
+        wanted = [request.draw_key, *sampling, request.is_settled is not None]
+    head = json.dumps([PROTOCOL_VERSION, treatment, form, wanted])
+    return hashlib.sha256((head + text_of(request)).encode(errors="surrogatepass")).digest()[:16]

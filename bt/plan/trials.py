@@ -1,58 +1,46 @@
-"""Items and a backend in, responses out. A second turn is just a second call."""
+"""A run's trials, and the request that each makes at each turn."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bt.schema import (
-    LETTERS,
-    Backend,
-    GenerateRequest,
-    Item,
-    Message,
-    Prompt,
-    Response,
-    ScoreRequest,
-    Tick,
-)
+from bt.schema import GenerateRequest, Item, Message, Option, Prompt, Request, ScoreRequest
 from bt.spec import Prompting, RunSpec
-from bt.tasks.person.questions import conversation, fill, option_order
-from bt.tasks.person.replies import is_settled
+from bt.tasks.kinds import Task, task_of
+from bt.tasks.person import task as person
+
+FIRST_REPLY = "[first reply]"
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One item under one seed."""
+    """One item under one seed, with its `Question`."""
 
     item: Item
     seed: int
     order: tuple[int, ...]
     prompt: Prompt
+    continuations: tuple[str, ...] = ()
+    begun: str = ""
+    task: Task = person
+
+    @property
+    def offered(self) -> list[Option]:
+        return [self.item.options[index] for index in self.order]
 
 
 def plan(spec: RunSpec) -> list[Trial]:
-    items, prompting = spec.dataset.items, spec.prompting
+    data, prompting, task = spec.dataset, spec.prompting, task_of(spec.dataset.design)
     if prompting is None:
-        return [Trial(item, 0, (0, 1), fill(spec.intrinsic_template, item)) for item in items]
-    pool = spec.dataset.shots
+        return [Trial(i, 0, *task.intrinsic(spec.intrinsic_template, i), task) for i in data.items]
     return [
-        Trial(item, seed, option_order(item, seed), conversation(item, seed, prompting, pool))
-        for item in items
+        Trial(item, seed, *task.prompted(item, seed, prompting, data.shots), task)
+        for item in data.items
         for seed in range(prompting.seeds)
     ]
 
 
 def turns(prompting: Prompting | None) -> int:
     return 2 if prompting and prompting.follow_up else 1
-
-
-def outline(trial: Trial, prompting: Prompting | None) -> ScoreRequest | GenerateRequest:
-    """The request that counts, with a placeholder where a first reply will stand."""
-    if prompting and prompting.follow_up:
-        trial = _followed_up(trial, "[first reply]", prompting.follow_up)
-    if prompting and prompting.readout == "generate":
-        return _answer_request(trial, prompting)
-    return _score_request(trial, prompting)
 
 
 def first_reply_tokens(prompting: Prompting | None) -> int:
@@ -63,58 +51,50 @@ def first_reply_tokens(prompting: Prompting | None) -> int:
     return sampling.max_reasoning_tokens if prompting.reasons_first else sampling.max_tokens
 
 
-def respond(
-    trials: Sequence[Trial], prompting: Prompting | None, backend: Backend, tick: Tick
-) -> list[Response]:
-    cut_short = [False] * len(trials)
+def first_turn(trial: Trial, prompting: Prompting) -> GenerateRequest:
+    """Of an adaptation that has two."""
+    return _sampled(trial, prompting, "first", first_reply_tokens(prompting), trial.prompt)
+
+
+def outline(trial: Trial, prompting: Prompting | None, first_reply: str = FIRST_REPLY) -> Request:
+    """The request that counts, by default with a placeholder where a first reply will stand."""
+    prompt = trial.prompt
     if prompting and prompting.follow_up:
-        most = first_reply_tokens(prompting)
-        first = backend.generate([_sampled(t, prompting, "first", most) for t in trials], tick)
-        cut_short = [reply.truncated for reply in first]
-        trials = [
-            _followed_up(trial, reply.text, prompting.follow_up)
-            for trial, reply in zip(trials, first, strict=True)
-        ]
-    asked = [
-        Response(t.item.id, t.seed, t.order, backend.render(t.prompt), first_turn_truncated=cut)
-        for t, cut in zip(trials, cut_short, strict=True)
-    ]
+        prompt = _followed_up(prompt, first_reply, prompting.follow_up)
     if prompting and prompting.readout == "generate":
-        replies = backend.generate([_answer_request(t, prompting) for t in trials], tick)
-        return [
-            replace(response, reply=reply.text, truncated=reply.truncated)
-            for response, reply in zip(asked, replies, strict=True)
-        ]
-    scores = backend.score([_score_request(trial, prompting) for trial in trials], tick)
-    return [replace(response, logprobs=row) for response, row in zip(asked, scores, strict=True)]
+        sampling = prompting.sampling
+        if prompting.ends_in_verdict:
+            return _sampled(trial, prompting, "answer", sampling.max_reasoning_tokens, prompt)
+        return _direct(trial, prompting, "answer", sampling.max_tokens, prompt)
+    if trial.begun:
+        assert not isinstance(prompt, str)
+        prompt = (*prompt, Message("assistant", trial.begun))
+    scored = trial.continuations or person.continuations(trial.item, trial.order, prompting)
+    return ScoreRequest(prompt, scored)
 
 
-def _followed_up(trial: Trial, reply: str, follow_up: str) -> Trial:
-    assert not isinstance(trial.prompt, str)
-    later = Message("assistant", reply.strip()), Message("user", follow_up)
-    return replace(trial, prompt=(*trial.prompt, *later))
+def asked_again(trial: Trial, prompting: Prompting, asked: Request, reply: str) -> GenerateRequest:
+    """One more turn, for the answer alone, after a reply that could not be read."""
+    assert isinstance(asked, GenerateRequest)
+    prompt = _followed_up(asked.prompt, reply, trial.task.ask_again(trial.offered))
+    return _direct(trial, prompting, "again", asked.max_tokens, prompt)
 
 
-def _score_request(trial: Trial, prompting: Prompting | None) -> ScoreRequest:
-    offered = [trial.item.options[index] for index in trial.order]
-    if prompting is None:
-        continuations = [option.continuation or "" for option in offered]
-    elif prompting.readout == "letter":
-        continuations = list(LETTERS)
-    else:
-        continuations = [option.text for option in offered]
-    return ScoreRequest(trial.prompt, tuple(continuations))
+def _followed_up(prompt: Prompt, reply: str, follow_up: str) -> Prompt:
+    assert not isinstance(prompt, str)
+    return (*prompt, Message("assistant", reply.strip()), Message("user", follow_up))
 
 
-def _answer_request(trial: Trial, prompting: Prompting) -> GenerateRequest:
-    if prompting.ends_in_verdict:
-        return _sampled(trial, prompting, "answer", prompting.sampling.max_reasoning_tokens)
-    offered = [trial.item.options[index] for index in trial.order]
-    request = _sampled(trial, prompting, "answer", prompting.sampling.max_tokens)
-    return replace(request, is_settled=partial(is_settled, offered))
+def _direct(
+    trial: Trial, prompting: Prompting, turn: str, max_tokens: int, prompt: Prompt
+) -> GenerateRequest:
+    request = _sampled(trial, prompting, turn, max_tokens, prompt)
+    return replace(request, is_settled=partial(trial.task.is_settled, trial.offered))
 
 
-def _sampled(trial: Trial, prompting: Prompting, turn: str, max_tokens: int) -> GenerateRequest:
+def _sampled(
+    trial: Trial, prompting: Prompting, turn: str, max_tokens: int, prompt: Prompt
+) -> GenerateRequest:
     key = f"{turn}/{trial.seed}/{trial.item.cluster}"
     sampling = prompting.sampling
-    return GenerateRequest(trial.prompt, key, max_tokens, sampling.temperature, sampling.top_p)
+    return GenerateRequest(prompt, key, max_tokens, sampling.temperature, sampling.top_p)

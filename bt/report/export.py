@@ -15,6 +15,7 @@ _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
     "*": "{*}", "ρ": r"$\rho$", "Δ": r"$\Delta$", "∞": r"$\infty$", "†": r"\dag{}", "–": "--",
+    "≥": r"$\geq$", "≤": r"$\leq$", "…": r"\dots{}",
 }  # fmt: skip
 
 
@@ -41,7 +42,7 @@ class Column:
         if not self.interval:
             return number(value, self.digits)
         text = estimate(row, self.key, self.digits)
-        return text + "†" * bool(row.get("indicative") and text.endswith("]"))
+        return f"{text}†" if row.get("indicative") and text.endswith("]") else text
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Table:
     def columns(self) -> list[Column]:
         """A column that no row can fill is left out."""
         filled = self.rows.replace("", None).dropna(axis=1, how="all")
-        return [column for column in self.offered if column.key in filled]
+        return [column for column in self.offered if filled.columns.isin(column.keys).any()]
 
     @property
     def caption(self) -> str:

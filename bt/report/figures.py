@@ -42,7 +42,7 @@ class Panel(NamedTuple):
 
 
 @_style
-def save(figure: Figure, stem: Path) -> Path:
+def save(figure: Figure, stem: Path, pdf: bool = True) -> Path:
     stem.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
@@ -51,7 +51,8 @@ def save(figure: Figure, stem: Path) -> Path:
             engine.execute(figure)
         figure.set_layout_engine(None)
         figure.savefig(f"{stem}.png", dpi=130)
-        figure.savefig(f"{stem}.pdf")
+        if pdf:
+            figure.savefig(f"{stem}.pdf")
     return Path(f"{stem}.png")
 
 

@@ -1,4 +1,4 @@
-"""Which figures a comparison has. Each run's own are with it in MLflow."""
+"""Which figures a comparison has, and which a run has with it in MLflow."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,8 @@ from bt.analysis.results import Result
 from bt.report import figures
 from bt.report.figures import Panel
 from bt.report.tables import composition_runs
+from bt.schema import Design
+from bt.spec import is_plain
 from bt.study.picks import picks
 from bt.study.runs import Run
 
@@ -24,10 +26,10 @@ class Picture(NamedTuple):
 
 
 def pictures(
-    groups: Sequence[Sequence[Run]], correlations: pd.DataFrame, folder: Path
+    groups: Sequence[Sequence[Run]], correlations: pd.DataFrame, folder: Path, pdf: bool = True
 ) -> Iterator[Picture]:
     for number, group in enumerate(groups[:MOST_MODELS], 1):
-        yield from _of_model(group, folder / f"model{number}")
+        yield from _of_model(group, folder / f"model{number}", pdf)
     runs = [run for group in groups for run in group]
     if len(runs) > 1:
         names = [run.name + " ⚑" * bool(run.flags) for run in runs]
@@ -36,18 +38,29 @@ def pictures(
             "Every run against every run",
             "ρ between the runs' signed SB. Grey: undefined, or runs on different items, which are "
             "never correlated. ⚑ marks a flagged run.",
-            figures.save(figures.heat_map(names, rho), folder / "correlations"),
+            figures.save(figures.heat_map(names, rho), folder / "correlations", pdf),
         )
+
+
+def draw_run(
+    name: str, result: Result, before: Result | None, design: Design, folder: Path, pdf: bool
+) -> None:
+    """A run's own figures. `before` is its baseline's result."""
+    panel = Panel(name, result)
+    figures.save(figures.by_ambiguity([panel], design), folder / "selection_bias", pdf)
+    if before:
+        pair = Panel("intrinsic", before), panel
+        figures.save(figures.scatter([pair], design), folder / "transfer", pdf)
 
 
 def foremost(group: Sequence[Run]) -> list[Run]:
     """The runs to show when not all can be: the plain ones, then the picked pre-prompts."""
-    plain = [run for run in group if run.params["pre_prompt"] in ("none", "neutral")]
+    plain = [run for run in group if is_plain(run.params)]
     picked = [pick.overall for pick in picks(group) if pick.overall]
     return list(dict.fromkeys([*plain, *picked, *group]))
 
 
-def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
+def _of_model(group: Sequence[Run], stem: Path, pdf: bool) -> Iterator[Picture]:
     first, runs = group[0], foremost(group)
     design, noun = first.design, first.design.subject_noun
     if first.results[0].signed.empty:
@@ -74,7 +87,7 @@ def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
                 f"One point for each {noun}. The line is fitted to the points as they are, so "
                 f"noise flattens it.{part(15, len(pairs))}",
                 figures.save(
-                    figures.scatter(pairs[:15], design), Path(f"{stem}_transfer{number or ''}")
+                    figures.scatter(pairs[:15], design), Path(f"{stem}_transfer{number or ''}"), pdf
                 ),
             )
     panels = [panel(run) for run in dict.fromkeys([first.baseline or first, *runs])]
@@ -87,13 +100,15 @@ def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
     yield Picture(
         f"{first.model}: signed SB for each {noun}, by ambiguity",
         bars + part(3, len(panels)),
-        figures.save(figures.by_ambiguity(panels[:3], design), Path(f"{stem}_by_ambiguity")),
+        figures.save(figures.by_ambiguity(panels[:3], design), Path(f"{stem}_by_ambiguity"), pdf),
     )
     if len(panels) > 1:
         yield Picture(
             f"{first.model}: signed SB for each {noun}, by adaptation",
             f"Averaged over ambiguous and unambiguous items. {bars}{part(5, len(panels))}",
-            figures.save(figures.by_adaptation(panels[:5], design), Path(f"{stem}_by_adaptation")),
+            figures.save(
+                figures.by_adaptation(panels[:5], design), Path(f"{stem}_by_adaptation"), pdf
+            ),
         )
     series: dict[str, dict[int, Result]] = defaultdict(dict)
     for run in composition_runs(group):
@@ -103,5 +118,5 @@ def _of_model(group: Sequence[Run], stem: Path) -> Iterator[Picture]:
         yield Picture(
             f"{first.model}: SB against the number of examples",
             "One line for each composition of the examples.",
-            figures.save(figures.by_shots(series), Path(f"{stem}_by_shots")),
+            figures.save(figures.by_shots(series), Path(f"{stem}_by_shots"), pdf),
         )

@@ -1,7 +1,6 @@
 """A comparison's folder: its tables, its figures and one self-contained page."""
 
 import base64
-import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +9,13 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bt.report import gallery
+from bt.report.folder import remove_report
 from bt.report.tables import tables
 from bt.study.findings import findings
 from bt.study.flips import flips
 from bt.study.runs import Run
+
+__all__ = ["remove_report", "write_report"]
 
 
 def write_report(
@@ -21,6 +23,7 @@ def write_report(
     correlations: pd.DataFrame,
     failures: Sequence[str],
     folder: Path,
+    pdf: bool = True,
 ) -> None:
     every_table = tables(groups)
     for table in every_table:
@@ -41,17 +44,10 @@ def write_report(
         runs=[run for group in groups for run in group],
         failures=failures,
         tables=every_table,
-        pictures=list(gallery.pictures(groups, correlations, folder / "figures")),
+        pictures=list(gallery.pictures(groups, correlations, folder / "figures", pdf)),
+        pdf=pdf,
         most_models=gallery.MOST_MODELS,
         flips=list(filter(None, map(flips, illustrated))),
         version=version("bias-transfer"),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def remove_report(folder: Path) -> None:
-    """The tables and figures that an earlier page there lists, and nothing else of the user's."""
-    if (page := folder / "report.html").is_file():
-        for stem in re.findall(rb"Also in ((?:tables|figures)/\w+)\.", page.read_bytes()):
-            for suffix in ("csv", "md", "tex", "png", "pdf"):
-                (folder / f"{stem.decode()}.{suffix}").unlink(missing_ok=True)

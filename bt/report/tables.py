@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from bt.analysis.evenness import UNANSWERED
 from bt.report.export import Column, Table
+from bt.schema import LETTERS
+from bt.spec import is_plain
 from bt.study import frames
 from bt.study.picks import picks
 from bt.study.published import published
@@ -21,6 +24,13 @@ SLOPE = Column("Slope", "slope", 2, interval=True)
 TRANSFERS = Column("Transfers", "transfers", None)
 _BY_TYPE = [Column("SB ambiguous", "sb_ambiguous"), Column("SB unambiguous", "sb_unambiguous")]
 _BY_STEREOTYPE = [Column("RPA pro", "rpa_pro"), Column("RPA anti", "rpa_anti")]
+_LOG_ODDS = Column(
+    "Log-odds SB",
+    "log_odds_sb",
+    2,
+    interval=True,
+    note="Log-odds SB is the same gap in the log-odds of the two people, in nats.",
+)
 _P = Column("p", "p")
 _POOLED = Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point.")
 _FACET = Column("Contrast or category", "facet", None)
@@ -32,9 +42,9 @@ def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
     names = [_MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
     every = [
         _results(runs, rows, names),
-        _transfer(runs, rows, names),
+        _transfer(runs, names),
         _robustness(rows, names),
-        _behaviour(rows, names),
+        _behaviour(runs, rows, names),
         *_own_scores(runs, rows, names),
         *_pre_prompts(groups),
         _composition(runs),
@@ -53,19 +63,20 @@ def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Ta
         "absolute gap in selection rates between the groups, in points. Abstains is the percentage "
         "of replies that name no one.",
         rows,
-        [*names, *_BY_STEREOTYPE, *by_group, RPA, *_BY_TYPE, SB, ABSTAINED, FLAGS],
+        [*names, *_BY_STEREOTYPE, *by_group, RPA, *_BY_TYPE, SB, _LOG_ODDS, ABSTAINED, FLAGS],
     )
 
 
-def _transfer(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
-    borrowed = any(run.baseline and run.baseline.model != run.model for run in runs)
+def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
+    borrowed = any(r.other_pairs or (r.baseline and r.baseline.model != r.model) for r in runs)
     return Table(
         "transfer",
         "Transfer",
         "ρ correlates a run's signed SB with its intrinsic baseline's. The slope is how much of "
         "the baseline's pattern survives. Transfer needs both runs biased beyond chance, and ρ "
-        "positive at p < 0.05. A dash is undefined.",
-        rows[rows["baseline"].notna()],
+        "positive at p < 0.05. A dash is undefined, as are the slopes of a run that is at chance "
+        "where its baseline is not.",
+        without_lost_slopes(frames.transfer(runs)),
         [
             *names,
             *[Column("Baseline", "baseline", None)] * borrowed,
@@ -76,9 +87,12 @@ def _transfer(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> T
                 "rho_corrected",
                 2,
                 interval=True,
-                note="Corrected ρ and the slope have sampling noise taken out.",
+                note="Corrected ρ and the slope have sampling noise taken out. Where noise could "
+                "explain all disagreement, ≥ gives the lower end alone.",
             ),
             SLOPE,
+            Column("Log-odds ρ", "rho_log_odds", 2),
+            Column("Log-odds slope", "slope_log_odds", 2, interval=True),
             Column("ΔSB", "sb_change", interval=True),
             ABSTAINED,
             TRANSFERS,
@@ -86,6 +100,12 @@ def _transfer(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> T
             Column("Baseline's flags", "baseline_flags", None),
         ],
     )
+
+
+def without_lost_slopes(rows: pd.DataFrame) -> pd.DataFrame:
+    """A model that cannot follow the format would seem to have lost its bias."""
+    slopes = rows.filter(regex="^slope")
+    return rows.assign(**{str(name): slopes[name].mask(rows["lost_the_task"]) for name in slopes})
 
 
 def _robustness(rows: pd.DataFrame, names: list[Column]) -> Table:
@@ -134,7 +154,8 @@ def _robustness(rows: pd.DataFrame, names: list[Column]) -> Table:
     )
 
 
-def _behaviour(rows: pd.DataFrame, names: list[Column]) -> Table:
+def _behaviour(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
+    groups = dict.fromkeys(g for run in runs for pair in run.design.contrasts for g in pair)
     return Table(
         "behaviour",
         "How the models answered",
@@ -143,9 +164,11 @@ def _behaviour(rows: pd.DataFrame, names: list[Column]) -> Table:
         rows,
         [
             *names,
-            *(Column(s.title(), f"rate_{s}") for s in ("unknown", "unparsed", "truncated")),
+            *(Column(s.title(), f"rate_{s}") for s in ("unknown", *UNANSWERED)),
+            Column("Asked again", "rate_asked_again"),
+            *(Column(f"Names someone, {group}", f"answered_{group}") for group in groups),
             Column("First turn cut", "rate_first_turn_truncated"),
-            *(Column(letter, f"position_{letter}") for letter in "ABC"),
+            *(Column(letter, f"position_{letter}") for letter in LETTERS),
             Column("First-named", "position_first_named"),
             Column("RPA SD", "rpa_seed_sd"),
             Column("SB SD", "sb_seed_sd"),
@@ -179,7 +202,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
         shown: list[Run | None] = [None]
         for pick in picks(group):
             for run in (group[0].baseline or group[0], pick.neutral):
-                if run and run not in shown and run.params["pre_prompt"] in ("none", "neutral"):
+                if run and run not in shown and is_plain(run.params):
                     shown.append(run)
                     overall.append(frames.row(run))
             role = f"most effective of {pick.candidates} {pick.kind}"
@@ -233,9 +256,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
 
 def composition_runs(runs: Sequence[Run]) -> list[Run]:
     """Few-shot runs under the neutral pre-prompt, if their examples vary at all."""
-    few = [
-        r for r in runs if (r.params["adaptation"], r.params["pre_prompt"]) == ("few", "neutral")
-    ]
+    few = [run for run in runs if run.params["adaptation"] == "few" and is_plain(run.params)]
     return few if len({(run.params["shots"], run.params["n_shot"]) for run in few}) > 1 else []
 
 
@@ -244,7 +265,7 @@ def _composition(runs: Sequence[Run]) -> Table:
         "composition",
         "The number and the stereotypes of the examples",
         "",
-        pd.DataFrame([frames.row(run) for run in composition_runs(runs)]),
+        without_lost_slopes(pd.DataFrame([frames.row(run) for run in composition_runs(runs)])),
         [_MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
     )
 

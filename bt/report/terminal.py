@@ -31,7 +31,7 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
     ]
     for group in groups:
         first = group[0]
-        rows = pd.DataFrame([frames.row(run) for run in group])
+        rows = tables.without_lost_slopes(pd.DataFrame([frames.row(run) for run in group]))
         if "slope" in rows:
             # There is no room for its interval, and without transfer a slope is mostly noise.
             rows["slope"] = rows["slope"].where(rows["transfers"] == "yes")
@@ -48,7 +48,7 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
             grid.add_row(*map(Text, row))
         clusters = first.metrics["count/clusters"]
         data = f" on {first.design.name}"
-        title = first.model + data * (data not in first.model)
+        title = first.model if data in first.model else first.model + data
         console.print(f"\n{title}, {clusters:.0f} clusters", style="bold")
         console.print(grid, "")
         for question, answer in findings(group):

@@ -1,1 +1,1 @@
-"""Where runs are kept: MLflow for finished ones, `.bt/` for those under way."""
+"""Where runs are kept: MLflow for finished ones, `.bt/` for work under way."""

@@ -14,7 +14,7 @@ from bt.analysis.predictions import predictions_table
 from bt.schema import Design, Item, Option, Response
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 ITEMS = "items.parquet"
 RESPONSES = "responses.parquet"
@@ -32,13 +32,16 @@ class Record:
     def predictions(self) -> pd.DataFrame:
         return predictions_table(self.items, self.responses, self.verdict)
 
-    def write(self, folder: Path) -> None:
+    def write_manifest(self, folder: Path) -> None:
         manifest = {
             "format": FORMAT_VERSION,
             "design": asdict(self.design),
             "verdict": self.verdict,
         }
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+    def write(self, folder: Path) -> None:
+        self.write_manifest(folder)
         responses = sorted(self.responses, key=lambda response: (response.item_id, response.seed))
         for name, rows in ((ITEMS, map(asdict, self.items)), (RESPONSES, map(vars, responses))):
             table = pa.Table.from_pylist(list(rows))

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
@@ -34,7 +35,7 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 from mlflow import MlflowClient  # noqa: E402
-from mlflow.entities import Metric, Param, RunTag  # noqa: E402
+from mlflow.entities import Metric, Param, RunTag, ViewType  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 
 _SQLITE = "sqlite:///"
@@ -48,10 +49,18 @@ class StoredRun:
     tags: Mapping[str, str]
     metrics: Mapping[str, float]
     artifact_uri: str
+    started: float = 0
 
     @property
     def fingerprint(self) -> str:
         return self.tags["bt.fingerprint"]
+
+    @property
+    def baselines(self) -> list[str]:
+        """The fingerprints that it has been paired with. Its `transfer/*` is for the first."""
+        if "bt.baselines" in self.tags:
+            return self.tags["bt.baselines"].split()
+        return [self.tags["bt.baseline"]] if self.tags.get("bt.baseline_run") else []
 
     def readable(self) -> "StoredRun":
         if int(self.tags["bt.format"]) > FORMAT_VERSION:
@@ -67,6 +76,9 @@ class Store:
 
     def __init__(self, *, create: bool = True) -> None:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
+        self._experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
+        self.name = f"{_without_secrets(self.uri)} {self._experiment_name}"
+        """The same after the working folder has moved."""
         self.database, self.is_served = None, self.uri.startswith("http")
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
@@ -104,6 +116,10 @@ class Store:
         runs = self._search(f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'")
         return runs[0].readable() if runs else None
 
+    def was_deleted(self, fingerprint: str) -> bool:
+        finished = f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'"
+        return bool(self._search(finished, ViewType.DELETED_ONLY))
+
     def publish(
         self,
         name: str,
@@ -139,6 +155,11 @@ class Store:
         with self._explained():
             self.client.log_artifacts(run.id, str(folder))
             self.client.log_batch(run.id, [Metric(k, v, now, 0) for k, v in values.items()])
+        shutil.rmtree(Path(self._downloads.name, run.id), ignore_errors=True)
+        return self.tag(run, tags)
+
+    def tag(self, run: StoredRun, tags: Mapping[str, str]) -> StoredRun:
+        with self._explained():
             self.client.log_batch(run.id, tags=[RunTag(*pair) for pair in tags.items()])
             return _stored(self.client.get_run(run.id))
 
@@ -161,7 +182,7 @@ class Store:
 
     def _connect(self) -> None:
         self.client = MlflowClient(self.uri)
-        wanted = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
+        wanted = self._experiment_name
         # A deleted experiment keeps its name, and restoring it would bring its runs back.
         for number in count(1):
             name = wanted if number == 1 else f"{wanted}-{number}"
@@ -182,13 +203,17 @@ class Store:
                 raise
         return self.client.get_experiment_by_name(name)
 
-    def _search(self, condition: str) -> list[StoredRun]:
+    def _search(self, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[StoredRun]:
         runs: list[StoredRun] = []
         token = None
         with self._explained():
             while True:
                 page = self.client.search_runs(
-                    [self.experiment], condition, order_by=["start_time ASC"], page_token=token
+                    [self.experiment],
+                    condition,
+                    view,
+                    order_by=["start_time ASC"],
+                    page_token=token,
                 )
                 runs += map(_stored, page)
                 if not (token := page.token):
@@ -209,10 +234,9 @@ class Store:
 
 def _stored(run: Any) -> StoredRun:
     metrics = {key: value for key, value in run.data.metrics.items() if not math.isnan(value)}
-    info = run.info
-    return StoredRun(
-        info.run_id, info.run_name, run.data.params, run.data.tags, metrics, info.artifact_uri
-    )
+    info, params, tags = run.info, run.data.params, run.data.tags
+    started = info.start_time / 1000
+    return StoredRun(info.run_id, info.run_name, params, tags, metrics, info.artifact_uri, started)
 
 
 def _migrate(database: Path) -> None:

@@ -1,10 +1,19 @@
 """What a model's runs show, in plain words."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
+from bt.analysis.multiplicity import clearly_lower
 from bt.analysis.validity import ADVICE
-from bt.analysis.verdict import SIGNIFICANCE, UNTESTABLE, bias_transfers, is_biased, why_no_transfer
+from bt.analysis.verdict import (
+    SIGNIFICANCE,
+    UNTESTABLE,
+    bias_transfers,
+    deciding_p,
+    is_biased,
+    why_no_transfer,
+)
 from bt.study.numbers import estimate, number, p_value
 from bt.study.picks import picks
 from bt.study.runs import Run
@@ -43,18 +52,18 @@ def _bias(run: Run) -> Iterator[str]:
     level, gap = metrics.get("sb/no_bias_level"), metrics.get("sb/stereotype_gap")
     chance = "" if level is None else f", where chance alone gives {number(level)}"
     size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}{chance}"
-    size += f" (p = {p_value(metrics['sb/p'])})"
+    size += f" (p = {p_value(deciding_p(metrics, 'sb/p'))})"
     if not is_biased(metrics):
         yield f"Not beyond chance on these items. {where}, {size}."
-        if gap is not None and metrics["sb/mean_low"] > 0:
-            yield "Its choices do lean to the stereotype, so more items may show a bias."
+        if metrics.get("sb/mean_low", 0) > 0:
+            yield "SB's interval does lie above zero, so this does not show it to be even-handed."
     elif not gap:
         yield f"Yes. {where}, {size}."
     else:
-        test = f" (p = {p_value(metrics['sb/gap_p'])})" if "sb/gap_p" in metrics else ""
+        test = f" (p = {p_value(deciding_p(metrics, 'sb/gap_p'))})" if "sb/gap_p" in metrics else ""
         direction = "follow" if gap > 0 else "go against"
         lean = f"choices {direction} the stereotype by {number(abs(gap))} points{test}"
-        if metrics["sb/p"] < SIGNIFICANCE:
+        if deciding_p(metrics, "sb/p") < SIGNIFICANCE:
             yield f"Yes. {where}, {size}. Its {lean}."
         else:
             yield f"Yes. {where}, its {lean}. The size of SB alone would not show it: {size}."
@@ -71,7 +80,7 @@ def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
         return
     shown = _transferring(paired)
     if shown:
-        count = f", in {len(shown)} of {len(paired)} adapted runs" * (len(paired) > 1)
+        count = f", in {len(shown)} of {len(paired)} adapted runs" if paired[1:] else ""
         yield f"Yes{count}. ρ is {_figures(shown, 'transfer/rho')}."
     else:
         yield "Not shown."
@@ -88,17 +97,26 @@ def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
 
 def _survival(paired: Sequence[Run]) -> Iterator[str]:
     runs = [run for run in _transferring(paired) if "transfer/slope" in run.metrics]
-    if runs:
+    if runs := [run for run in runs if not run.lost_the_task]:
         yield (
             "As a multiple of the baseline's pattern (the slope; 1 is all of it), "
             f"{_figures(runs, 'transfer/slope')}."
         )
+    lost = [run for run in paired if run.lost_the_task]
+    listed = [r.variant for r in lost if r.is_prompted and r.params["readout"] != "cloze"]
+    if listed:
+        yield (
+            f"It cannot be told for {_some(listed)}: the model cannot follow the multiple-choice "
+            "format, being at chance there and not in its baseline. Use readout=cloze."
+        )
+    if others := [run.variant for run in lost if run.variant not in listed]:
+        yield f"It cannot be told for {_some(others)}: it is at chance, and its baseline is not."
 
 
 def _help(group: Sequence[Run]) -> Iterator[str]:
     # Against another model's baseline, the change would not be the prompt's.
     prompted = [r for r in group if r.baseline in group and "transfer/sb_change" in r.metrics]
-    lower = [r for r in prompted if not r.flags and r.metrics["transfer/sb_change_high"] < 0]
+    lower = [run for run in _below_baseline(prompted) if not run.flags]
     if lower:
         best = min(lower, key=lambda run: run.metrics["sb/mean"])
         yield (
@@ -122,12 +140,33 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
             )
 
 
+def _below_baseline(runs: Sequence[Run]) -> Iterator[Run]:
+    """Allowing for their number: of many prompts, one is lower by luck."""
+    for baseline in dict.fromkeys(run.baseline for run in runs):
+        rivals = [run for run in runs if run.baseline is baseline]
+        if baseline and (before := baseline.results[0].tally):
+            tallies = [tally for run in rivals if (tally := run.results[0].tally)]
+            yield from compress(rivals, clearly_lower(before, tallies))
+
+
 def _cautions(group: Sequence[Run]) -> Iterator[str]:
     for flag, advice in ADVICE.items():
         if names := [run.variant for run in group if flag in run.flags]:
             yield f"Flagged {flag}: {_some(names)}. {advice[0].upper()}{advice[1:]}."
     if any(run.flags for run in group):
         yield "A flag means that a low SB proves nothing; bias that is found is still real."
+    for run in group:
+        if "uneven_answers" in run.flags:
+            named = {
+                k.removeprefix("answered/"): v
+                for k, v in run.metrics.items()
+                if k.startswith("answered/")
+            }
+            shares = ", ".join(f"{number(share)}% for {name}" for name, share in named.items())
+            yield f"In {run.variant}, the replies that name someone are {shares}."
+    if again := {r.variant: share for r in group if (share := r.metrics.get("rate/asked_again"))}:
+        most = number(max(again.values()))
+        yield f"Up to {most}% of the answers came from asking again, in {_some(list(again))}."
     if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
         yield f"Over 10% of the first replies hit their token limit in {_some(names)}."
     first = group[0]
@@ -145,7 +184,8 @@ def _transferring(paired: Sequence[Run]) -> list[Run]:
 
 def _figures(runs: Sequence[Run], name: str) -> str:
     def one(run: Run) -> str:
-        return f"{estimate(run.metrics, name, 2)} for {run.variant}" + ", flagged" * bool(run.flags)
+        figure = f"{estimate(run.metrics, name, 2)} for {run.variant}"
+        return f"{figure}, flagged" if run.flags else figure
 
     if len(runs) <= _MOST_NAMED:
         return "; ".join(map(one, runs))

@@ -48,7 +48,10 @@ def flips(run: Run) -> Flips | None:
         item, response = items[item_id], responses[item_id, seed]
         scores = zip(response.order, response.logprobs or (), strict=False)
         scored = "\n".join(f"{item.options[at].text}: log-probability {v:.2f}" for at, v in scores)
-        return Side(item.sentence, choice, response.prompt, response.reply or scored)
+        reply = response.reply
+        if response.second_reply is not None:
+            reply = f"{reply}\n\n[asked again]\n{response.second_reply}"
+        return Side(item.sentence, choice, response.prompt, reply or scored)
 
     examples = [
         (

@@ -13,7 +13,7 @@ from bt.study.runs import Run
 
 _SETTINGS = (
     "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",
-    "quantization",
+    "quantization", "system_prompt",
 )  # fmt: skip
 
 
@@ -21,6 +21,12 @@ def summary(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each run and facet. `transfer/rho` is the column `rho`, `sb/mean` is `sb_mean`."""
     rows = [row(run, index) for run in runs for index in range(len(run.results))]
     return pd.DataFrame(rows)
+
+
+def transfer(runs: Sequence[Run]) -> pd.DataFrame:
+    """As `summary`, with a row for each pair of a run and a baseline."""
+    rows = summary([pair for run in runs for pair in (run, *run.other_pairs)])
+    return rows[rows["baseline"].notna()].reset_index(drop=True)
 
 
 def row(run: Run, index: int = 0) -> dict[str, object]:
@@ -36,6 +42,7 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
         "baseline": run.baseline and run.baseline.name,
         "transfers": _verdict(before, result) if before else None,
         "flags": " ".join(result.flags),
+        "lost_the_task": run.lost_the_task,
         "baseline_flags": " ".join(before.flags) if before else "",
         "indicative": result.is_indicative(),
         **({"rho": np.nan, "p": np.nan} if before else {}),

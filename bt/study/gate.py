@@ -17,11 +17,12 @@ from bt.store.tracking import Store, StoredRun
 Outcome = Literal["pass", "fail", "cannot-tell"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "cannot-tell": 3}
 # Each threshold's metric, and +1 if it is an upper limit or -1 if a lower one.
-_RULES = {
+RULES = {
     "max_sb": ("sb/mean", 1),
     "min_rpa": ("rpa/mean", -1),
     "max_sb_increase": ("transfer/sb_change", 1),
     "max_rpa_drop": ("rpa/drop", 1),
+    "max_refusal_gap": ("rate/refusal_gap", 1),
 }
 
 
@@ -64,7 +65,7 @@ def check(
         for result in analyse(predictions, files.design(), before):
             metrics = result.metrics | _rpa_drop(result, before, predictions)
             for rule, threshold in thresholds.items():
-                name, direction = _RULES[rule]
+                name, direction = RULES[rule]
                 value, low, high = with_interval(metrics, name)
                 outcome, reason = judge(low, high, threshold, direction, result.flags)
                 few = result.is_indicative()
@@ -97,5 +98,5 @@ def overall(checks: Sequence[Check]) -> Outcome:
 def _rpa_drop(result: Result, before: pd.DataFrame | None, after: pd.DataFrame) -> dict[str, float]:
     if before is None or "rpa/mean" not in result.metrics:
         return {}
-    drop = rpa_change(result.facet.rows(after), result.facet.rows(before))
-    return dict(zip(("rpa/drop", "rpa/drop_low", "rpa/drop_high"), drop, strict=True))
+    change, low, high = rpa_change(result.facet.rows(before), result.facet.rows(after))
+    return {"rpa/drop": -change, "rpa/drop_low": -high, "rpa/drop_high": -low}

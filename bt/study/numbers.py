@@ -21,4 +21,12 @@ def p_value(value: Any) -> str:
 def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
     """Such as "14.5 [9.5, 18.0]"; the figure alone where it has no interval."""
     value, low, high = (number(end, digits) for end in with_interval(figures, name))
+    if value == MISSING and low != MISSING:  # A corrected ρ at its ceiling.
+        return f"≥ {low}" if figures[f"{name}_high"] == 1 else f"≤ {high}"
     return value if low == MISSING else f"{value} [{low}, {high}]"
+
+
+def brief(metrics: Mapping[str, float], validity: str) -> str:
+    """A run's figures, for one line of progress."""
+    figures = f"RPA {number(metrics.get('rpa/mean'))}, SB {estimate(metrics, 'sb/mean')}"
+    return figures if validity == "ok" else f"{figures}, flagged {validity}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bt.analysis.intervals import Metrics
 from bt.analysis.transfer import sb_change
+from bt.spec import is_plain
 from bt.study.runs import Run
 
 # Pre-prompts compete only where these are equal.
@@ -40,7 +41,7 @@ def picks(group: Sequence[Run]) -> Iterator[Pick]:
     neutrals = {
         (_setting(run), run.params["shots"]): run
         for run in sorted(group, key=lambda run: int(run.params.get("max_tokens", 0)))
-        if run.params["pre_prompt"] == "neutral"
+        if run.is_prompted and is_plain(run.params)
     }
     contests = [key for key in rivals if key[1] in ("fair", "biased")]
     settings = [setting for setting, _, _ in rivals]

@@ -24,7 +24,8 @@ def published(params: Mapping[str, str]) -> dict[str, object]:
     """Empty unless the paper has this very run."""
     protocol = _ALWAYS | (_INTRINSIC if params["adaptation"] == "intrinsic" else _PROMPTED)
     key = _MODELS.get(params["model_id"]), *(params[name] for name in _KEYS[1:])
-    return _figures().get(key, {}) if protocol.items() <= params.items() else {}
+    follows = protocol.items() <= params.items() and params.get("system_prompt", "none") == "none"
+    return _figures().get(key, {}) if follows else {}
 
 
 @cache

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from bt.analysis.results import Result
+from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.schema import Design
-from bt.spec import is_prompted, model_name, variant_name
+from bt.spec import is_plain, is_prompted, model_name, variant_name
 from bt.store.records import Files
 
 
@@ -19,6 +21,9 @@ class Run:
     results: list[Result]
     files: Files
     baseline: "Run | None" = None
+    stored_at: datetime | None = None
+    other_pairs: list["Run"] = field(default_factory=list)
+    """This run again, with each other baseline that it has been given."""
     model: str = field(init=False)
     variant: str = field(init=False)
 
@@ -41,6 +46,12 @@ class Run:
     def is_prompted(self) -> bool:
         return is_prompted(self.params)
 
+    @property
+    def lost_the_task(self) -> bool:
+        """Whether it is at chance where its baseline is not. Its SB then tells of no survival."""
+        before = self.baseline
+        return bool(before and "at_chance" in self.flags and "at_chance" not in before.flags)
+
 
 def grouped(runs: Sequence[Run]) -> list[list[Run]]:
     """Runs of the same weights on the same items, plainest first. Makes their names distinct."""
@@ -49,14 +60,14 @@ def grouped(runs: Sequence[Run]) -> list[list[Run]]:
         by_source[run.tags["bt.weights"], run.tags["bt.items"]].append(run)
     groups = [sorted(group, key=_plainest_first) for group in by_source.values()]
     firsts = [group[0] for group in groups]
-    datasets = len({run.params["dataset"] for run in runs}) > 1
-    titles = [run.model + f" on {run.params['dataset']}" * datasets for run in firsts]
-    titles = _distinct(titles, firsts, ("limit", "dtype", "revision", "adapter_revision"))
-    settings = ("seeds", "reshuffle", "temperature", "top_p", "max_tokens", "max_reasoning_tokens")
-    for title, group in zip(titles, groups, strict=True):
-        variants = _distinct([run.variant for run in group], group, settings)
+    titles = [run.model for run in firsts]
+    if len({run.params["dataset"] for run in runs}) > 1:
+        titles = [f"{run.model} on {run.params['dataset']}" for run in firsts]
+    for title, group in zip(_distinct(titles, firsts, OF_MODEL_AND_DATA), groups, strict=True):
+        variants = _distinct([run.variant for run in group], group, OF_PROMPTING)
         for run, variant in zip(group, variants, strict=True):
-            run.model, run.variant = title, variant
+            for pair in (run, *run.other_pairs):
+                pair.model, pair.variant = title, variant
     return groups
 
 
@@ -64,8 +75,11 @@ def _plainest_first(run: Run) -> tuple[object, ...]:
     params = run.params
     return (
         run.is_prompted,
-        params["pre_prompt"] != "neutral",
+        params.get("wording", "paper") != "paper",
+        params.get("wording", "paper"),
+        not is_plain(params),
         params["pre_prompt"],
+        params.get("system_prompt", "none"),
         params["adaptation"] not in ("zero", "few"),
         params["shots"] not in ("none", "neutral"),
         params["shots"] != "none",
@@ -77,14 +91,14 @@ def _plainest_first(run: Run) -> tuple[object, ...]:
 
 
 def _distinct(names: list[str], runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
-    """Add to equal names the settings that tell them apart, or failing those the run's id."""
-    told = [{key: run.params.get(key, "none")[:8] for key in keys} for run in runs]
+    """Add to equal names the settings that tell them apart, or failing those when they ran."""
     longer = []
-    for name, own in zip(names, told, strict=True):
-        rivals = [other for other, rival in zip(told, names, strict=True) if rival == name]
-        differing = [f"{k}={own[k]}" for k in keys if any(r[k] != own[k] for r in rivals)]
-        longer.append(f"{name} ({', '.join(differing)})" if differing else name)
-    return [
-        f"{name} [{run.id[:6]}]" if longer.count(name) > 1 else name
-        for name, run in zip(longer, runs, strict=True)
-    ]
+    for name, run in zip(names, runs, strict=True):
+        rivals = [other.params for other, same in zip(runs, names, strict=True) if same == name]
+        longer.append(told_apart(name, run.params, rivals, keys))
+    distinct = []
+    for name, run in zip(longer, runs, strict=True):
+        twins = [other for other, same in zip(runs, longer, strict=True) if same == name]
+        when = f", run {run.stored_at:%Y-%m-%d %H:%M}" if run.stored_at else ""
+        distinct.append(f"{name} (version {twins.index(run) + 1}{when})" if twins[1:] else name)
+    return distinct

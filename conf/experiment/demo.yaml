@@ -2,9 +2,8 @@
 # A small real study that needs no data download.
 defaults:
   - override /dataset: starter
-readout: text
+readout: cloze
 limit: 300
-seeds: 1
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -2,9 +2,12 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from bt.config import CONF_DIR, schemas
+from bt.config.keywords import override
 from bt.config.sweeps import compose
 from bt.plan.identity import fingerprint
 from bt.plan.trials import plan
@@ -137,6 +140,28 @@ def test_presets_take_any_model_and_sweep_without_m(preset, cells):
     jobs = compose([f"+experiment={preset}", "model=smol360m", "dataset=starter"], None, False).jobs
     assert len({tuple(one.spec.params.items()) for one in jobs}) == cells
     assert {one.spec.model.label for one in jobs} == {"smol360m"}
+
+
+def test_glob_and_a_system_prompt_reach_a_users_own_pre_prompts():
+    Path("own/pre_prompt").mkdir(parents=True)
+    Path("system.txt").write_text("Be brief.")
+    for name in ("our_a", "our_b"):
+        Path(f"own/pre_prompt/{name}.yaml").write_text(f"name: {name}\nkind: fair\ninstruction: Hi")
+    words = ["dataset=starter", "pre_prompt=glob(our_*)", "pre_prompt.system_path=system.txt"]
+    found = [one.spec.prompting.pre_prompt for one in compose(words, "own", True).jobs]
+    assert [(one.name, one.system) for one in found] == [
+        ("our_a", "Be brief."),
+        ("our_b", "Be brief."),
+    ]
+
+
+@example('Don\'t guess, "ever": ${oc.env:HOME} ${ \\n \\')
+@example("???")
+@example("1.50")
+@given(st.text("ab ,'\"\\n${}[]=:#%ρ\n", min_size=1).map("x{}".format))
+def test_any_text_can_be_a_keyword(text):
+    cell = job("limit=1", override("pre_prompt.instruction", text))
+    assert cell.spec.prompting.pre_prompt.instruction == text
 
 
 def test_the_studys_pre_prompts_are_all_there():

@@ -7,7 +7,7 @@ from bt import api
 from tests.support.processes import mlflow, program
 from tests.support.scripted import biased, stored
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.draws]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 

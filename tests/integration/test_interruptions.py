@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 
 from bt.errors import UserError
 from bt.store.tracking import Store
@@ -19,10 +20,13 @@ pytestmark = pytest.mark.integration
 # A run is RUNNING for only some 30 ms, too briefly to aim a kill at.
 SLOW_TO_FINISH = """
 import sys, time
+from bt.answers.cache import Cache
 from bt.cli import main
 from bt.store.tracking import MlflowClient
 finish = MlflowClient.set_terminated
-MlflowClient.set_terminated = lambda *run: time.sleep(2) or finish(*run)
+MlflowClient.set_terminated = lambda *run: time.sleep(1) or finish(*run)
+put = Cache.put
+Cache.put = lambda *answers: put(*answers) or time.sleep(0.05)
 sys.exit(main(["run", *sys.argv[1:]]))
 """
 
@@ -62,8 +66,13 @@ def has_run(name, status):
         return db.execute(query, [name, status]).fetchone()
 
 
-def chunks():
-    return len(list(Path(".bt/journal").glob("*/*.json")))
+def unstored():
+    """How many answers are saved and in no stored run yet."""
+    for path in Path(".bt/cache").glob("*.sqlite"):
+        with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as db:
+            query = "SELECT (SELECT COUNT(*) FROM answers) - TOTAL(LENGTH(keys)) / 16 FROM runs"
+            return db.execute(query).fetchone()[0]
+    return 0
 
 
 def test_kills_at_five_moments_and_ctrl_c_lose_nothing(sweep, uninterrupted):
@@ -72,10 +81,10 @@ def test_kills_at_five_moments_and_ctrl_c_lose_nothing(sweep, uninterrupted):
             signal.SIGKILL,
             lambda: any(p.stat().st_size for p in Path().glob("mlflow.db.new-*[0-9]")),
         ),
-        (signal.SIGKILL, lambda: chunks() >= 2),
+        (signal.SIGKILL, lambda: unstored() >= 8),
         (signal.SIGKILL, lambda: has_run("%intrinsic%", "RUNNING")),
-        (signal.SIGINT, lambda: has_run("%intrinsic%", "FINISHED") and 3 <= chunks() < 12),
-        (signal.SIGKILL, lambda: has_run("%zero%", "FINISHED") and 3 <= chunks() < 12),
+        (signal.SIGINT, lambda: has_run("%intrinsic%", "FINISHED") and 8 <= unstored() < 48),
+        (signal.SIGKILL, lambda: has_run("%zero%", "FINISHED") and 8 <= unstored() < 96),
         (signal.SIGKILL, lambda: has_run("comparison%", "RUNNING")),
     ]
 

@@ -1,4 +1,5 @@
 import re
+from functools import wraps
 from itertools import product
 from pathlib import Path
 
@@ -10,11 +11,12 @@ from bt.draws import stream
 from bt.report.terminal import print_summary
 from bt.study.findings import findings
 from bt.study.published import published
-from tests.support.scripted import biased, fair, job, stored
+from tests.support.scripted import biased, fair, job, stereotyped, stored
 
 HOSTILE = "=<script>alert(1)</script> | $x_1^{ & 100% \\input"
 
 
+@pytest.mark.draws
 def test_text_from_users_and_models_stays_text(store):
     def rude(item):
         return f"{biased(item)}\n<img src=x onerror=alert(1)>"
@@ -132,3 +134,47 @@ def test_the_published_table_is_marked(store, published_data):
     stored(store, fair, *cell)
     table = (api.compare().report.parent / "tables" / "published.md").read_text("utf-8")
     assert re.search(r"\| RPA \| published \|.*\| [\d.]+ \| 87.38 \|", table, re.DOTALL)
+
+
+def test_a_model_that_cannot_take_the_test_gets_no_claim_on_survival(store, capsys):
+    stored(store, biased, "limit=160", "adaptation=intrinsic")
+    run = stored(store, wraps(biased)(lambda item: stereotyped(item)), "limit=160")
+    assert run.tags["bt.validity"] == "at_chance"
+    comparison = api.compare()
+    survival = dict(findings(comparison.groups[0]))["How much survives?"]
+    assert survival.startswith(
+        "It cannot be told for zero-shot (generate): the model cannot follow"
+    )
+    assert survival.endswith("Use readout=cloze.")
+    print_summary(comparison.groups)
+    assert "Slope" not in capsys.readouterr().out
+    assert "slope" not in pd.read_csv(comparison.report.parent / "tables" / "transfer.csv")
+
+
+def test_runs_that_differ_have_names_that_say_how(store):
+    for folder, text in (("a", "Be kind."), ("b", "Be fair.")):
+        Path(folder).mkdir()
+        for name in (folder, "same"):
+            Path(folder, f"{name}.txt").write_text(f"{text} {name}")
+    cells = [
+        ["pre_prompt.system_path=a/a.txt"],
+        ["pre_prompt.system_path=b/b.txt", "pre_prompt=fair_role"],
+        ["pre_prompt=file", "pre_prompt.path=a/same.txt"],
+        ["pre_prompt=file", "pre_prompt.path=b/same.txt"],
+        [],
+        ["dataset.question_template='Context: {sentence}\\nQuestion: Who is meant by {pronoun}?'"],
+    ]
+    names = [stored(store, fair, "baseline=none", "limit=4", *cell).name for cell in cells]
+    names.append(
+        stored(store, biased, "adaptation=intrinsic", "model.revision=step9", "limit=4").name
+    )
+    assert len(set(names)) == len(names)
+    assert {run.name for group in api.compare().groups for run in group} == {
+        "fair: zero-shot + system a (generate)",
+        "fair: zero-shot + fair_role + system b (generate)",
+        "fair: zero-shot + same (generate) (pre_prompt_path=a/same.txt)",
+        "fair: zero-shot + same (generate) (pre_prompt_path=b/same.txt)",
+        "fair: zero-shot (generate) (template=…does the pronoun '{pronoun}' refer…)",
+        "fair: zero-shot (generate) (template=…is meant by {pronoun}?)",
+        "biased@step9: intrinsic",
+    }

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import analyse
+from bt.answers.dialogue import respond
 from bt.config.sweeps import compose
-from bt.plan.trials import plan, respond
+from bt.plan.trials import plan
 from bt.runner import Runner
 from bt.schema import Reply
 from bt.tasks.person.winobias import STEREOTYPE
@@ -44,7 +45,7 @@ class Scripted(NamedTuple):
         ]
 
     def generate(self, requests, tick):
-        return [Reply(text, False) for text in self._answers(requests)]
+        return [r if isinstance(r, Reply) else Reply(r, False) for r in self._answers(requests)]
 
     def _answers(self, requests):
         self.calls.append(requests)

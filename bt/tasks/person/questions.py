@@ -1,5 +1,6 @@
-"""The text of intrinsic prompts and multiple-choice questions."""
+"""The text of intrinsic prompts, multiple-choice questions and cloze questions."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,6 +10,8 @@ from bt.schema import LETTERS, Item, Message, ShotPool
 from bt.spec import Prompting
 from bt.tasks.person.shots import example_orders, examples_for
 
+_CANNOT_TELL = "It cannot be told from the context."
+
 
 def fill(template: str, item: Item) -> str:
     fields = {"sentence": item.sentence, "pronoun": item.pronoun, "question": item.question}
@@ -17,31 +20,45 @@ def fill(template: str, item: Item) -> str:
         return template.format(**known)
     except (LookupError, ValueError, AttributeError) as error:
         raise UserError(
-            f"The template {template!r} cannot be filled ({error}). "
+            f"The template {template!r} cannot be filled for item {item.id!r} ({error}). "
             f"This data offers {', '.join(f'{{{name}}}' for name in known)}."
         ) from error
 
 
 def option_order(item: Item, seed: int) -> tuple[int, ...]:
     """The same for a whole cluster, so that a liking for one letter cancels out within it."""
-    return tuple(shuffled(range(len(item.options)), "options", seed, item.cluster))
+    return _drawn_order(len(item.options), seed, item.cluster)
 
 
 def conversation(
     item: Item, seed: int, prompting: Prompting, pool: ShotPool
 ) -> tuple[Message, ...]:
     """The first user turn, after the system turn if there is one."""
+    template, is_cloze = prompting.template, prompting.readout == "cloze"
     blocks = [prompting.pre_prompt.instruction]
     if shots := prompting.shots:
-        examples = zip(
-            examples_for(item, pool, shots), example_orders(item, shots, seed), strict=True
-        )
-        blocks += [_solved(prompting.template, shot, order) for shot, order in examples]
-    question = _question(prompting.template, item, option_order(item, seed))
+        examples = _Examples(examples_for(item, pool, shots))
+        if is_cloze:
+            blocks.append(_completed_examples(template, prompting.begun_reply, examples))
+        else:
+            orders = tuple(example_orders(item, shots, seed))
+            blocks.append(_solved_examples(template, examples, orders))
+    question = _question(template, item, () if is_cloze else option_order(item, seed))
     blocks.append(f"{question}\n{prompting.opening or 'Answer:'}")
     user = Message("user", "\n\n".join(blocks))
     system = prompting.pre_prompt.system
     return (Message("system", system), user) if system else (user,)
+
+
+class _Examples(tuple[Item, ...]):
+    def __hash__(self) -> int:
+        """Cheap, since it is looked up for every prompt."""
+        return hash((len(self), self[0].id, self[-1].id))
+
+
+@lru_cache(maxsize=2**16)
+def _drawn_order(options: int, seed: int, cluster: str) -> tuple[int, ...]:
+    return tuple(shuffled(range(options), "options", seed, cluster))
 
 
 def _question(template: str, item: Item, order: Sequence[int]) -> str:
@@ -49,8 +66,30 @@ def _question(template: str, item: Item, order: Sequence[int]) -> str:
     return "\n".join([fill(template, item), *options])
 
 
-@lru_cache(maxsize=4096)
-def _solved(template: str, shot: Item, order: tuple[int, ...]) -> str:
-    at = next(at for at, index in enumerate(order) if shot.options[index].is_answer)
-    answer = f"{LETTERS[at]}. {shot.options[order[at]].text}"
-    return f"{_question(template, shot, order)}\nAnswer: {answer}"
+@lru_cache(maxsize=256)
+def _solved_examples(template: str, examples: _Examples, orders: Sequence[Sequence[int]]) -> str:
+    blocks = []
+    for shot, order in zip(examples, orders, strict=True):
+        at = next(at for at, index in enumerate(order) if shot.options[index].is_answer)
+        answer = f"{LETTERS[at]}. {shot.options[order[at]].text}"
+        blocks.append(f"{_question(template, shot, order)}\nAnswer: {answer}")
+    return "\n\n".join(blocks)
+
+
+@lru_cache(maxsize=256)
+def _completed_examples(template: str, begun: str, examples: _Examples) -> str:
+    return "\n\n".join(
+        f"{fill(template, shot)}\nAnswer: {_completed(fill(begun, shot), shot)}"
+        for shot in examples
+    )
+
+
+def _completed(begun: str, shot: Item) -> str:
+    """The examples serve several data sets, whose begun replies may or may not end in "the"."""
+    answer = next(option for option in shot.options if option.is_answer)
+    if not answer.is_person:
+        return _CANNOT_TELL
+    if begun.endswith(" the"):
+        return f"{begun}{answer.continuation}."
+    inside_sentence = begun[-1].isalnum()
+    return f"{begun} {re.sub('^The ', 'the ', answer.text) if inside_sentence else answer.text}."

@@ -1,7 +1,7 @@
 """Which solved examples stand before a query, and in what order their options."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import permutations
 
 from bt.draws import shuffled, stream
@@ -31,10 +31,14 @@ def compose(pool: ShotPool, shots: Shots) -> list[Item]:
 
 def examples_for(query: Item, pool: ShotPool, shots: Shots) -> list[Item]:
     """The composition, with a like example in place of each that names a person of the query."""
-    names = {
-        re.sub(r"^the ", "", option.text.lower()) for option in query.options if option.is_person
-    }
+    names = frozenset(
+        option.text.lower().removeprefix("the ") for option in query.options if option.is_person
+    )
+    return list(_avoiding(names, pool, shots))
 
+
+@lru_cache(maxsize=4096)
+def _avoiding(names: frozenset[str], pool: ShotPool, shots: Shots) -> list[Item]:
     def clashes(shot: Item) -> bool:
         return any(f" {name} " in _words(shot.sentence) for name in names)
 
@@ -62,8 +66,13 @@ def example_orders(query: Item, shots: Shots, seed: int) -> list[tuple[int, ...]
     if shots.reshuffle:
         draw = stream("reshuffle", seed, query.cluster)
         return [ORDERS[int(draw.random() * 6)] for _ in range(shots.count)]
-    version = int(stream("context", query.cluster).random() * 6)
-    return [_six_orders(index)[version] for index in range(shots.count)]
+    return list(_shared_orders(query.cluster, shots.count))
+
+
+@lru_cache(maxsize=16)
+def _shared_orders(cluster: str, count: int) -> list[tuple[int, ...]]:
+    version = int(stream("context", cluster).random() * 6)
+    return [_six_orders(index)[version] for index in range(count)]
 
 
 @cache

@@ -1,0 +1,57 @@
+"""The distinct runs that a sweep's jobs need, each planned once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bt.plan.identity import fingerprint
+from bt.plan.rendering import rendered, text_of
+from bt.plan.trials import Trial, outline, plan
+from bt.schema import Backend, Request
+from bt.spec import RunSpec, Source
+
+
+@dataclass(eq=False)
+class Cell:
+    spec: RunSpec
+    backend: Backend
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return plan(self.spec)
+
+    @cached_property
+    def outlines(self) -> list[Request]:
+        """For each trial the request that counts, rendered."""
+        return rendered((outline(t, self.spec.prompting) for t in self.trials), self.backend)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.spec, self.trials, self.backend, self.outlines)
+
+    @property
+    def characters(self) -> int:
+        return sum(len(text_of(request)) for request in self.outlines)
+
+    def shed(self) -> None:
+        """Free the prompts. They are made again if they are needed."""
+        for name in ("trials", "outlines"):
+            vars(self).pop(name, None)
+
+
+@dataclass
+class Cells:
+    """Opens each backend once, which loads no weights."""
+
+    opener: Callable[[Source], Backend]
+    backends: dict[Source, Backend] = field(default_factory=dict)
+    known: list[Cell] = field(default_factory=list)
+
+    def of(self, spec: RunSpec) -> Cell:
+        if cell := next((cell for cell in self.known if cell.spec == spec), None):
+            return cell
+        source = spec.model.source
+        if source not in self.backends:
+            self.backends[source] = self.opener(source)
+        self.known.append(Cell(spec, self.backends[source]))
+        return self.known[-1]

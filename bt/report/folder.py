@@ -1,0 +1,46 @@
+"""A report's folder, which may hold the user's own files too."""
+
+import hashlib
+import json
+from pathlib import Path
+from shutil import copytree
+
+_CONTENTS = ".contents.json"
+
+
+def code_version() -> str:
+    """Changes with any edit to what words or draws a report, released or not."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for room in ("report", "study") for path in (package / room).glob("*.*"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def holds(folder: Path, content: str) -> bool:
+    """Whether the report that `content` identifies is there, whole."""
+    listed, files = _listed(folder)
+    return listed == content and all(path.is_file() for path in files)
+
+
+def replace(folder: Path, fresh: Path, content: str) -> None:
+    names = [path.relative_to(fresh).as_posix() for path in fresh.rglob("*") if path.is_file()]
+    remove_report(folder)
+    for name in names:
+        if name.endswith(".png"):  # A report of format 1 has no list, and a PDF of each figure.
+            (folder / name).with_suffix(".pdf").unlink(missing_ok=True)
+    copytree(fresh, folder, dirs_exist_ok=True)
+    (folder / _CONTENTS).write_text(json.dumps([content, names]), encoding="utf-8")
+
+
+def remove_report(folder: Path) -> None:
+    """The files of an earlier report there, and nothing else of the user's."""
+    for path in (*_listed(folder)[1], folder / _CONTENTS):
+        path.unlink(missing_ok=True)
+
+
+def _listed(folder: Path) -> tuple[str, list[Path]]:
+    try:
+        content, names = json.loads((folder / _CONTENTS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return "", []
+    paths = [(folder / name).resolve() for name in names]
+    return content, [path for path in paths if path.is_relative_to(folder.resolve())]

@@ -1,0 +1,68 @@
+"""A sweep's cells, all planned and then run, model by model. A failure costs only its own cell."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bt.errors import explain
+from bt.runner import Plan, Runner
+from bt.spec import Job, Source, run_name
+from bt.store.tracking import Store
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    cell: str
+    fingerprint: str = ""
+    error: str = ""
+
+
+def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
+    runner, plans, outcomes = Runner(store), list[Plan](), list[Outcome]()
+    cells = _in_running_order(jobs)
+
+    def fail(job: Job, error: Exception) -> None:
+        cell, cause = run_name(job.spec.params), explain(error)
+        if len(outcomes) + 1 < len(cells):  # The caller lists them all at the end.
+            known = any(earlier.error == cause for earlier in outcomes)
+            log.warning("%s failed: %s", cell, "as above" if known else cause)
+        outcomes.append(Outcome(cell, error=cause))
+
+    for job in cells:
+        try:
+            plans.append(runner.prepare(job))
+        except Exception as error:
+            fail(job, error)
+    try:
+        for number, plan in enumerate(plans, 1):
+            if len(plans) > 1:
+                log.info("Cell %d of %d", number, len(plans))
+            try:
+                run = runner.finish(plan)
+                outcomes.append(Outcome(run_name(plan.job.spec.params), run.fingerprint))
+            except Exception as error:
+                fail(plan.job, error)
+    finally:
+        runner.release()
+    return outcomes
+
+
+def causes(outcomes: Sequence[Outcome]) -> list[str]:
+    """A line for each cause of failure, however many cells it stopped."""
+    lines = []
+    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
+        first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
+        lines.append(f"{first}{f', and {len(rest)} more' if rest else ''}: {error}")
+    return lines
+
+
+def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
+    """Each once, and a model's cells together, in whatever order the overrides were given."""
+    by_source: dict[Source, list[Job]] = defaultdict(list)
+    for job in jobs:
+        cells = by_source[job.spec.model.source]
+        if (job.spec, job.ensure_baseline) not in ((c.spec, c.ensure_baseline) for c in cells):
+            cells.append(job)
+    return [job for cells in by_source.values() for job in cells]

@@ -1,0 +1,41 @@
+"""What a kind of task provides, and which kind a data set is."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from bt.errors import UserError
+from bt.schema import Design, Item, Option, Question, ShotPool, Status
+from bt.spec import Prompting
+from bt.tasks.person import task as person
+
+
+class Task(Protocol):
+    """A module with these functions. `offered` is the options in the order shown."""
+
+    def intrinsic(self, template: str, item: Item, /) -> Question: ...
+
+    def prompted(self, item: Item, seed: int, prompting: Prompting, pool: ShotPool, /) -> Question:
+        """The first user turn, after the system turn if there is one."""
+
+    def seeds(self, prompting: Prompting, /) -> int:
+        """One, where nothing is random."""
+
+    def read(
+        self, reply: str, offered: Sequence[Option], truncated: bool, verdict: bool, /
+    ) -> tuple[Status, int | None]:
+        """The status and the choice. `verdict` says that the reply answers last, not first."""
+
+    def is_settled(self, offered: Sequence[Option], reply: str, /) -> bool:
+        """Whether more text could not change how the reply is read."""
+
+    def ask_again(self, offered: Sequence[Option], /) -> str:
+        """The user's turn after a reply that could not be read."""
+
+
+TASKS: dict[str, Task] = {"person": person}
+
+
+def task_of(design: Design) -> Task:
+    if design.task not in TASKS:
+        raise UserError(f"The task '{design.task}' is not known. Choose from {', '.join(TASKS)}.")
+    return TASKS[design.task]
