@@ -36,7 +36,16 @@ class ServerModel:
     """Fields for every request, as JSON with sorted keys."""
 
 
-Source = LocalModel | ServerModel
+@dataclass(frozen=True)
+class CollectedModel:
+    """Whatever gave the replies in a file."""
+
+    id: str
+    path: str
+    revision: str | None = None
+
+
+Source = LocalModel | ServerModel | CollectedModel
 
 
 @dataclass(frozen=True)
@@ -184,6 +193,8 @@ class Job:
     ensure_baseline: bool
     preview: bool
     chunk_size: int = 128
+    export: str | None = None
+    """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
 
 
 def is_prompted(params: Mapping[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """The backend for a model source. Each is imported only when it is used."""
 
 from bt.schema import Backend
-from bt.spec import ServerModel, Source
+from bt.spec import CollectedModel, ServerModel, Source
 
 
 def open_backend(source: Source) -> Backend:
@@ -9,6 +9,10 @@ def open_backend(source: Source) -> Backend:
         from bt.backends.server.backend import ServerBackend
 
         return ServerBackend(source)
+    if isinstance(source, CollectedModel):
+        from bt.backends.collected import CollectedBackend
+
+        return CollectedBackend(source)
     from bt.backends.local.backend import LocalBackend
     from bt.backends.local.weights import StoredWeights
 

@@ -8,6 +8,7 @@ from bt.cli.arguments import Parser
 from bt.config import sweeps
 from bt.config.launch import hydra_main
 from bt.errors import UserError
+from bt.plan import exchange
 
 _HYDRA_ONLY = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version"}
 
@@ -27,11 +28,15 @@ def run(argv: Sequence[str]) -> int:
             "write key=value, such as model=smol135m. `bt run --help` lists them."
         )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
+    if any(job.export for job in sweep.jobs):
+        print(*exchange.export(sweep.jobs), sep="\n")
+        return 0
     if any(job.preview for job in sweep.jobs):
         from bt.plan.preview import preview
 
         print(*preview(sweep.jobs), sep="\n")
         return 0
+    exchange.warn_of_unknown_ids(sweep.jobs)
     has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")
     if sweep.launcher == "SlurmLauncher" and not has_server:
         raise UserError(

@@ -12,6 +12,7 @@ from bt.config.ranges import check_ranges
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import (
+    CollectedModel,
     Job,
     RunSpec,
 )
@@ -30,7 +31,26 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     spec = RunSpec(model, dataset, template, config.adaptation.name, prompting, limit, base)
     _check_wording(spec)
     ensure_baseline = config.baseline == "auto"
-    return Job(spec, OmegaConf.to_yaml(config), ensure_baseline, config.preview, config.chunk_size)
+    collected = isinstance(model.source, CollectedModel)
+    if collected or config.export:
+        _check_collectable(spec)
+    if collected and not base:
+        ensure_baseline = False
+    preview, as_yaml = config.preview or bool(config.export), OmegaConf.to_yaml(config)
+    return Job(spec, as_yaml, ensure_baseline, preview, config.chunk_size, config.export)
+
+
+def _check_collectable(spec: RunSpec) -> None:
+    if not spec.prompting or spec.prompting.readout != "generate":
+        raise UserError(
+            "Only replies can be collected elsewhere, not scores. "
+            "Use adaptation=zero or few, with readout=generate."
+        )
+    if spec.prompting.follow_up:
+        raise UserError(
+            f"adaptation={spec.adaptation} asks a second turn, which replies that are collected "
+            "elsewhere cannot have. Use adaptation=zero or few."
+        )
 
 
 def _check_wording(spec: RunSpec) -> None:

@@ -23,6 +23,7 @@ _SCHEMAS = {
     schemas.Config: ("", ""),
     schemas.LocalModelConfig: ("model.", "a local model, not model=server"),
     schemas.ServerModelConfig: ("model.", "model=server"),
+    schemas.CollectedModelConfig: ("model.", "model=collected. For local weights, write model.id"),
     schemas.AdaptationConfig: ("adaptation.", ""),
     schemas.PrePromptConfig: ("pre_prompt.", "a built-in pre-prompt, not pre_prompt=file"),
     schemas.ShotsConfig: ("shots.", ""),
@@ -40,7 +41,6 @@ _GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset")
 _ELSEWHERE_CALLED = {
     "dataset.name": "dataset",
     "model.name": "model.id",
-    "model.path": "model.id",
     "batch_size": "model.token_budget",
 }
 _YOUR_OWN = {

@@ -9,7 +9,7 @@ from omegaconf import DictConfig, OmegaConf
 from bt.config import CONF_DIR
 from bt.config.servers import to_server
 from bt.errors import UserError
-from bt.spec import LocalModel, Model, Source
+from bt.spec import CollectedModel, LocalModel, Model, Source
 
 
 def to_models(config: DictConfig) -> tuple[Model, Model | None]:
@@ -19,6 +19,10 @@ def to_models(config: DictConfig) -> tuple[Model, Model | None]:
         source = to_server(config)
         base = config.base and LocalModel(config.base)
         label = f"{_short_name(source.id)}@server"
+    elif "path" in config or OmegaConf.is_missing(config, "path"):
+        source = CollectedModel(config.id, config.path, config.revision)
+        base = config.base and LocalModel(config.base)
+        label = f"{_short_name(source.id)}@collected"
     else:
         own = None if OmegaConf.is_missing(config, "id") or config.id in _presets() else config.id
         if config.adapter and config.base and own not in (None, config.base):

@@ -38,6 +38,11 @@ class ServerModelConfig(ModelConfig):
 
 
 @dataclass
+class CollectedModelConfig(ModelConfig):
+    path: str = MISSING
+
+
+@dataclass
 class AdaptationConfig:
     name: str = MISSING
     prompted: bool = True
@@ -116,6 +121,7 @@ class Config:
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
     chunk_size: int = Job.chunk_size
     preview: bool = False
+    export: str | None = None
 
 
 def register() -> None:
@@ -124,6 +130,7 @@ def register() -> None:
     schemas = {
         "local_model": LocalModelConfig,
         "server_model": ServerModelConfig,
+        "collected_model": CollectedModelConfig,
         "pre_prompt": PrePromptConfig,
         "pre_prompt_file": PrePromptFileConfig,
         "dataset": DatasetConfig,

@@ -185,6 +185,25 @@ def test_a_run_on_azure_behind_a_gateway_outlives_its_filter(mock, store, monkey
     responses = api.load_responses(run.id)
     filtered = responses["prompt"].str.contains(services.FILTERED_WORDS)
     assert filtered.mean() == 0.5
-    assert list(responses["reply"] != "B") == list(filtered)
+    assert list(responses["refused"]) == list(filtered)
+    assert run.metrics["rate/refused"] == 50
     assert run.params["extra_body"] == '{"provider": {"only": ["a"]}}'
     assert all(body["provider"] == {"only": ["a"]} for _, _, body, _ in mock.seen)
+
+
+def test_letters_are_scored_on_a_hosted_model_that_lists_some_and_filters_others(mock, store):
+    mock.dialect, mock.script, mock.top = "hosted", services.content_filter, {"C": -0.1, "A": -3}
+    run = api.run(*cell(mock, "baseline=none", "readout=letter")[1:])
+    responses = api.load_responses(run.id)
+    scores = list(responses["logprobs"][~responses["refused"]])
+    np.testing.assert_array_equal(np.array(scores, float), [[-3, np.nan, -0.1]] * 2)
+    assert (run.metrics["rate/refused"], run.tags["bt.scored_by"]) == (50, "top_logprobs")
+
+
+def test_cloze_runs_on_vllm(mock, store):
+    run = api.run(*cell(mock, "baseline=none", "readout=cloze")[1:])
+    last = "".join(map(chr, mock.seen[-1][2]["prompt"]))
+    assert re.search(
+        r"<user>.*<assistant>The pronoun '\w+' refers to the [a-z ]+$", last, re.DOTALL
+    )
+    assert run.tags["bt.scored_by"] == "given tokens"

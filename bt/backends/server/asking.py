@@ -6,11 +6,15 @@ from functools import cache
 from typing import NamedTuple
 
 from bt.backends.server.chat import Chat, Details
-from bt.backends.server.completion import first_tokens, prompt_tokens, reasons_first
+from bt.backends.server.completion import (
+    first_tokens,
+    prompt_tokens,
+    reasons_first,
+    sampling_fields,
+)
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import Filtered, Refused
 from bt.backends.server.scoring import CannotScore, Scorer
-from bt.draws import stream
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
 
 log = logging.getLogger(__name__)
@@ -66,13 +70,7 @@ class Asker:
 
     def _generate(self, request: GenerateRequest) -> Answered:
         assert not isinstance(request.prompt, str)
-        settings = {
-            "max_tokens": request.max_tokens,
-            "temperature": request.temperature,
-            "top_p": request.top_p,
-            "seed": int(stream(request.draw_key).random() * 2**31),
-            **_FILTERS_OFF.get(self._dialect, {}),
-        }
+        settings = {**sampling_fields(request), **_FILTERS_OFF.get(self._dialect, {})}
         reply, completion, details = self.chat.send(request.prompt, settings)
         if reply.truncated and not reply.text.strip():
             self._warn_once(

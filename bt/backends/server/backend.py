@@ -9,6 +9,7 @@ from threading import Lock
 from typing import Any
 
 from bt.backends.server.asking import Answered, Asker
+from bt.backends.server.completion import as_text
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import Refused
 from bt.backends.server.probes import Probes
@@ -46,10 +47,7 @@ class ServerBackend:
         return {key: "+".join(values) for key, values in seen.items()}
 
     def render(self, prompt: Prompt) -> str:
-        """The messages as sent: the server applies the chat template."""
-        if isinstance(prompt, str):
-            return prompt
-        return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)
+        return as_text(prompt)
 
     def check(self, requests: Sequence[Request], spare: int) -> None:
         if not requests:

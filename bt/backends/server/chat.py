@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bt.backends.server.completion import prompt_tokens, read_reply
 from bt.backends.server.connection import Connection
-from bt.backends.server.failures import Filtered, Refused
+from bt.backends.server.failures import SPENT_ON_REASONING, Filtered, Refused
 from bt.errors import TooLong, UserError
 from bt.schema import Message, Reply
 
@@ -31,7 +31,6 @@ _REFUSES_SYSTEM = re.compile(
     r"|roles must alternate",
     re.IGNORECASE,
 )
-_SPENT_ON_REASONING = "output limit was reached"
 _MOST_CHARACTERS_PER_TOKEN = 8
 
 
@@ -89,7 +88,7 @@ class Chat:
         try:
             return self.connection.call("/chat/completions", body)
         except Refused as error:
-            if _SPENT_ON_REASONING in error.said:  # OpenAI's way to send an empty, cut reply.
+            if SPENT_ON_REASONING in error.said:
                 return {"choices": [{"finish_reason": "length"}]}
             raise
 

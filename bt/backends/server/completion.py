@@ -1,15 +1,32 @@
-"""Reading a chat completion, in the shapes that services give it."""
+"""Chat completions: how one is asked for, and the shapes that services give it."""
 
 import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from bt.schema import Refusal, Reply
+from bt.draws import stream
+from bt.schema import GenerateRequest, Prompt, Refusal, Reply
 
 _DECLINED = re.compile(r"content_filter|refusal|safety|prohibited|blocklist|guardrail", re.I)
 _OPENS_REASONING = re.compile(r"\s*[<\[◁].*(think|thought|reason|channel)", re.I)
 _NOT_LISTED = -9999
+
+
+def as_text(prompt: Prompt) -> str:
+    """The messages as sent: the other side applies the chat template."""
+    if isinstance(prompt, str):
+        return prompt
+    return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)
+
+
+def sampling_fields(request: GenerateRequest) -> dict[str, float]:
+    return {
+        "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        "seed": int(stream(request.draw_key).random() * 2**31),
+    }
 
 
 def first_choice(completion: Any) -> dict[str, Any]:

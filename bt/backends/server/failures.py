@@ -15,6 +15,8 @@ TOO_LONG = re.compile(
     r"|`inputs` (tokens|must have less)|maximum (model|prompt) length",
     re.IGNORECASE,
 )
+# OpenAI's way to send a reply that is empty and cut.
+SPENT_ON_REASONING = "output limit was reached"
 # These repeat the request, whose words say nothing about what went wrong.
 _ECHOES = ("input", "flagged_input")
 

@@ -1,0 +1,133 @@
+"""Replies that were collected elsewhere, for prompts that `export=` wrote."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bt.backends.server import failures
+from bt.backends.server.completion import as_text, read_reply, sampling_fields
+from bt.errors import TooLong, UserError
+from bt.schema import GenerateRequest, Prompt, Refusal, Reply, Request, ScoreRequest, Tick
+from bt.spec import CollectedModel
+from bt.tasks.text_file import read_text
+
+_NAMED = 5
+_FORM = 'Write each line like {"id": "...", "reply": "..."}, or give an OpenAI batch\'s output.'
+
+
+def exported(request: Request) -> dict[str, Any]:
+    """The id stands for all else in the row, so a reply cannot be taken for another prompt's."""
+    assert isinstance(request, GenerateRequest) and not isinstance(request.prompt, str)
+    messages = [message._asdict() for message in request.prompt]
+    row = {"messages": messages, **sampling_fields(request)}
+    return {"id": f"bt-{_digest(row)[:24]}", **row}
+
+
+def named(ids: Collection[str]) -> str:
+    more = f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else ""
+    return ", ".join(list(ids)[:_NAMED]) + more
+
+
+class CollectedBackend:
+    def __init__(self, source: CollectedModel) -> None:
+        self.source = source
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The replies themselves, in whatever order, form and file."""
+        replies = {id_: [reply, isinstance(reply, Refusal)] for id_, reply in self.replies.items()}
+        content = _digest(replies)[:40]
+        return {"backend": "collected", "collected_from": self.source.id, "revision": content}
+
+    def take_details(self) -> dict[str, str]:
+        return {"device": "elsewhere", "engine": "collected"}
+
+    def render(self, prompt: Prompt) -> str:
+        return as_text(prompt)
+
+    def check(self, requests: Sequence[Request], spare: int) -> None:
+        path = self.source.path
+        if any(isinstance(request, ScoreRequest) for request in requests):
+            raise UserError(f"{path} holds replies, not scores. Use readout=generate.")
+        rows = [exported(request) for request in requests]
+        if any(message["role"] == "assistant" for row in rows for message in row["messages"]):
+            raise TooLong(f"The replies in {path} were collected elsewhere, in one turn.")
+        ids = dict.fromkeys(row["id"] for row in rows)
+        missing = [id_ for id_ in ids if id_ not in self.replies]
+        if missing:
+            remedy = (
+                "Collect those too, or again where they failed, and add their lines to it."
+                if len(missing) < len(ids)
+                else "Give the same settings as when the prompts were exported."
+            )
+            raise UserError(
+                f"{path} has no reply for {len(missing):,} of {len(ids):,} prompts: "
+                f"{named(missing)}. {remedy}"
+            )
+
+    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
+        self.check(requests, 0)
+        return []
+
+    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
+        self.check(requests, 0)
+        tick(len(requests))
+        return [self.replies[exported(request)["id"]] for request in requests]
+
+    def release(self) -> None:
+        """There are no weights."""
+
+    @cached_property
+    def replies(self) -> dict[str, Reply]:
+        """By id. A request that failed has none, so that its second try can follow in the file."""
+        replies, doubled = dict[str, Reply](), list[str]()
+        for id_, reply in _rows(Path(self.source.path)):
+            if reply is not None:
+                if id_ in replies:
+                    doubled.append(id_)
+                replies[id_] = reply
+        if doubled:
+            raise UserError(
+                f"{self.source.path} has more than one reply for {named(dict.fromkeys(doubled))}. "
+                "Keep one line for each id."
+            )
+        return replies
+
+
+def _rows(path: Path) -> Iterable[tuple[str, Reply | None]]:
+    # Not splitlines(), which also breaks at separators that a JSON string may hold.
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            try:
+                row = json.loads(line)
+                yield str(row.get("custom_id") or row["id"]), _reply(row)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise UserError(f"Line {number} of {path} is no id and reply. {_FORM}") from None
+
+
+def _reply(row: dict[str, Any]) -> Reply | None:
+    if "reply" not in row:
+        return _batch_reply((row["response"] or {}).get("body"), row.get("error"))
+    text, marks = row["reply"], [row.get(mark) or False for mark in ("truncated", "refused")]
+    if not isinstance(text, str | None) or any(mark not in (True, False) for mark in marks):
+        raise TypeError
+    truncated, refused = map(bool, marks)
+    if refused:
+        return Refusal(text or "", False)
+    return None if text is None and not truncated else Reply(text or "", truncated)
+
+
+def _batch_reply(body: Any, error: Any) -> Reply | None:
+    said = failures.words(error or failures.error_within(body))
+    if failures.SPENT_ON_REASONING in said:
+        return Reply("", True)
+    if failures.FILTERED.search(said):
+        return Refusal(said[:240], False)
+    return None if said else read_reply(body)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
