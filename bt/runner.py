@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -13,6 +13,7 @@ from bt.answers.dialogue import converse
 from bt.answers.earlier import inherited
 from bt.answers.journal import Journal
 from bt.backends.factory import open_backend
+from bt.errors import UserError
 from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.plan.cells import Cell, Cells
 from bt.plan.identity import items_digest, weights_digest
@@ -139,6 +140,7 @@ class Runner:
         # A process in another folder shares the tracking server, but not our locks.
         if run := self.store.find(cell.fingerprint):
             return run
+        params |= _settings_dropped(asker.details)
         tags = {
             "bt.fingerprint": cell.fingerprint,
             "bt.baseline": baseline,
@@ -162,3 +164,15 @@ class Runner:
         name = run_name(params)
         rivals = [run.params for run in self.store.evaluations() if run_name(run.params) == name]
         return told_apart(name, params, rivals, OF_MODEL_AND_DATA + OF_PROMPTING)
+
+
+def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
+    """The params that a server refused, and that therefore do not describe the run."""
+    dropped = set(details.get("dropped", "").split("+")) - {""}
+    sent = {one.partition("=")[0] for one in details.get("sent", "").split("+")}
+    if mixed := sorted(sent & dropped):
+        raise UserError(
+            f"The server now refuses {' and '.join(mixed)}, which earlier answers were asked with. "
+            "Name its new state with model.revision, and run it again."
+        )
+    return dict.fromkeys(dropped & {"temperature", "top_p"}, "server's default")

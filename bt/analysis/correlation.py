@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from bt.analysis.tally import Array, mean, ratio
 
@@ -56,7 +56,7 @@ def pearson_rows(x: Array, y: Array, strata: Array) -> tuple[Array, Array]:
     means_taken = (present @ (strata[:, None] == np.unique(strata))).sum(axis=1)
     freedom = present.sum(axis=1) - means_taken - 1
     rho = np.where(freedom > 0, moments(x, y, strata).rho, np.nan)
-    return rho, 2 * stats.t.sf(np.abs(rho) * np.sqrt(ratio(freedom, 1 - rho**2)), freedom)
+    return rho, 2 * special.stdtr(freedom, -np.abs(rho) * np.sqrt(ratio(freedom, 1 - rho**2)))
 
 
 def pearson(x: Array, y: Array, strata: Array) -> tuple[float, float]:

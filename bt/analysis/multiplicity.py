@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from bt.analysis.change import change_bounds, sb_change
 from bt.analysis.intervals import Metrics
@@ -56,6 +56,6 @@ def clearly_lower(baseline: Tally, candidates: Sequence[Tally]) -> list[bool]:
             return 1
         _, most = change_bounds(baseline, candidate)
         # A normal tail, since the draws cannot resolve a p below 1 / DRAWS.
-        return float(2 * stats.norm.cdf(ratio(np.nanmean(most), np.nanstd(most))))
+        return float(2 * special.ndtr(ratio(np.nanmean(most), np.nanstd(most))))
 
     return [value < SIGNIFICANCE for value in holm([p(one) for one in candidates])]

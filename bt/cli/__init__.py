@@ -1,5 +1,6 @@
 """The `bt` command. Heavy libraries are imported only once the arguments are known to be good."""
 
+import gc
 import io
 import logging
 import os
@@ -16,6 +17,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     set_up_output()
+    # Imports and plans make millions of lasting objects, which the default scans again and again.
+    gc.set_threshold(100_000)
     try:
         if argv[:1] == ["run"]:
             from bt.cli.run import run

@@ -37,7 +37,8 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         given = parser.parse_overrides(list(overrides))
         for override in given:
             check_override(override.input_line or "", override.is_sweep_override())
-        sweep = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN).hydra
+        whole = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
+        sweep = whole.hydra
         preset = [f"{key}={values}" for key, values in (sweep.sweeper.get("params") or {}).items()]
         axes = {}
         for override in [*parser.parse_overrides(preset), *given]:
@@ -52,8 +53,11 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
                 )
         datasets: dict[str, Dataset] = {}
         jobs = []
+        is_one_cell = not preset and not any(one.is_sweep_override() for one in given)
         for cell in product(*axes.values()):
-            config = loader.load_configuration("config", list(cell), RunMode.RUN)
+            config = (
+                whole if is_one_cell else loader.load_configuration("config", [*cell], RunMode.RUN)
+            )
             jobs.append(to_job(_without_hydra(config), datasets))
         _check_bases(jobs)
         warn_of_idle_settings(overrides, jobs)
