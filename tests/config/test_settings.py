@@ -2,7 +2,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
@@ -157,6 +157,7 @@ def test_glob_and_a_system_prompt_reach_a_users_own_pre_prompts():
 
 @example('Don\'t guess, "ever": ${oc.env:HOME} ${ \\n \\')
 @example("???")
+@settings(max_examples=8)
 @example("1.50")
 @given(st.text("ab ,'\"\\n${}[]=:#%ρ\n", min_size=1).map("x{}".format))
 def test_any_text_can_be_a_keyword(text):

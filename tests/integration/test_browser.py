@@ -1,20 +1,34 @@
-from pathlib import Path
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bt import api
-from tests.support.processes import mlflow, program
+from tests.support.processes import free_port, is_healthy, program, running, wait_until
 from tests.support.scripted import biased, stored
 
 pytestmark = [pytest.mark.integration, pytest.mark.draws]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
+@contextmanager
+def bt_ui():
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-c", "from bt.cli import main; main()", "ui", f"--port={port}"]
+    with running(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().startswith(f"{url}/#/experiments/")
+        wait_until(partial(is_healthy, url), process)
+        yield url
+
+
 def test_the_report_opens_offline_and_the_link_shows_the_runs(store):
     run = stored(store, biased, "model.label='<b>biased</b>'")
     comparison = api.compare()
-    with sync_playwright() as playwright, mlflow(Path(), "ui") as url:
+    with sync_playwright() as playwright, bt_ui() as url:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
         page, requests = browser.new_context(offline=True).new_page(), []
         page.on("request", lambda request: requests.append(request.url))

@@ -2,7 +2,6 @@ import os
 import signal
 import sqlite3
 import subprocess
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,37 +11,30 @@ from filelock import FileLock
 
 from bt.errors import UserError
 from bt.store.tracking import Store
-from tests.support import slurm
-from tests.support.processes import RUN, all_predictions, free_port, mlflow, running, wait_until
+from tests.support import forked, slurm
+from tests.support.processes import RUN, all_predictions, free_port, mlflow, wait_until
 from tests.support.scripted import biased, stored
 
 pytestmark = pytest.mark.integration
-# A run is RUNNING for only some 30 ms, too briefly to aim a kill at.
-SLOW_TO_FINISH = """
-import sys, time
-from bt.answers.cache import Cache
-from bt.cli import main
-from bt.store.tracking import MlflowClient
-finish = MlflowClient.set_terminated
-MlflowClient.set_terminated = lambda *run: time.sleep(1) or finish(*run)
-put = Cache.put
-Cache.put = lambda *answers: put(*answers) or time.sleep(0.05)
-sys.exit(main(["run", *sys.argv[1:]]))
-"""
 
 
 @pytest.fixture(scope="module")
 def sweep(tiny_folder):
     cells = "adaptation=zero,few", "limit=24", "seeds=2", "chunk_size=2", "sampling.max_tokens=8"
-    return [*RUN, "-m", "model=hf", f"model.id={tiny_folder}", "dataset=starter", *cells]
+    return ["-m", "model=hf", f"model.id={tiny_folder}", "dataset=starter", *cells]
 
 
 @pytest.fixture(scope="module")
 def uninterrupted(sweep, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("uninterrupted"))
-        subprocess.run(sweep, check=True)
+        finish(sweep)
         return all_predictions(), replies()
+
+
+def finish(sweep):
+    with forked.running(sweep) as process:
+        assert process.wait() == 0
 
 
 def replies():
@@ -70,6 +62,11 @@ def unstored():
     """How many answers are saved and in no stored run yet."""
     for path in Path(".bt/cache").glob("*.sqlite"):
         with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as db:
+            if (
+                db.execute("SELECT COUNT(*) FROM sqlite_master WHERE type = 'table'").fetchone()[0]
+                < 2
+            ):
+                return 0
             query = "SELECT (SELECT COUNT(*) FROM answers) - TOTAL(LENGTH(keys)) / 16 FROM runs"
             return db.execute(query).fetchone()[0]
     return 0
@@ -88,24 +85,19 @@ def test_kills_at_five_moments_and_ctrl_c_lose_nothing(sweep, uninterrupted):
         (signal.SIGKILL, lambda: has_run("comparison%", "RUNNING")),
     ]
 
-    def allow_ctrl_c():  # Background jobs inherit it ignored.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     for how, has_come in moments:
-        command = [sys.executable, "-c", SLOW_TO_FINISH, *sweep[len(RUN) :]]
-        with running(command, preexec_fn=allow_ctrl_c) as process:
+        with forked.running(sweep, slowly=True) as process:
             wait_until(has_come, process)
-            process.send_signal(how)
+            os.kill(process.pid, how)
             assert process.wait() == (130 if how == signal.SIGINT else -how)
-    subprocess.run(sweep, check=True)
+    finish(sweep)
     assert_equals(uninterrupted)
 
 
 def test_four_sweeps_at_once_on_a_fresh_store(sweep, uninterrupted):
     with ExitStack() as stack:
-        environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        processes = [stack.enter_context(running(sweep, env=environment)) for _ in range(4)]
-        assert [process.wait(600) for process in processes] == [0] * 4
+        processes = [stack.enter_context(forked.running(sweep)) for _ in range(4)]
+        assert [process.wait() for process in processes] == [0] * 4
     assert_equals(uninterrupted)
 
 
@@ -116,7 +108,7 @@ def test_a_sweep_on_slurm_with_a_tracking_server(
     with mlflow(tmp_path_factory.mktemp("server"), "server") as url, slurm.cluster() as config:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
         monkeypatch.setenv("SLURM_CONF", str(config))
-        subprocess.run([*sweep, *launcher], check=True, timeout=600)
+        subprocess.run([*RUN, *sweep, *launcher], check=True, timeout=600)
         assert_equals(uninterrupted)
     logs = "".join(path.read_text() for path in Path(".bt/sweeps").glob("*/.submitit/*/*.err"))
     assert (logs.count("Running tiny: intrinsic"), logs.count("Running tiny")) == (1, 3)

@@ -48,17 +48,18 @@ def running(command, **options):
         process.wait()
 
 
+def is_healthy(url):
+    time.sleep(0.2)
+    with suppress(OSError), urlopen(f"{url}/health", timeout=10):
+        return True
+
+
 @contextmanager
 def web_server(command, port, **options):
     url = f"http://127.0.0.1:{port}"
 
-    def healthy():
-        time.sleep(0.2)
-        with suppress(OSError), urlopen(f"{url}/health", timeout=10):
-            return True
-
     with running([*command, "--host", "127.0.0.1", "--port", port], **options) as process:
-        wait_until(healthy, process)
+        wait_until(lambda: is_healthy(url), process)
         yield url
 
 

@@ -1,6 +1,7 @@
 """A backend that answers by a rule, and short ways to run one."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from bt.analysis.predictions import predictions_table
@@ -57,6 +58,13 @@ class Scripted(NamedTuple):
 
 
 def job(*overrides):
+    """Composing takes Hydra a third of a second, so a cell that reads no file is kept."""
+    reads_files = any("path" in word or "dataset=" in word for word in overrides)
+    return (_job.__wrapped__ if reads_files else _job)(*overrides)
+
+
+@cache
+def _job(*overrides):
     (one,) = compose(["dataset=starter", "seeds=1", *overrides], None, False).jobs
     return one
 
