@@ -1,5 +1,6 @@
 """bias-transfer from Python. Runs go to the same MLflow store as the command line's."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from bt.checking import Verdict, verdict
 from bt.comparison import Comparison
 from bt.config.keywords import Value, override
 from bt.config.sweeps import compose
-from bt.errors import UserError
+from bt.errors import UserError, explain
 from bt.evaluation import current
 from bt.runner import Runner
 from bt.schema import Backend
@@ -30,6 +31,7 @@ __all__ = [
     "Comparison", "StoredRun", "UserError", "Verdict", "check", "compare", "load_answers",
     "load_predictions", "load_responses", "load_runs", "run", "sweep",
 ]  # fmt: skip
+log = logging.getLogger(__name__)
 _FOR_LOADED = ("model.label", "model.base", "model.engine", "model.token_budget")
 
 
@@ -86,17 +88,21 @@ def sweep(*overrides: str, config_dir: str | None = None, **settings: Value) -> 
 
 def check(
     *filters: str,
-    runs: Sequence[StoredRun] = (),
+    runs: Sequence[StoredRun] | StoredRun | None = None,
     reference: StoredRun | str | Sequence[str] = (),
-    **thresholds: float,
+    **thresholds: float | None,
 ) -> Verdict:
     """The gate: `check("model=candidate", max_sb=15)`. The verdict is true only for a pass."""
+    if not all(isinstance(one, str) for one in filters):
+        raise UserError("Filters are text, such as 'model=smol135m'. Give runs as runs=.")
     if isinstance(reference, StoredRun):
         reference = _by_id([reference])
-    if runs:
-        filters = (_by_id(_chosen(Store(create=False), filters, runs)),)
+    if runs is not None:
+        if not (among := [runs] if isinstance(runs, StoredRun) else runs):
+            raise UserError("runs is empty, so there is nothing to check. Give at least one.")
+        filters = (_by_id(_chosen(Store(create=False), filters, among)),)
     before = reference.split() if isinstance(reference, str) else reference
-    return verdict(filters, thresholds, before)
+    return verdict(filters, {k: v for k, v in thresholds.items() if v is not None}, before)
 
 
 def load_runs(*filters: str) -> pd.DataFrame:
@@ -104,7 +110,7 @@ def load_runs(*filters: str) -> pd.DataFrame:
     store = Store(create=False)
     rows = {
         one.id: {"name": one.name, **one.params, "validity": one.tags["bt.validity"], **one.metrics}
-        for one in (current(store, stored) for stored in select(store, filters))
+        for one in (_current_if_possible(store, stored) for stored in select(store, filters))
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("run_id")
 
@@ -112,7 +118,7 @@ def load_runs(*filters: str) -> pd.DataFrame:
 def load_answers(run_id: str) -> pd.DataFrame:
     """One row for each item and seed, with its sentence, group, prompt, reply and choice."""
     store = Store(create=False)
-    return side_by_side(store.files(_one(store, run_id)))
+    return side_by_side(store.files(_current_if_possible(store, _one(store, run_id))))
 
 
 def load_predictions(run_id: str) -> pd.DataFrame:
@@ -153,9 +159,21 @@ def _one(store: Store, run_id: str) -> StoredRun:
     found = select(store, [f"run={run_id}"])
     if len(found) > 1:
         raise UserError(f"{len(found)} run ids begin with {run_id}. Give more of it.")
-    return current(store, found[0])
+    return found[0]
+
+
+def _current_if_possible(store: Store, run: StoredRun) -> StoredRun:
+    """A store that cannot be written to can still be read."""
+    try:
+        return current(store, run)
+    except (UserError, OSError) as error:
+        log.warning("%s keeps an older release's figures. %s", run.name, explain(error))
+        return run
 
 
 def _table(run_id: str, name: str) -> pd.DataFrame:
     store = Store(create=False)
-    return pd.read_parquet(store.file(_one(store, run_id), name))
+    run = _one(store, run_id)
+    if name != records.RESPONSES:
+        run = _current_if_possible(store, run)
+    return pd.read_parquet(store.file(run, name))

@@ -58,11 +58,11 @@ def current(store: Store, run: StoredRun) -> StoredRun:
         "%s was analysed by an older release, and has been rebuilt from its stored replies.",
         run.name,
     )
-    if run.params["readout"] == "generate" and (share := rebuilt.metrics.get("rate/unparsed")):
+    if run.params["readout"] == "generate" and "bt.computed" not in run.tags:
         log.warning(
-            "%.1f%% of its replies cannot be read. To have the model asked again after those, "
-            "delete the run in the MLflow UI and run it again.",
-            share,
+            "%.1f%% of its replies cannot be read, and local ones end at their first answer. For "
+            "whole replies and a second turn, delete the run in the MLflow UI and run it again.",
+            rebuilt.metrics.get("rate/unparsed", 0),
         )
     return rebuilt
 
@@ -87,6 +87,7 @@ def rebuild(
     with workspace.lock(run.fingerprint), TemporaryDirectory() as name:
         folder = Path(name)
         if design:
+            store.tag(run, {"bt.analysis": "0"})  # Outdated, until the new figures are all stored.
             record = replace(record, design=design)
             record.write_manifest(folder)
             tags["bt.format"] = str(records.FORMAT_VERSION)

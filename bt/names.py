@@ -14,6 +14,8 @@ OF_PROMPTING = (
     "pre_prompt_path", "system_path", "instruction", "system", "template", "begun_reply", "opening",
     "follow_up",
 )  # fmt: skip
+# Any other param that a run lacks is unknown, and tells nothing.
+_UNSET = {"head": "none", "extra_body": "none"}
 _WHOLE_UP_TO = 32
 _WORDS_QUOTED = 5
 
@@ -21,6 +23,7 @@ _WORDS_QUOTED = 5
 def told_apart(name: str, own: Params, rivals: Sequence[Params], keys: Sequence[str]) -> str:
     """The name, with as few settings as set `own` apart from its rivals. A hash is never one."""
     said = []
+    own, *rivals = ({**_UNSET, **params} for params in (own, *rivals))
     for key in keys:
         value = own.get(key)
         others = [rival[key] for rival in rivals if rival.get(key, value) != value]

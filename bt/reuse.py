@@ -12,7 +12,6 @@ log = logging.getLogger(__name__)
 # Params that tables and filters go by, although they are no part of a run's identity.
 _NAMES = (
     "model", "dataset", "adaptation", "pre_prompt", "pre_prompt_kind", "shots", "system_prompt",
-    "wording",
 )  # fmt: skip
 
 
@@ -20,10 +19,12 @@ def refreshed(store: Store, run: StoredRun, spec: RunSpec, baseline: StoredRun |
     """With today's analysis, the data set's present design, and a pairing with `baseline`."""
     if any(_has_other_design(store, one, spec) for one in filter(None, (baseline, run))):
         # A design belongs to its items, and runs with different ones could not be compared.
-        for other in store.evaluations():
-            if other.tags["bt.items"] == run.tags["bt.items"] and _has_other_design(
-                store, other, spec
-            ):
+        on_the_items = [
+            o for o in store.evaluations() if o.tags["bt.items"] == run.tags["bt.items"]
+        ]
+        # This run last, so that the next command takes up whatever an interruption leaves.
+        for other in sorted(on_the_items, key=lambda other: other.id == run.id):
+            if _has_other_design(store, other, spec):
                 log.warning("The data set's design has changed: analysing %s again.", other.name)
                 design = replace(spec.dataset.design, name=store.files(other).design().name)
                 evaluation.rebuild(store, other, design=design)
@@ -62,7 +63,7 @@ def _has_other_design(store: Store, run: StoredRun, spec: RunSpec) -> bool:
 
 def _paired(store: Store, run: StoredRun, baseline: StoredRun) -> StoredRun:
     """A run takes its `transfer/*` from its first baseline. Later ones are only noted."""
-    if not run.baselines:
+    if not run.tags["bt.baseline_run"] and run.baselines[:1] in ([], [baseline.fingerprint]):
         log.info("Its baseline is now %s", baseline.name)
         return evaluation.rebuild(store, run, baseline.fingerprint)
     if baseline.fingerprint != run.baselines[0]:

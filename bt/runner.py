@@ -49,7 +49,8 @@ class Runner:
     """Keeps one model loaded, for as long as consecutive jobs use it."""
 
     def __init__(self, store: Store, opener: Callable[[Source], Backend] = open_backend) -> None:
-        self.store, self.cells = store, Cells(opener)
+        self.store, self.opener, self.cells = store, opener, Cells(opener)
+        self.backends = self.cells.backends
         self.loaded: Backend | None = None
         self._askers: dict[str, Asker] = {}
         self._held = 0
@@ -139,6 +140,7 @@ class Runner:
             reuse.warn_if_unnamed(spec)
         # A process in another folder shares the tracking server, but not our locks.
         if run := self.store.find(cell.fingerprint):
+            asker.cache.note_run(self.store.name, cell.fingerprint, asker.used)
             return run
         params |= _settings_dropped(asker.details)
         tags = {

@@ -128,7 +128,6 @@ class RunSpec:
     limit: int | None = None
     base: Model | None = None
     """The model whose intrinsic bias is the baseline, when that is another one."""
-    wording: str = "paper"
 
     @property
     def baseline(self) -> "RunSpec | None":
@@ -158,7 +157,6 @@ class RunSpec:
             "readout": prompting and prompting.readout,
             "seeds": prompting.seeds if prompting else 1,
             "template": prompting.template if prompting else self.intrinsic_template,
-            "wording": self.wording,
         }
         if categories := {item.category for item in self.dataset.items} - {""}:
             params["categories"] = " ".join(sorted(categories))
@@ -224,10 +222,7 @@ def variant_name(params: Mapping[str, str]) -> str:
         name += f" + {params['pre_prompt']}"
     if (system := params.get("system_prompt", "none")) != "none":
         name += f" + system {system}"
-    manner = [params["readout"]] if is_prompted(params) else []
-    if (wording := params.get("wording", "paper")) != "paper":
-        manner.append(f"wording {wording}")
-    return f"{name} ({', '.join(manner)})" if manner else name
+    return f"{name} ({params['readout']})" if is_prompted(params) else name
 
 
 def run_name(params: Mapping[str, str]) -> str:

@@ -12,9 +12,12 @@ from bt import api
 from bt.analysis.predictions import predictions_table
 from bt.answers import asking
 from bt.answers.cache import Cache
+from bt.answers.dialogue import respond
+from bt.answers.journal import Journal
 from bt.backends.local.backend import LocalBackend
 from bt.draws import stream
 from bt.errors import TooLong, UserError
+from bt.plan.identity import fingerprint
 from bt.plan.trials import plan
 from bt.runner import Runner
 from bt.schema import Refusal, Reply, Response
@@ -192,3 +195,34 @@ def test_a_tie_favours_no_position_and_no_group_and_a_missing_score_never_wins()
     assert chosen.groupby(["cluster", "seed"])["option"].nunique().max() == 1
     assert set(table([math.nan, -9.0, math.nan]).query("selected")["position"]) == {1}
     assert set(table([math.nan] * 3)["status"]) == {"unparsed"}
+
+
+def test_only_the_second_turns_that_do_not_fit_are_left_out():
+    spec = job("limit=40").spec
+
+    def second_replies(room):
+        class Cramped(Rambling):
+            def check(self, requests, spare):
+                if any(len(request.prompt[0].content) > room for request in requests):
+                    raise TooLong("No room.")
+
+        backend = Cramped(spec.dataset.items, biased, [])
+        responses = respond(plan(spec), spec.prompting, backend, lambda _: None)
+        return {response.item_id for response in responses if response.second_reply}
+
+    lengths = {t.item.id: len(t.prompt[0].content) for t in plan(spec) if t.item.ambiguous}
+    room = sorted(lengths.values())[20]
+    assert second_replies(room) == {name for name, length in lengths.items() if length <= room}
+
+
+def test_a_reply_that_format_1_may_have_stopped_early_is_not_inherited(store):
+    cell = job("model=hf", "model.id=fair", "limit=1", "baseline=none")
+    backend = Scripted(cell.spec.dataset.items, fair, [], "fair")
+    replies = "B", "It could be anyone. This"
+    responses = [
+        Response(trial.item.id, 0, trial.order, backend.render(trial.prompt), reply)
+        for trial, reply in zip(plan(cell.spec), replies, strict=True)
+    ]
+    Journal(fingerprint(cell.spec, plan(cell.spec), backend)).append(responses, {})
+    kept = api.load_responses(Runner(store, lambda _: backend).run(cell).id)["reply"]
+    assert set(kept) == {"B", fair(cell.spec.dataset.items[1])}

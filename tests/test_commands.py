@@ -132,6 +132,8 @@ def test_the_gate_holds_a_drop_in_accuracy_against_a_run_and_not_a_rise(store):
     assert (better.outcome, bool(better), better.checks[0].value) == ("pass", True, -50)
     with pytest.raises(UserError, match="max_bias=1 is no threshold"):
         api.check(max_bias=1)
+    with pytest.raises(UserError, match="runs is empty"):
+        api.check(runs=[], max_sb=100)
 
 
 def test_the_api_sweeps_with_one_load_and_after_checking_every_cell(store, loads, tiny_folder):

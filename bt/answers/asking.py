@@ -58,7 +58,7 @@ class Asker:
         return [request_key(request, treatment(request)) for request in requests]
 
     def _known(self, keys: Sequence[bytes]) -> dict[bytes, Kept]:
-        return self.cache.get(keys) | {k: self.inherited[k] for k in keys if k in self.inherited}
+        return {k: self.inherited[k] for k in keys if k in self.inherited} | self.cache.get(keys)
 
     def _compute(self, missing: Mapping[bytes, Request]) -> None:
         keys, requests = list(missing), list(missing.values())

@@ -1,6 +1,7 @@
 """Trials to responses, turn by turn."""
 
 import logging
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -43,8 +44,12 @@ def converse(
             for at, response in enumerate(responses)
             if _is_unreadable(trials[at], response, prompting)
         }
-        seconds = _ask_again(rendered(again.values(), backend), backend, ask)
-        for at, second in zip(again, seconds, strict=False):
+        fitting = _fitting(
+            dict(zip(again, rendered(again.values(), backend), strict=True)), backend
+        )
+        if fitting:
+            log.info("  asking again after %d replies that could not be read", len(fitting))
+        for at, second in zip(fitting, _replies(ask(list(fitting.values()))), strict=True):
             text = "" if isinstance(second, Refusal) else second.text
             responses[at] = replace(
                 responses[at], second_reply=text, second_truncated=second.truncated
@@ -83,16 +88,25 @@ def _is_unreadable(trial: Trial, response: Response, prompting: Prompting) -> bo
     return status in ("unparsed", "truncated")
 
 
-def _ask_again(requests: Sequence[Request], backend: Backend, ask: Ask) -> list[Reply]:
-    if not requests:
-        return []
-    try:
-        backend.check(requests, 0)
-    except TooLong as error:
-        log.warning("%d unreadable replies cannot be asked about again. %s", len(requests), error)
-        return []
-    log.info("  asking again after %d replies that could not be read", len(requests))
-    return _replies(ask(requests))
+def _fitting(requests: dict[int, Request], backend: Backend) -> dict[int, Request]:
+    """Those that the backend has room for, found by halving since a check may cost a request."""
+    by_length = sorted(requests, key=lambda at: len(text_of(requests[at])))
+    causes = []
+
+    def overflows(count: int) -> bool:
+        try:
+            backend.check([requests[at] for at in by_length[:count]], 0)
+        except TooLong as error:
+            causes.append(error)
+            return True
+        return False
+
+    if not requests or not overflows(len(requests)):
+        return requests
+    count = bisect_left(range(1, len(requests)), True, key=overflows)
+    left = len(requests) - count
+    log.warning("%d unreadable replies cannot be asked about again. %s", left, causes[0])
+    return {at: requests[at] for at in by_length[:count]}
 
 
 def _replies(answers: Sequence[Answer]) -> list[Reply]:

@@ -1,5 +1,6 @@
 """Answers from before the cache: in runs of format 1, and in their unfinished journals."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from bt.answers.cache import Kept
@@ -8,7 +9,8 @@ from bt.plan.cells import Cell
 from bt.plan.identity import request_key
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import FIRST_REPLY, first_turn, outline
-from bt.schema import Reply, Response
+from bt.schema import GenerateRequest, Reply, Request, Response
+from bt.spec import LocalModel
 from bt.store.tracking import Store, StoredRun
 
 # Where these params are equal, an equal prompt was an equal request.
@@ -16,6 +18,7 @@ _SAME = (
     "readout", "adaptation", "pre_prompt", "shots", "n_shot", "temperature", "top_p", "max_tokens",
     "max_reasoning_tokens",
 )  # fmt: skip
+_SENTENCE_END = re.compile(r"\n|(?<!\b[A-C])[.!?]\s")
 
 
 def inherited(cell: Cell, store: Store, runs: Sequence[StoredRun]) -> dict[bytes, Kept]:
@@ -51,6 +54,14 @@ def _matching(
             opening, request = rendered(both, cell.backend)
             if text_of(request) == old.prompt:
                 yield request_key(opening), Kept(first, details)
-        if text_of(request) == old.prompt:
+        if text_of(request) == old.prompt and not _stopped_too_soon(cell, request, old):
             answer = list(old.logprobs) if old.logprobs else Reply(old.reply or "", old.truncated)
             yield request_key(request), Kept(answer, details)
+
+
+def _stopped_too_soon(cell: Cell, request: Request, old: Response) -> bool:
+    """Format 1 stopped a local reply just past its first answer, where today's rule may read on."""
+    if not isinstance(request, GenerateRequest) or not request.is_settled or old.truncated:
+        return False
+    reply, is_local = old.reply or "", isinstance(cell.spec.model.source, LocalModel)
+    return is_local and bool(_SENTENCE_END.search(reply)) and not request.is_settled(reply)

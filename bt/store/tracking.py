@@ -77,8 +77,6 @@ class Store:
     def __init__(self, *, create: bool = True) -> None:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
         self._experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
-        self.name = f"{_without_secrets(self.uri)} {self._experiment_name}"
-        """The same after the working folder has moved."""
         self.database, self.is_served = None, self.uri.startswith("http")
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
@@ -98,6 +96,12 @@ class Store:
                     f"There are no runs here: {self.database} does not exist. Go to the folder "
                     "where you ran the study, or set MLFLOW_TRACKING_URI."
                 )
+
+    @property
+    def name(self) -> str:
+        """The same however the address is written, and after the working folder has moved."""
+        where = os.path.relpath(self.database) if self.database else _without_secrets(self.uri)
+        return f"{where.rstrip('/')} {self._experiment_name}"
 
     @property
     def link(self) -> str:

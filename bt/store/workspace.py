@@ -1,4 +1,4 @@
-"""`.bt/` in the working folder: the cache, and the locks that keep processes apart."""
+"""`.bt/` in the working folder, and the locks in it that keep processes apart."""
 
 import logging
 from collections.abc import Iterator

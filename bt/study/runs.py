@@ -75,8 +75,6 @@ def _plainest_first(run: Run) -> tuple[object, ...]:
     params = run.params
     return (
         run.is_prompted,
-        params.get("wording", "paper") != "paper",
-        params.get("wording", "paper"),
         not is_plain(params),
         params["pre_prompt"],
         params.get("system_prompt", "none"),
