@@ -1,5 +1,6 @@
 """Faster float32 kernels on x86 CPUs, for weights that we loaded ourselves."""
 
+import ctypes
 import platform
 from typing import Any
 
@@ -65,6 +66,9 @@ def use_onednn(model: nn.Module) -> None:
     # By name, so that each old weight is freed before the next is copied.
     for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
         model.set_submodule(name, OneDnnLinear(model.get_submodule(name)))  # type: ignore[arg-type]
+    if platform.libc_ver()[0] == "glibc":
+        # It would keep the old weights' memory for the threads that loaded them.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def use_grouped_attention(model: PreTrainedModel) -> None:
