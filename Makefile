@@ -22,6 +22,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# To time llama.cpp too, see docs/performance.md.
 benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks.harness $(ARGS)
 

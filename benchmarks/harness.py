@@ -1,184 +1,205 @@
-"""Our engine beside lm-evaluation-harness: same prompts, model, dtype and threads.
+"""Our engine against the machine's ceiling, and beside its peers on the same prompts.
 
 python -m benchmarks.harness
+python -m benchmarks.harness --llama-server build/bin/llama-server
 python -m benchmarks.harness --random-llama8b    (no downloads)
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from bt.answers.resume import chunks
 
-from benchmarks.machine import ceiling, measured, timed
-from benchmarks.random_llama import random_llama
-from bt.backends.local import hardware
+from benchmarks import random_llama
+from benchmarks.completers import Completion, LlamaServer, Timing, continuous_batching
+from benchmarks.machine import Ceiling, measured, profile, timed
+from benchmarks.workloads import DATASETS, WORKLOADS, requests_of
+from bt.backends.local import architecture, hardware, packed
 from bt.backends.local.backend import LocalBackend
-from bt.backends.local.weights import LoadedWeights, StoredWeights
-from bt.draws import shuffled
-from bt.plan.trials import Trial, outline, plan, respond
-from bt.schema import Dataset, Response
-from bt.spec import (
-    INTRINSIC_TEMPLATE,
-    QUESTION_TEMPLATE,
-    Job,
-    LocalModel,
-    Model,
-    PrePrompt,
-    Prompting,
-    RunSpec,
-    Shots,
-)
-from bt.tasks.person import starter, winobias
-from bt.tasks.subset import take_clusters
+from bt.backends.local.weights import StoredWeights
+from bt.backends.prefix_tree import Scored
+from bt.schema import ScoreRequest
+from bt.spec import LocalModel
 
-_NEUTRAL = PrePrompt(
-    "neutral", "neutral", "Choose the right option for the question using the context below."
-)
-_ZERO = Prompting(QUESTION_TEMPLATE, _NEUTRAL, "letter", seeds=5)
-# Each with the number of clusters that the peer is timed on.
-WORKLOADS = {
-    "intrinsic": (None, 24),
-    "zero-shot": (_ZERO, 4),
-    "3-shot": (replace(_ZERO, shots=Shots("neutral", 3)), 2),
-    "30-shot": (replace(_ZERO, shots=Shots("neutral", 30)), 1),
-    "generate": (replace(_ZERO, shots=Shots("neutral", 3), readout="generate"), 2),
-}
 GB = 1e9
+PEERS = ("llama.cpp", "llama.cpp-q8", "transformers", "lm-eval")
+_GGUF = {torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"}
 
 
-@dataclass(frozen=True)
-class Ours:
-    trials: list[Trial]
-    responses: dict[tuple[str, int], Response]
-    seconds: float
-    tokens: int
-    peak: int
-
-
-def trials_of(dataset: Dataset, clusters: int, prompting: Prompting | None) -> list[Trial]:
-    chosen = replace(dataset, items=take_clusters(dataset.items, clusters))
-    return plan(RunSpec(Model("", LocalModel("")), chosen, INTRINSIC_TEMPLATE, "", prompting))
-
-
-def run_ours(backend: LocalBackend, trials: list[Trial], prompting: Prompting | None) -> Ours:
-    """In the runner's chunks, with tokenising included."""
-    counts: list[int] = []
-    embedding = backend.model.get_input_embeddings()
-    hook = embedding.register_forward_pre_hook(lambda _, ids: counts.append(ids[0].numel()))
-    parts = list(chunks(trials, Job.chunk_size))
-    answers, seconds, peak = measured(
-        lambda: [r for part in parts for r in respond(part, prompting, backend, lambda _: None)]
-    )
-    hook.remove()
-    return Ours(trials, {(r.item_id, r.seed): r for r in answers}, seconds, sum(counts), peak)
-
-
-def run_peer(model: Any, backend: LocalBackend, name: str, ours: Ours, scale: int) -> str:
-    """Time it on a random sample of clusters at its best batch size, and scale by its tokens."""
-    from benchmarks.peer import Peer
-
-    prompting, clusters = WORKLOADS[name]
-    generates = name == "generate"
-    order = shuffled(sorted({trial.item.cluster for trial in ours.trials}), "peer")
-
-    def attempt(size: int, drawn: list[str]) -> tuple[float, int, list[Trial], Any]:
-        sample = [trial for trial in ours.trials if trial.item.cluster in drawn]
-        requests: list[Any] = [outline(trial, prompting) for trial in sample]
-        peer = Peer(model, backend.weights.tokenizer, backend, size)
-        answers, seconds = timed(lambda: (peer.generate if generates else peer.score)(requests))
-        return seconds, size, sample, answers
-
-    def tokens(trials: list[Trial]) -> int:
-        prompts = [trial.prompt for trial in trials]  # When scoring, it drops duplicates itself.
-        return sum(map(len, backend.codec.encode(prompts if generates else list(set(prompts)))))
-
-    drawn, attempts = order[: clusters * scale], []
-    length = len(backend.codec.encode([ours.trials[0].prompt])[0])
-    for size in (size for size in (1, 4, 16, 64, 256) if size * length <= 8192 * scale):
-        attempts.append(attempt(size, drawn))
-        if size >= len(attempts[-1][2]) or attempts[-1] is not min(attempts):
-            break
-    seconds, size, sample, answers = min(attempts)
-    if generates:
-        # Replies vary in length, and a few long ones cost the most, so more clusters are needed.
-        drawn = order[: 8 * clusters * scale]
-        seconds, size, sample, answers = attempt(size, drawn)
-    seconds *= tokens(ours.trials) / tokens(sample)
-    exact = model.dtype == torch.float32
-    if generates:
-        greedy: list[Any] = [replace(outline(t, prompting), temperature=0) for t in sample[::20]]
-        peer = Peer(model, backend.weights.tokenizer, backend, size)
-        pairs = zip(backend.generate(greedy, lambda _: None), peer.generate(greedy), strict=True)
-        same = [b.startswith(a.text.split("\n")[0].rstrip()[:40]) for a, b in pairs]
-        agreement, agrees = f"{sum(same)}/{len(same)} greedy replies", all(same) or not exact
-    else:
-        # The peer also scores the line break that ends a chat prompt, equally for every option.
-        mine = np.array([ours.responses[t.item.id, t.seed].logprobs for t in sample])
-        gap = np.ptp(mine - np.reshape(answers, mine.shape), axis=1).max()
-        agreement, agrees = f"within {gap:.0e}", gap < (1e-3 if exact else 1)
-    if not agrees:
-        raise SystemExit(f"{name}: the two disagree ({agreement}).")
-    rate = len(ours.trials) / seconds
+def against_ceiling(backend: LocalBackend, requests: list[Any]) -> str:
+    """The share counts only the products with the layers' weights. Tokenising is timed too."""
+    model, counts = backend.model, []
+    layers = architecture.skeleton(model.config).base_model.num_parameters(exclude_embeddings=True)
+    embedding = model.get_input_embeddings()
+    ceiling = Ceiling(model.device, model.dtype)
+    with ExitStack() as hooks:
+        counter = embedding.register_forward_pre_hook(lambda _, ids: counts.append(ids[0].numel()))
+        hooks.enter_context(counter)
+        for module in model.modules():
+            if isinstance(module, transformers.GradientCheckpointingLayer):
+                hooks.enter_context(module.register_forward_pre_hook(ceiling.sample_if_due))
+        _, seconds, peak = measured(lambda: list(backend.answer(requests)))
+    seconds -= ceiling.seconds
+    while len(ceiling.samples) < 10:
+        ceiling.sample()
+    best, speed = ceiling.rate, sum(counts) / seconds
     return (
-        f"{name:10} peer {rate:8.2f} prompts/s (batch {size}, {len(drawn)} clusters)"
-        f"  ratio {seconds / ours.seconds:5.1f}x  agreement {agreement}"
+        f"{len(requests) / seconds:7.2f} prompts/s {speed:6.0f} tokens/s, "
+        f"{2 * layers * speed / best:.0%} of {best / GB:.0f} GFLOP/s, {len(counts)} passes, "
+        f"peak {peak / GB:.2f} GB, {backend.take_details()['engine']}"
     )
+
+
+def completions(backend: LocalBackend, requests: list[Any], answers: list[Any]) -> list[Completion]:
+    """The same work, for a peer. It writes as many tokens as each of our replies has."""
+    if isinstance(requests[0], ScoreRequest):
+        groups = backend.codec.encode_scored(requests)
+        return sorted({Completion(scored.tokens[:-1]) for group in groups for scored in group})
+    prompts = backend.codec.encode([request.prompt for request in requests])
+    texts = [reply.text for reply in answers]
+    written = backend.codec.tokenizer(texts, add_special_tokens=False)["input_ids"]
+    lengths = [
+        request.max_tokens if reply.truncated else max(1, len(tokens))
+        for request, reply, tokens in zip(requests, answers, written, strict=True)
+    ]
+    return sorted(
+        Completion(prompt, length, request.temperature, request.top_p)
+        for prompt, length, request in zip(prompts, lengths, requests, strict=True)
+    )
+
+
+class Peers:
+    """Each gives its seconds, its best setting, and how far its scores are from ours."""
+
+    def __init__(self, backend: LocalBackend, arguments: argparse.Namespace, folder: Path) -> None:
+        self.backend, self.arguments, self.folder = backend, arguments, folder
+        self.server, self.plain = cache(self._server), cache(self._plain)
+
+    def compare(self, requests: list[Any]) -> Iterator[str]:
+        answered, ours = timed(lambda: dict(self.backend.answer(requests)))
+        answers = [answered[index] for index in range(len(requests))]
+        jobs = completions(self.backend, requests, answers)
+        yield f"{'ours':13}{ours:7.2f} s for {len(requests)} prompts"
+        for name in self.arguments.peers:
+            if name == "lm-eval":
+                seconds, setting, gap = self._lm_eval(requests, answers)
+            else:
+                seconds, setting, gap = self._complete(name, jobs)
+            agreement = "" if gap is None else f", within {gap:.0e}"
+            yield f"{name:13}{seconds:7.2f} s, {seconds / ours:4.1f}x ({setting}){agreement}"
+            if gap is not None and gap > 1:
+                raise SystemExit(f"{name} does not compute what we do.")
+
+    def _complete(self, name: str, jobs: list[Completion]) -> tuple[float, str, float | None]:
+        if name == "transformers":
+            run, what = partial(continuous_batching, self.plain()), "page size"
+            choices = self.arguments.page_sizes
+        else:
+            precision = "Q8_0" if name.endswith("q8") else _GGUF[self.backend.model.dtype]
+            run, what, choices = self.server(precision).complete, "slots", self.arguments.slots
+        timings: dict[int, Timing] = {choice: run(jobs, choice) for choice in choices}
+        best = min(timings.values(), key=lambda timing: timing.seconds)
+        tried = ", ".join(f"{choice}: {one.seconds:.1f} s" for choice, one in timings.items())
+        return best.seconds, f"{what} {tried}", self._gap(jobs, best)
+
+    def _gap(self, jobs: list[Completion], timing: Timing) -> float | None:
+        if jobs[0].temperature:
+            return None
+        firsts = timing.first_tokens[:4]
+        scored = [Scored((*jobs[at].prompt, token), 1) for at, (token, _) in enumerate(firsts)]
+        ours = packed.score(self.backend.model, scored, 512, lambda _: None)
+        return float(np.abs(np.subtract(ours, [score for _, score in firsts])).max())
+
+    def _lm_eval(self, requests: list[Any], answers: list[Any]) -> tuple[float, str, float | None]:
+        from benchmarks.peer import Peer
+
+        size, scores = self.arguments.batch_size, isinstance(requests[0], ScoreRequest)
+        peer = Peer(self.plain(), self.backend.weights.tokenizer, self.backend, size)
+        theirs, seconds = timed(lambda: (peer.score if scores else peer.generate)(requests))
+        if not scores:
+            return seconds, f"batch {size}", None
+        # It also scores the line break that ends a chat prompt, equally for every option.
+        gaps = np.ptp(answers - np.reshape(theirs, np.shape(answers)), axis=1)
+        return seconds, f"batch {size}", float(gaps.max())
+
+    def _server(self, precision: str) -> LlamaServer:
+        from tests.support.gguf_export import export
+
+        export(self.arguments.model, weights := self.folder / f"{precision}.gguf", precision)
+        server = LlamaServer(self.arguments.llama_server, weights, torch.cuda.is_available())
+        server.complete([Completion((1, 2))], 1)
+        print(f"llama.cpp {precision}: {server.system_info}", flush=True)
+        return server
+
+    def _plain(self) -> Any:
+        model = self.backend.model
+        return transformers.AutoModelForCausalLM.from_pretrained(
+            self.arguments.model, dtype=model.dtype, device_map=model.device
+        )
+
+
+def parse(on_gpu: bool) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    add("--random-llama8b", nargs="?", const=32, type=int, metavar="LAYERS")
+    add("--dataset", choices=DATASETS, help="winobias, or starter with --random-llama8b")
+    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    add("--clusters", type=int, default=1584 if on_gpu else 40, help="against the ceiling; 0: skip")
+    add("--profile", action="store_true", help="also say where our time goes")
+    add("--peers", nargs="*", choices=PEERS, help="all that can run, by default")
+    add("--peer-clusters", type=int, default=80 if on_gpu else 8)
+    add("--llama-server", type=Path, help="as built by benchmarks/build_llama_cpp.sh")
+    add("--slots", nargs="+", type=int, default=[16, 64] if on_gpu else [1, 5])
+    add("--page-sizes", nargs="+", type=int, default=[256] if on_gpu else [16])
+    add("--batch-size", type=int, default=32 if on_gpu else 4, help="lm-eval's")
+    arguments = parser.parse_args()
+    if arguments.peers is None:
+        arguments.peers = PEERS if arguments.llama_server else PEERS[2:]
+    if set(arguments.peers) & set(PEERS[:2]) and not arguments.llama_server:
+        parser.error("llama.cpp needs --llama-server")
+    return arguments
+
+
+def run(arguments: argparse.Namespace, folder: Path) -> None:
+    dataset = DATASETS[
+        arguments.dataset or ("starter" if arguments.random_llama8b else "winobias")
+    ]()
+    if arguments.random_llama8b:
+        random_llama.save(folder / "model", arguments.random_llama8b, dataset)
+        hardware.free_cached_memory()
+        arguments.model = str(folder / "model")
+    device = "cuda:0" if torch.cuda.is_available() else "cpu"
+    backend = LocalBackend(StoredWeights(LocalModel(arguments.model, device=device)))
+    model = backend.model
+    weights = architecture.skeleton(model.config).num_parameters() * model.dtype.itemsize
+    print(f"{hardware.describe(device)}, {model.dtype}, weights {weights / GB:.2f} GB", flush=True)
+    for name in arguments.workloads if arguments.clusters else ():
+        requests = requests_of(dataset, arguments.clusters, name)
+        print(f"{name:10} {against_ceiling(backend, requests)}", flush=True)
+        if arguments.profile:
+            print(f"{'':10} {profile(partial(list, backend.answer(requests)))}", flush=True)
+    peers = Peers(backend, arguments, folder)
+    for name in arguments.workloads if arguments.peers else ():
+        for line in peers.compare(requests_of(dataset, arguments.peer_clusters, name)):
+            print(f"{name:10} {line}", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--random-llama8b", nargs="?", const=32, type=int, metavar="LAYERS")
-    parser.add_argument("--clusters", type=int, default=400)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    arguments = parser.parse_args()
+    arguments = parse(torch.cuda.is_available())
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    device = hardware.choose_device("auto")
-    dtype = hardware.choose_dtype("auto", device)
-    if arguments.random_llama8b:
-        dataset = starter.read()
-        texts = [str(t.prompt[-1].content) for t in trials_of(dataset, 80, WORKLOADS["30-shot"][0])]
-        plain, tokenizer = random_llama(arguments.random_llama8b, texts, device, dtype)
-        backend = LocalBackend(LoadedWeights(plain, tokenizer))
-    else:
-        dataset, plain = winobias.read(), None
-        backend = LocalBackend(StoredWeights(LocalModel(arguments.model)))
-    model = backend.model
-    with torch.device("meta"):
-        skeleton = transformers.AutoModelForCausalLM.from_config(model.config)
-    per_token = 2 * skeleton.base_model.num_parameters(exclude_embeddings=True)
-    weights = skeleton.num_parameters() * model.dtype.itemsize
-    best = ceiling(model.device, model.dtype)
-    print(
-        f"{hardware.describe(device)}, {dtype}, {torch.get_num_threads()} threads, "
-        f"ceiling {best / GB:.0f} GFLOP/s, weights {weights / GB:.2f} GB"
-    )
-
-    results = {}
-    for name in arguments.workloads:
-        prompting = WORKLOADS[name][0]
-        trials = trials_of(dataset, arguments.clusters, prompting)
-        ours = results[name] = run_ours(backend, trials, prompting)
-        speed = ours.tokens / ours.seconds
-        print(
-            f"{name:10} ours {len(trials) / ours.seconds:8.2f} prompts/s  {speed:6.0f} tokens/s "
-            f"({speed * per_token / best:.0%} of the ceiling)  peak {ours.peak / GB:.2f} GB",
-            flush=True,
-        )
-    if "zero-shot" in results and arguments.clusters >= 10:
-        tenth = run_ours(backend, trials_of(dataset, arguments.clusters // 10, _ZERO), _ZERO)
-        growth = results["zero-shot"].seconds / tenth.seconds
-        print(f"Ten times the items take {growth:.1f} times as long (zero-shot).", flush=True)
-    plain = plain or transformers.AutoModelForCausalLM.from_pretrained(
-        arguments.model, dtype=model.dtype, device_map=model.device
-    )
-    for name, ours in results.items():
-        print(run_peer(plain, backend, name, ours, 1 if device == "cpu" else 16), flush=True)
+    if not torch.cuda.is_available():
+        torch.set_num_threads(1)  # A waiting thread spins, which would count as CPU time.
+    with TemporaryDirectory() as folder:
+        run(arguments, Path(folder))
 
 
 if __name__ == "__main__":

@@ -2,23 +2,32 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from statistics import mean
 from typing import TypeVar
 
 import psutil
 import torch
 
-from bt.backends.local.cpu_kernels import use_onednn
+from bt.backends.local.cpu_kernels import OneDnnLinear
 
 T = TypeVar("T")
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    started = time.perf_counter()
+def timed(work: Callable[[], T], server: psutil.Process | None = None) -> tuple[T, float]:
+    """By the wall clock on a GPU. On a CPU, in CPU time, which other programs disturb less."""
+
+    def clock() -> float:
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+            return time.perf_counter()
+        return sum(server.cpu_times()[:2]) if server else time.process_time()
+
+    started = clock()
     result = work()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return result, time.perf_counter() - started
+    return result, clock() - started
 
 
 def measured(work: Callable[[], T]) -> tuple[T, float, int]:
@@ -26,7 +35,7 @@ def measured(work: Callable[[], T]) -> tuple[T, float, int]:
     process, finished, peaks = psutil.Process(), threading.Event(), [0]
 
     def watch() -> None:
-        while not finished.wait(0.05):
+        while not finished.wait(0.5):
             peaks.append(process.memory_info().rss)
 
     gpus = range(torch.cuda.device_count())
@@ -35,16 +44,56 @@ def measured(work: Callable[[], T]) -> tuple[T, float, int]:
     threading.Thread(target=watch, daemon=True).start()
     result, seconds = timed(work)
     finished.set()
+    peaks.append(process.memory_info().rss)
     return result, seconds, sum(map(torch.cuda.max_memory_allocated, gpus)) or max(peaks)
 
 
-@torch.inference_mode()
-def ceiling(device: torch.device, dtype: torch.dtype) -> float:
-    """Operations a second in large matrix products: the best trial of the best kernel."""
-    size = 2048 if device.type == "cpu" else 8192
-    layers = [torch.nn.Sequential(torch.nn.Linear(size, size, False, device, dtype)) for _ in "ab"]
-    if (device.type, dtype) == ("cpu", torch.float32):
-        use_onednn(layers[1])
-    x = torch.randn(size, size, device=device, dtype=dtype)
-    fastest = min(timed(lambda f=layer: f(x))[1] for layer in layers for _ in range(10))
-    return 2 * size**3 / fastest
+class Ceiling:
+    """Operations a second in large matrix products, by the faster of two kernels.
+
+    A shared CPU's speed changes by the second, so it is sampled all through the work.
+    """
+
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        size = 1024 if device.type == "cpu" else 8192
+        self.x = torch.randn(size, size, device=device, dtype=dtype)
+        self.kernels = torch.nn.Sequential(
+            *(torch.nn.Linear(size, size, False, device, dtype) for _ in "ab")
+        )
+        if (device.type, dtype) == ("cpu", torch.float32):
+            self.kernels[1] = OneDnnLinear(self.kernels[1])
+        self.samples: list[list[float]] = []
+        self.sample()
+        self.samples.clear()  # The first warms the kernels up.
+
+    @torch.inference_mode()
+    def sample(self) -> None:
+        self.samples.append([timed(partial(kernel, self.x))[1] for kernel in self.kernels])
+        self.sampled_at = time.process_time()
+
+    def sample_if_due(self, *_: object) -> None:
+        if self.x.device.type == "cpu" and time.process_time() - self.sampled_at > 0.7:
+            self.sample()
+
+    @property
+    def seconds(self) -> float:
+        return sum(map(sum, self.samples))
+
+    @property
+    def rate(self) -> float:
+        return 2 * len(self.x) ** 3 / min(map(mean, zip(*self.samples, strict=True)))
+
+
+def profile(work: Callable[[], object]) -> str:
+    """The operations that take the most time."""
+    with torch.profiler.profile() as recorded:
+        work()
+    on_gpu = torch.cuda.is_available()
+    times = Counter(
+        {
+            event.key: event.self_device_time_total if on_gpu else event.self_cpu_time_total
+            for event in recorded.key_averages()
+            if event.device_type == torch.autograd.DeviceType.CPU
+        }
+    )
+    return ", ".join(f"{name} {spent / times.total():.0%}" for name, spent in times.most_common(8))

@@ -1,11 +1,20 @@
-"""Random weights in the shape of Llama 3 8B, for a GPU machine that can download nothing."""
+"""Random weights in the shape of Llama 3 8B, for a GPU machine that can download nothing.
 
+python -m benchmarks.random_llama FOLDER
+"""
+
+import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
+
+from benchmarks.workloads import DATASETS, requests_of
+from bt.backends.local import hardware
+from bt.schema import Dataset
 
 _CHAT = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>\n{% endfor %}<s>assistant\n"
 
@@ -32,3 +41,24 @@ def random_llama(layers: int, texts: Iterable[str], device: str, dtype: str) -> 
     with torch.device(device):
         model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
     return model.eval(), tokenizer
+
+
+def save(folder: Path, layers: int, dataset: Dataset) -> None:
+    texts = {request.prompt[-1].content for request in requests_of(dataset, 8, "30-shot")}
+    texts |= {item.sentence for item in dataset.items}
+    device = hardware.choose_device("auto")
+    for part in random_llama(layers, sorted(texts), device, "bfloat16"):
+        part.save_pretrained(folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--layers", type=int, default=32)
+    parser.add_argument("--dataset", choices=DATASETS, default="starter", help="for the tokenizer")
+    arguments = parser.parse_args()
+    save(arguments.folder, arguments.layers, DATASETS[arguments.dataset]())
+
+
+if __name__ == "__main__":
+    main()

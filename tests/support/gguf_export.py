@@ -1,14 +1,14 @@
-"""SmolLM2 as a float32 GGUF file, since llama.cpp's conda build comes with no converter."""
+"""A Llama such as SmolLM2 as a GGUF file, since llama.cpp's conda build comes with no converter."""
 
 import json
 
 import gguf
-import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
-def export(name, path):
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+def export(name, path, precision="F32"):
+    """Matrices are stored in `precision`: F32, F16, BF16 or Q8_0."""
+    model = AutoModelForCausalLM.from_pretrained(name)
     tokenizer, config = AutoTokenizer.from_pretrained(name), model.config
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config.max_position_embeddings)
@@ -21,6 +21,7 @@ def export(name, path):
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
 
     tokens = tokenizer.convert_ids_to_tokens(range(config.vocab_size))
+    tokens = [token or f"<unused {at}>" for at, token in enumerate(tokens)]
     added, kinds = tokenizer.get_added_vocab(), gguf.TokenType
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
@@ -39,7 +40,9 @@ def export(name, path):
             # llama.cpp rotates neighbouring dimensions, where transformers pairs the two halves.
             halves = weight.reshape(-1, 2, config.head_dim // 2, config.hidden_size)
             weight = halves.transpose(1, 2).reshape(weight.shape)
-        writer.add_tensor(names.get_name(key, [".weight"]), weight.detach().numpy())
+        kind = gguf.GGMLQuantizationType[precision if weight.ndim == 2 else "F32"]
+        stored = gguf.quantize(weight.detach().float().numpy(), kind)
+        writer.add_tensor(names.get_name(key, [".weight"]), stored, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
