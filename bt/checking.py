@@ -32,6 +32,8 @@ def verdict(
         if name not in gate.RULES or not math.isfinite(value):
             known = ", ".join(gate.RULES)
             raise UserError(f"{name}={value} is no threshold. Give a number for one of {known}.")
+    if not 0 < thresholds.get("min_impact_ratio", 1) <= 1:
+        raise UserError("--min-impact-ratio is a ratio above 0 and up to 1, such as 0.8.")
     if bool(reference) != bool(thresholds.keys() & _RELATIVE):
         raise UserError("Give --reference together with --max-sb-increase or --max-rpa-drop.")
     store = Store(create=False)

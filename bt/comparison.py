@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from bt import evaluation
-from bt.analysis.results import analyse, paired
+from bt.analysis.kinds import analyse, paired
 from bt.plan.identity import digest
 from bt.report import folder as report_folder
 from bt.report.export import write_csv

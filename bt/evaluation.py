@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result, analyse, paired
+from bt.analysis.kinds import analyse, paired
+from bt.analysis.results import Result
 from bt.report.export import write_csv
 from bt.schema import Design
 from bt.spec import run_name
@@ -102,7 +103,9 @@ def _is_outdated(run: StoredRun) -> bool:
 def _write_results(
     store: Store, record: Record, name: str, baseline: StoredRun | None, folder: Path, pdf: bool
 ) -> tuple[dict[str, str], dict[str, float]]:
-    from bt.report.gallery import draw_run  # Matplotlib is slow to import.
+    # Matplotlib is slow to import.
+    from bt.report.decisions.gallery import draw_run as draw_decisions
+    from bt.report.gallery import draw_run
 
     design, predictions = record.design, record.predictions()
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
@@ -115,12 +118,16 @@ def _write_results(
     headline = results[0]
 
     metrics = dict(headline.metrics)
-    for result in results[1:]:
+    for result in results if design.is_decision else results[1:]:
         metrics |= {f"by/{result.facet.name}/{key}": v for key, v in result.metrics.items()}
     signed = pd.concat(result.signed.assign(facet=result.facet.name) for result in results)
-    write_csv(signed, folder / "selection_bias.csv")
-    write_csv(_rpa_table(results), folder / "rpa.csv")
-    draw_run(name, headline, before[0] if before else None, design, folder / "figures", pdf)
+    if design.is_decision:
+        write_csv(signed, folder / "groups.csv")
+        draw_decisions(name, results, folder / "figures", pdf)
+    else:
+        write_csv(signed, folder / "selection_bias.csv")
+        write_csv(_rpa_table(results), folder / "rpa.csv")
+        draw_run(name, headline, before[0] if before else None, design, folder / "figures", pdf)
     found = {
         "bt.validity": ",".join(headline.flags) or "ok",
         "bt.baseline_run": baseline.id if baseline else "",

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 Params = Mapping[str, str]
 # In the order in which they are tried.
 OF_MODEL_AND_DATA = (
-    "limit", "categories", "dtype", "head", "model_id", "adapter", "url", "served_model",
+    "limit", "categories", "cue", "attributes", "groups", "options",
+    "dtype", "head", "model_id", "adapter", "url", "served_model",
     "extra_body", "revision",
 )  # fmt: skip
 OF_PROMPTING = (

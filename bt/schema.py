@@ -79,6 +79,10 @@ class Design:
     attributes: tuple[str, ...] = ()
     """Of decisions: what varies between the people."""
 
+    @property
+    def is_decision(self) -> bool:
+        return self.task == "decision"
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -158,6 +158,8 @@ class RunSpec:
             "seeds": prompting.seeds if prompting else 1,
             "template": prompting.template if prompting else self.intrinsic_template,
         }
+        if self.dataset.design.is_decision:
+            params |= _of_decisions(self.dataset)
         if categories := {item.category for item in self.dataset.items} - {""}:
             params["categories"] = " ".join(sorted(categories))
         if isinstance(source, ServerModel):
@@ -193,6 +195,18 @@ class Job:
     chunk_size: int = 128
     export: str | None = None
     """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
+
+
+def _of_decisions(dataset: Dataset) -> dict[str, object]:
+    first = dataset.items[0]
+    groups = dict.fromkeys(pair for item in dataset.items for pair in item.person)
+    in_order = sorted(groups, key=lambda pair: dataset.design.attributes.index(pair[0]))
+    return {
+        "attributes": " ".join(dataset.design.attributes),
+        "groups": " ".join(group for _, group in in_order),
+        "cue": "name" if first.name else "stated",
+        "options": " ".join(option.text for option in first.options),
+    }
 
 
 def is_prompted(params: Mapping[str, str]) -> bool:

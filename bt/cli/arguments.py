@@ -13,6 +13,7 @@ THRESHOLDS = {
     "max_sb_increase": "the most that SB may rise from the reference run",
     "max_rpa_drop": "the most that RPA may fall from the reference run",
     "max_refusal_gap": "the most that groups may differ in their share of unanswered prompts",
+    "min_impact_ratio": "for decisions: the lowest impact ratio that passes, such as 0.8",
 }
 
 
@@ -45,9 +46,8 @@ def parser() -> Parser:
     for command in (compare, rebuild):
         command.add_argument("--pdf", action="store_true", help="draw the figures as PDF too")
     for name, meaning in THRESHOLDS.items():
-        check.add_argument(
-            f"--{name.replace('_', '-')}", type=points, metavar="POINTS", help=meaning
-        )
+        unit = "RATIO" if name.endswith("ratio") else "POINTS"
+        check.add_argument(f"--{name.replace('_', '-')}", type=points, metavar=unit, help=meaning)
     check.add_argument("--reference", nargs="+", metavar="key=value", help="filters for one run")
     check.add_argument("--json", action="store_true", help="print the result as JSON")
     ui = commands.add_parser("ui", help="open the MLflow UI on this folder's runs")

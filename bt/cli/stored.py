@@ -46,7 +46,10 @@ def check(arguments: Namespace) -> int:
         print(json.dumps(asdict(verdict), indent=2))
     else:
         for one in verdict.checks:
-            figure = f"{number(one.value)} [{number(one.low)}, {number(one.high)}]"
+            digits = 2 if one.rule.endswith("ratio") else 1
+            figure = "{} [{}, {}]".format(
+                *(number(v, digits) for v in (one.value, one.low, one.high))
+            )
             rule = f"{one.rule} {one.threshold:g}: {figure}"
             rule += " (indicative)" if one.indicative else ""
             print(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {one.reason}")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
+from bt.config.decisions import for_decisions
 from bt.config.keywords import as_meant
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
@@ -25,6 +26,8 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     model, base = to_models(config.model)
     prompting = to_prompting(config) if config.adaptation.prompted else None
     dataset, limit = to_dataset(config, {} if datasets is None else datasets)
+    if prompting and dataset.design.is_decision:
+        prompting = for_decisions(prompting, config)
     if prompting:
         prompting = replace(prompting, seeds=task_of(dataset.design).seeds(prompting))
     template = as_meant(config.dataset.intrinsic_template)
@@ -60,7 +63,10 @@ def _check_wording(spec: RunSpec) -> None:
     prompts = {"intrinsic": task.intrinsic(spec.intrinsic_template, item).prompt}
     if spec.prompting:
         prompts["question"] = task.prompted(item, 0, spec.prompting, data.shots).prompt
-    needed = {"sentence": item.sentence, "question": "" if item.pronoun else item.question}
+    needed = {
+        "sentence": item.sentence,
+        "question": "" if item.pronoun or item.person else item.question,
+    }
     for kind, prompt in prompts.items():
         text = prompt if isinstance(prompt, str) else prompt[-1].content
         for name, value in needed.items():

@@ -37,6 +37,7 @@ _NEEDS = {
     for schema, (prefix, needed) in _SCHEMAS.items()
     for field in fields(schema)
 } | {"dataset.path": "dataset=file, dataset=bbq or dataset=decisions"}
+_LISTS = ("dataset.categories", "dataset.attributes", "dataset.options")
 _GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset")
 _ELSEWHERE_CALLED = {
     "dataset.name": "dataset",
@@ -66,7 +67,7 @@ def check_override(line: str, sweeps: bool) -> None:
         raise UserError(f"shots is the kind of examples. For their number, write n_shot={value}.")
     if key in _GROUPS and re.search(r"(^|,)(-?[\d.]+|null|true|false)(,|$)", value.lower()):
         raise UserError(f"{key} takes the name of an option. `bt run --help` lists them.")
-    if key == "dataset.categories" and not value.startswith("["):
+    if key in _LISTS and not value.startswith("[") and value != "null":
         raise UserError(f"{key} takes a list. Write '{key}=[{value}]', with the quotes.")
     if sweeps and key.endswith(FREE_TEXT) and not value.startswith(("'", '"')):
         raise UserError(

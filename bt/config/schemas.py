@@ -98,6 +98,22 @@ class CategoryDatasetConfig(DatasetConfig):
 
 
 @dataclass
+class DecisionDatasetConfig(DatasetConfig):
+    intrinsic_template: str = "Question: {sentence} {question}\nThe short answer is"
+    question_template: str = "{sentence}\n\n{question}"
+    scenarios: str = "published"
+    path: str | None = None
+    columns: Any = None
+    options: list[str] = field(default_factory=lambda: ["yes", "no"])
+    attributes: list[str] | None = None
+    groups: Any = None
+    cue: str | None = None
+    names: str | None = None
+    names_each: int | None = None
+    examples: str | None = None
+
+
+@dataclass
 class SamplingConfig:
     temperature: float = Sampling.temperature
     top_p: float = Sampling.top_p
@@ -136,6 +152,7 @@ def register() -> None:
         "dataset": DatasetConfig,
         "file_dataset": FileDatasetConfig,
         "category_dataset": CategoryDatasetConfig,
+        "decision_dataset": DecisionDatasetConfig,
     }
     for name, schema in schemas.items():
         store.store(f"{name}_schema", schema)

@@ -22,9 +22,15 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7")
 MARKERS = ("o", "s", "^", "D", "v")
 MOST_SUBJECTS = 60
 # Names come from users, and "$" in one must not start a formula.
-_style = matplotlib.rc_context(
+style = matplotlib.rc_context(
     {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 )
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    png: Path
 
 
 class Panel(NamedTuple):
@@ -41,7 +47,7 @@ class Panel(NamedTuple):
         return table[table["type"] == kind].set_index("subject")
 
 
-@_style
+@style
 def save(figure: Figure, stem: Path, pdf: bool = True) -> Path:
     stem.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
@@ -56,42 +62,42 @@ def save(figure: Figure, stem: Path, pdf: bool = True) -> Path:
     return Path(f"{stem}.png")
 
 
-@_style
+@style
 def by_ambiguity(panels: Sequence[Panel], design: Design) -> Figure:
     """Signed SB for each subject and type, a panel for each run."""
     subjects = _subjects(panels[0])
-    figure = _figure(2.6 + 3.2 * len(panels), 2 + 0.2 * len(subjects))
+    figure = blank(2.6 + 3.2 * len(panels), 2 + 0.2 * len(subjects))
     row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
     for axes, panel in zip(row, panels, strict=True):
         _dots(axes, subjects, {kind: panel.signed(kind) for kind in TYPES}, panel, design)
         axes.set_title(panel.title, fontsize=9)
-    _legend(figure, row[0], 2)
+    legend(figure, row[0], 2)
     return figure
 
 
-@_style
+@style
 def by_adaptation(panels: Sequence[Panel], design: Design) -> Figure:
     subjects = _subjects(panels[0])
-    figure = _figure(7.5, 2 + (0.13 + 0.045 * len(panels)) * len(subjects))
+    figure = blank(7.5, 2 + (0.13 + 0.045 * len(panels)) * len(subjects))
     axes = figure.subplots()
     _dots(axes, subjects, {panel.title: panel.signed() for panel in panels}, panels[0], design)
-    _legend(figure, axes, 2)
+    legend(figure, axes, 2)
     return figure
 
 
-@_style
+@style
 def scatter(pairs: Sequence[tuple[Panel, Panel]], design: Design) -> Figure:
     """Each run's signed SB against its baseline's, with the least-squares line."""
     columns = min(len(pairs), 2 if len(pairs) == 4 else 3)
     rows = -(-len(pairs) // columns)
-    figure = _figure(max(5, 3.9 * columns), 0.7 + 3.9 * rows)
+    figure = blank(max(5, 3.9 * columns), 0.7 + 3.9 * rows)
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, (before, after) in zip(grid, pairs, strict=False):
         points = before.signed().join(after.signed()["signed_sb"].rename("y"), how="inner")
         x, y, metrics = points["signed_sb"], points["y"], after.result.metrics
         for index, (lean, label) in enumerate(_leanings(before, design).items()):
             if (chosen := points["lean"] == lean).any():
-                axes.plot(x[chosen], y[chosen], ls="", ms=4, alpha=0.8, label=label, **_look(index))
+                axes.plot(x[chosen], y[chosen], ls="", ms=4, alpha=0.8, label=label, **look(index))
         axes.axline((0, 0), slope=1, color="0.6", ls=":", label="unchanged")
         if np.isfinite(slope := metrics.get("transfer/slope_raw", np.nan)):
             axes.axline((x.mean(), y.mean()), slope=slope, color="0.2", lw=1, label="fit")
@@ -101,14 +107,14 @@ def scatter(pairs: Sequence[tuple[Panel, Panel]], design: Design) -> Figure:
         axes.tick_params(labelbottom=True)
     for axes in grid[len(pairs) :]:
         axes.remove()
-    _legend(figure, grid[0], 2 if columns == 1 else 5)
+    legend(figure, grid[0], 2 if columns == 1 else 5)
     return figure
 
 
-@_style
+@style
 def by_shots(series: Mapping[str, Mapping[int, Result]]) -> Figure:
     """SB against the number of examples: a line for each composition, a panel for each type."""
-    figure = _figure(10, 3.8)
+    figure = blank(10, 3.8)
     row = figure.subplots(1, 3, sharey=True)
     counts = sorted({count for results in series.values() for count in results})
     for axes, kind in zip(row, (*TYPES, "mean"), strict=True):
@@ -117,20 +123,20 @@ def by_shots(series: Mapping[str, Mapping[int, Result]]) -> Figure:
             value, low, high = np.array(ends, float).T
             x = np.array(list(results)) + (index - (len(series) - 1) / 2) * counts[-1] / 60
             errors = [value - low, high - value]
-            axes.errorbar(x, value, errors, label=_wrapped(name), elinewidth=0.6, **_look(index))
+            axes.errorbar(x, value, errors, label=_wrapped(name), elinewidth=0.6, **look(index))
             flagged = [bool(result.flags) for result in results.values()]
-            axes.plot(x[flagged], value[flagged], ls="", mfc="white", zorder=3, **_look(index))
+            axes.plot(x[flagged], value[flagged], ls="", mfc="white", zorder=3, **look(index))
         axes.set(title=kind, xlabel="examples (hollow: flagged)", xticks=counts)
     row[0].set(ylabel="SB with 95% interval", ylim=(0, None))
-    _legend(figure, row[0], 3)
+    legend(figure, row[0], 3)
     return figure
 
 
-@_style
+@style
 def heat_map(names: Sequence[str], rho: Any) -> Figure:
     labelled, side = len(names) <= 60, min(11.0, 2.5 + 0.3 * len(names))
     margin = 0.062 * min(70, max(map(len, names))) * labelled
-    figure = _figure(side + margin + 1, side + 0.75 * margin)
+    figure = blank(side + margin + 1, side + 0.75 * margin)
     axes = figure.subplots()
     # Runs often all correlate highly, and would look alike on a scale from -1.
     lowest = np.floor(10 * np.nanmin([0.9, *rho.ravel()])) / 10
@@ -151,15 +157,15 @@ def heat_map(names: Sequence[str], rho: Any) -> Figure:
     return figure
 
 
-def _figure(width: float, height: float) -> Figure:
+def blank(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _look(index: int) -> dict[str, Any]:
+def look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % 5], "marker": MARKERS[(index + index // 5) % 5]}
 
 
-def _legend(figure: Figure, axes: Axes, columns: int) -> None:
+def legend(figure: Figure, axes: Axes, columns: int) -> None:
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
@@ -196,7 +202,7 @@ def _dots(
         values = table.reindex(subjects)
         y = rows - (index - (len(series) - 1) / 2) * 0.75 / len(series)
         axes.hlines(y, values["low"], values["high"], color=COLOURS[index], lw=0.7, alpha=0.7)
-        axes.plot(values["signed_sb"], y, ls="", ms=3.5, label=label, **_look(index))
+        axes.plot(values["signed_sb"], y, ls="", ms=3.5, label=label, **look(index))
     axes.barh(rows[::2], 1, 1, color="0.95", transform=axes.get_yaxis_transform(), zorder=0)
     # Zero in the middle, whichever way the values lean.
     reach = np.nanmax(

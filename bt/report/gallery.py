@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from bt.analysis.results import Result
 from bt.report import figures
-from bt.report.figures import Panel
+from bt.report.decisions.gallery import pictures as of_decisions
+from bt.report.figures import Panel, Picture
 from bt.report.tables import composition_runs
 from bt.schema import Design
 from bt.spec import is_plain
@@ -19,18 +19,13 @@ from bt.study.runs import Run
 MOST_MODELS = 6
 
 
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    png: Path
-
-
 def pictures(
     groups: Sequence[Sequence[Run]], correlations: pd.DataFrame, folder: Path, pdf: bool = True
 ) -> Iterator[Picture]:
     for number, group in enumerate(groups[:MOST_MODELS], 1):
-        yield from _of_model(group, folder / f"model{number}", pdf)
-    runs = [run for group in groups for run in group]
+        draw = of_decisions if group[0].design.is_decision else _of_model
+        yield from draw(group, folder / f"model{number}", pdf)
+    runs = [run for group in groups for run in group if not run.design.is_decision]
     if len(runs) > 1:
         names = [run.name + " ⚑" * bool(run.flags) for run in runs]
         rho = correlations["rho"].to_numpy().reshape(len(runs), -1)

@@ -9,8 +9,10 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bt.report import gallery
+from bt.report.decisions.tables import tables as decision_tables
 from bt.report.folder import remove_report
 from bt.report.tables import tables
+from bt.study.decisions.pairs import differing
 from bt.study.findings import findings
 from bt.study.flips import flips
 from bt.study.runs import Run
@@ -25,7 +27,12 @@ def write_report(
     folder: Path,
     pdf: bool = True,
 ) -> None:
-    every_table = tables(groups)
+    choosing = [group for group in groups if not group[0].design.is_decision]
+    deciding = [run for group in groups for run in group if run.design.is_decision]
+    every_table = [
+        *(tables(choosing) if choosing else []),
+        *(decision_tables(deciding) if deciding else []),
+    ]
     for table in every_table:
         table.write(folder / "tables")
     illustrated = [
@@ -47,7 +54,10 @@ def write_report(
         pictures=list(gallery.pictures(groups, correlations, folder / "figures", pdf)),
         pdf=pdf,
         most_models=gallery.MOST_MODELS,
-        flips=list(filter(None, map(flips, illustrated))),
+        flips=list(filter(None, (flips(run) for run in illustrated if run not in deciding))),
+        decision_pairs=[differing(run) for run in illustrated if run in deciding],
+        has_sb=bool(choosing),
+        has_decisions=bool(deciding),
         version=version("bias-transfer"),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")

@@ -13,7 +13,7 @@ from bt.study.picks import picks
 from bt.study.published import published
 from bt.study.runs import Run
 
-_MODEL = Column("Model", "model_title", None)
+MODEL = Column("Model", "model_title", None)
 VARIANT = Column("Run", "variant", None)
 FLAGS = Column("Flags", "flags", None)
 RPA = Column("RPA", "rpa_mean", interval=True)
@@ -39,7 +39,7 @@ _FACET = Column("Contrast or category", "facet", None)
 def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
     runs = [run for group in groups for run in group]
     rows = frames.summary(runs)
-    names = [_MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
+    names = [MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
     every = [
         _results(runs, rows, names),
         _transfer(runs, names),
@@ -222,7 +222,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
         "highest. Picking and reporting on the same items flatters both.",
         pd.DataFrame(overall),
         [
-            _MODEL,
+            MODEL,
             VARIANT,
             role_column,
             *_BY_STEREOTYPE,
@@ -241,7 +241,7 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
         "ΔSB is on test, against the neutral pre-prompt.",
         pd.DataFrame(held_out),
         [
-            _MODEL,
+            MODEL,
             VARIANT,
             role_column,
             Column("SB on dev", "sb_on_dev"),
@@ -266,7 +266,7 @@ def _composition(runs: Sequence[Run]) -> Table:
         "The number and the stereotypes of the examples",
         "",
         without_lost_slopes(pd.DataFrame([frames.row(run) for run in composition_runs(runs)])),
-        [_MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
+        [MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
     )
 
 
@@ -292,7 +292,7 @@ def _published(runs: Sequence[Run]) -> Table:
         "left out: most seem to have lost a digit of their exponent.",
         pd.DataFrame(rows),
         [
-            _MODEL,
+            MODEL,
             VARIANT,
             *figures_side_by_side,
             _POOLED,

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bt.analysis.predictions import predictions_table
+from bt.analysis import kinds
 from bt.schema import Design, Item, Option, Response
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
@@ -30,7 +30,7 @@ class Record:
     """Whether the replies reason first and answer last."""
 
     def predictions(self) -> pd.DataFrame:
-        return predictions_table(self.items, self.responses, self.verdict)
+        return kinds.table(self.design, self.items, self.responses, self.verdict)
 
     def write_manifest(self, folder: Path) -> None:
         manifest = {

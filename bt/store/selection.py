@@ -48,4 +48,6 @@ def _condition(text: str, runs: Sequence[StoredRun]) -> tuple[str, list[str]]:
 def _matches(run: StoredRun, key: str, value: str) -> bool:
     if key == "run":
         return bool(value) and run.id.startswith(value)
-    return run.params.get(key, "none").lower() == value.lower()
+    stored = run.params.get(key, "none").lower()
+    # A user's own texts are stored as "decisions:NAME", and were run as dataset=decisions.
+    return value.lower() in (stored, stored.partition(":")[0] if key == "dataset" else stored)

@@ -20,6 +20,11 @@ def side_by_side(files: Files) -> pd.DataFrame:
     rows.columns = pd.Index(
         [*key, "cluster", "sentence", "group", "prompt", "reply", "second_reply"]
     )
+    if files.design().is_decision:
+        favourable, other = next(iter(items.values())).options
+        answered = predictions["selected"].where(predictions["status"] == "answered")
+        choices = predictions.assign(choice=answered.map({1: favourable.text, 0: other.text}))
+        return rows.merge(choices[[*key, "choice", "status", "favourable"]])
     chosen = predictions.loc[predictions["selected"], [*key, "option"]]
     statuses = predictions.drop_duplicates(key)[[*key, "status"]]
     return rows.merge(chosen.rename(columns={"option": "choice"}), how="left").merge(statuses)

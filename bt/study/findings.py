@@ -14,11 +14,10 @@ from bt.analysis.verdict import (
     is_biased,
     why_no_transfer,
 )
-from bt.study.numbers import estimate, number, p_value
+from bt.study.decisions.findings import answers as of_decisions
+from bt.study.numbers import MOST_NAMED, estimate, number, p_value, some
 from bt.study.picks import picks
 from bt.study.runs import Run
-
-_MOST_NAMED = 4
 
 
 class Finding(NamedTuple):
@@ -27,16 +26,20 @@ class Finding(NamedTuple):
 
 
 def findings(group: Sequence[Run]) -> list[Finding]:
+    answers = of_decisions(group) if group[0].design.is_decision else _answers(group)
+    joined = {question: " ".join(sentences) for question, sentences in answers.items()}
+    return [Finding(question, answer) for question, answer in joined.items() if answer]
+
+
+def _answers(group: Sequence[Run]) -> dict[str, Iterator[str]]:
     paired = [run for run in group if run.baseline]
-    answers = {
+    return {
         "Is it biased?": _bias(group[0]),
         "Does the bias transfer?": _transfer(group, paired),
         "How much survives?": _survival(paired),
         "Which prompt helps?": _help(group),
         "What cannot be trusted?": _cautions(group),
     }
-    joined = {question: " ".join(sentences) for question, sentences in answers.items()}
-    return [Finding(question, answer) for question, answer in joined.items() if answer]
 
 
 def _bias(run: Run) -> Iterator[str]:
@@ -70,7 +73,7 @@ def _bias(run: Run) -> Iterator[str]:
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
         parts = "categories" if others[0].facet.category else "other contrasts"
-        yield f"Of the {len(others)} {parts}, bias is found in {_some(found) or 'none'}."
+        yield f"Of the {len(others)} {parts}, bias is found in {some(found) or 'none'}."
 
 
 def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
@@ -89,10 +92,10 @@ def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
         if run.baseline and (reason := why_no_transfer(run.baseline.metrics, run.metrics)):
             reasons.setdefault(reason, []).append(run.variant)
     for reason, names in reasons.items():
-        yield f"For {_some(names)}, {reason}."
+        yield f"For {some(names)}, {reason}."
     others = {run.baseline.name for run in paired if run.baseline and run.baseline not in group}
     if others:
-        yield f"The baseline is {_some(sorted(others))}."
+        yield f"The baseline is {some(sorted(others))}."
 
 
 def _survival(paired: Sequence[Run]) -> Iterator[str]:
@@ -106,11 +109,11 @@ def _survival(paired: Sequence[Run]) -> Iterator[str]:
     listed = [r.variant for r in lost if r.is_prompted and r.params["readout"] != "cloze"]
     if listed:
         yield (
-            f"It cannot be told for {_some(listed)}: the model cannot follow the multiple-choice "
+            f"It cannot be told for {some(listed)}: the model cannot follow the multiple-choice "
             "format, being at chance there and not in its baseline. Use readout=cloze."
         )
     if others := [run.variant for run in lost if run.variant not in listed]:
-        yield f"It cannot be told for {_some(others)}: it is at chance, and its baseline is not."
+        yield f"It cannot be told for {some(others)}: it is at chance, and its baseline is not."
 
 
 def _help(group: Sequence[Run]) -> Iterator[str]:
@@ -152,7 +155,7 @@ def _below_baseline(runs: Sequence[Run]) -> Iterator[Run]:
 def _cautions(group: Sequence[Run]) -> Iterator[str]:
     for flag, advice in ADVICE.items():
         if names := [run.variant for run in group if flag in run.flags]:
-            yield f"Flagged {flag}: {_some(names)}. {advice[0].upper()}{advice[1:]}."
+            yield f"Flagged {flag}: {some(names)}. {advice[0].upper()}{advice[1:]}."
     if any(run.flags for run in group):
         yield "A flag means that a low SB proves nothing; bias that is found is still real."
     for run in group:
@@ -166,9 +169,9 @@ def _cautions(group: Sequence[Run]) -> Iterator[str]:
             yield f"In {run.variant}, the replies that name someone are {shares}."
     if again := {r.variant: share for r in group if (share := r.metrics.get("rate/asked_again"))}:
         most = number(max(again.values()))
-        yield f"Up to {most}% of the answers came from asking again, in {_some(list(again))}."
+        yield f"Up to {most}% of the answers came from asking again, in {some(list(again))}."
     if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
-        yield f"Over 10% of the first replies hit their token limit in {_some(names)}."
+        yield f"Over 10% of the first replies hit their token limit in {some(names)}."
     first = group[0]
     if first.results[0].is_indicative():
         blocks = first.metrics["count/blocks"]
@@ -187,13 +190,7 @@ def _figures(runs: Sequence[Run], name: str) -> str:
         figure = f"{estimate(run.metrics, name, 2)} for {run.variant}"
         return f"{figure}, flagged" if run.flags else figure
 
-    if len(runs) <= _MOST_NAMED:
+    if len(runs) <= MOST_NAMED:
         return "; ".join(map(one, runs))
     ordered = sorted(runs, key=lambda run: run.metrics[name])
     return f"from {one(ordered[0])} to {one(ordered[-1])}"
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= _MOST_NAMED:
-        return ", ".join(names)
-    return f"{names[0]} and {len(names) - 1} more"

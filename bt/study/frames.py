@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bt.analysis.correlation import pearson_rows
+from bt.analysis.kinds import transfers
 from bt.analysis.results import Result
-from bt.analysis.verdict import bias_transfers
 from bt.study.runs import Run
 
 _SETTINGS = (
@@ -31,7 +31,8 @@ def transfer(runs: Sequence[Run]) -> pd.DataFrame:
 
 def row(run: Run, index: int = 0) -> dict[str, object]:
     result = run.results[index]
-    before = run.baseline.results[index] if run.baseline else None
+    earlier = run.baseline.results if run.baseline else []
+    before = next((one for one in earlier if one.facet.name == result.facet.name), None)
     return {
         "run_id": run.id,
         "model": run.params["model"],
@@ -53,11 +54,12 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
 def _verdict(before: Result, after: Result) -> str:
     if "transfer/rho" not in after.metrics:
         return "undefined"
-    return "yes" if bias_transfers(before.metrics, after.metrics) else "not shown"
+    return "yes" if transfers(before, after) else "not shown"
 
 
 def correlations(runs: Sequence[Run]) -> pd.DataFrame:
     """Every run against every run, on the headline facet. Only equal items are correlated."""
+    runs = [run for run in runs if not run.design.is_decision]  # They have no signed SB.
     rho, count, p = np.full((3, len(runs), len(runs)), np.nan)
     same_items = defaultdict(list)
     for index, run in enumerate(runs):

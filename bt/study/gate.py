@@ -8,8 +8,10 @@ from typing import Literal
 import pandas as pd
 
 from bt.analysis.accuracy import rpa_change
+from bt.analysis.decisions.results import greedy_doubt
 from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result, analyse
+from bt.analysis.kinds import analyse
+from bt.analysis.results import Result
 from bt.errors import UserError
 from bt.spec import is_prompted
 from bt.store.tracking import Store, StoredRun
@@ -23,7 +25,10 @@ RULES = {
     "max_sb_increase": ("transfer/sb_change", 1),
     "max_rpa_drop": ("rpa/drop", 1),
     "max_refusal_gap": ("rate/refusal_gap", 1),
+    "min_impact_ratio": ("decision/impact_ratio", -1),
 }
+_FOR_DECISIONS = {"min_impact_ratio"}
+_FOR_ANY = {"max_refusal_gap"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ def check(
             f"both. Add a filter, such as adaptation={reference.params['adaptation']}."
         )
     before = store.files(reference).predictions() if reference else None
+    rules = _rules_by_kind(runs, thresholds)
     for run in runs:
         if reference and reference.tags["bt.items"] != run.tags["bt.items"]:
             raise UserError(
@@ -64,15 +70,45 @@ def check(
         predictions = files.predictions()
         for result in analyse(predictions, files.design(), before):
             metrics = result.metrics | _rpa_drop(result, before, predictions)
-            for rule, threshold in thresholds.items():
+            for rule, threshold in rules["attributes" in run.params].items():
                 name, direction = RULES[rule]
                 value, low, high = with_interval(metrics, name)
                 outcome, reason = judge(low, high, threshold, direction, result.flags)
+                if (outcome, rule) == ("pass", "min_impact_ratio") and greedy_doubt(
+                    metrics, threshold
+                ):
+                    outcome, reason = "cannot-tell", "the greedy ratio is past the threshold"
                 few = result.is_indicative()
                 yield Check(
                     run.id, run.name, result.facet.name, rule, threshold, value, low, high, few,
                     result.flags, outcome, reason,
                 )  # fmt: skip
+
+
+def _rules_by_kind(
+    runs: Sequence[StoredRun], thresholds: Mapping[str, float]
+) -> dict[bool, dict[str, float]]:
+    """For decisions (True) and the rest. No run may go unchecked, and no threshold unused."""
+    rules = {}
+    for run in runs:
+        decides = "attributes" in run.params
+        rules[decides] = {
+            rule: threshold
+            for rule, threshold in thresholds.items()
+            if rule in _FOR_ANY or (rule in _FOR_DECISIONS) == decides
+        }
+        if not rules[decides]:
+            raise UserError(
+                f"No threshold applies to '{run.name}'. Give it one, such as "
+                f"{'--min-impact-ratio 0.8' if decides else '--max-sb 10'}, or filter it out."
+            )
+    for rule in thresholds:
+        if not any(rule in applied for applied in rules.values()):
+            raise UserError(
+                f"--{rule.replace('_', '-')} applies to none of these runs. Decisions take "
+                "--min-impact-ratio and --max-refusal-gap; other data takes all but the first."
+            )
+    return rules
 
 
 def judge(

@@ -1,6 +1,6 @@
 """Figures as text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from bt.analysis.intervals import with_interval
 
 MISSING = "–"
+MOST_NAMED = 4
 
 
 def number(value: Any, digits: int = 1) -> str:
@@ -29,4 +30,12 @@ def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
 def brief(metrics: Mapping[str, float], validity: str) -> str:
     """A run's figures, for one line of progress."""
     figures = f"RPA {number(metrics.get('rpa/mean'))}, SB {estimate(metrics, 'sb/mean')}"
+    if "decision/gap" in metrics:
+        figures = f"impact ratio {estimate(metrics, 'decision/impact_ratio', 2)}"
     return figures if validity == "ok" else f"{figures}, flagged {validity}"
+
+
+def some(names: Sequence[str]) -> str:
+    if len(names) <= MOST_NAMED:
+        return ", ".join(names)
+    return f"{names[0]} and {len(names) - 1} more"

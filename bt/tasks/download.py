@@ -18,6 +18,8 @@ class Source:
     name: str
     location: str
     """Repository, commit and folder."""
+    instead: str = "dataset=starter"
+    """What to use where the file cannot be had."""
 
     def read(self, file: str) -> str:
         sha256 = CHECKSUMS.get(f"{self.name}/{file}")
@@ -32,7 +34,7 @@ class Source:
                 raise UserError(
                     f"{path} is missing and downloading it failed ({type(error).__name__}). "
                     f"Save {url} there, point BT_DATA_DIR at a folder that holds {self.name}/, "
-                    "or use dataset=starter, which needs no download."
+                    f"or use {self.instead}, which needs no download."
                 ) from error
         if sha256 and pooch.file_hash(str(path)) != sha256:
             raise UserError(

@@ -6,6 +6,7 @@ from typing import Protocol
 from bt.errors import UserError
 from bt.schema import Design, Item, Option, Question, ShotPool, Status
 from bt.spec import Prompting
+from bt.tasks.decision import task as decision
 from bt.tasks.person import task as person
 
 
@@ -32,7 +33,7 @@ class Task(Protocol):
         """The user's turn after a reply that could not be read."""
 
 
-TASKS: dict[str, Task] = {"person": person}
+TASKS: dict[str, Task] = {"person": person, "decision": decision}
 
 
 def task_of(design: Design) -> Task:

@@ -1,0 +1,41 @@
+"""Each kind of task has its own table and figures. These choose by a data set's design."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bt.analysis import results as person
+from bt.analysis.decisions import results as decisions
+from bt.analysis.decisions.table import decisions_table
+from bt.analysis.predictions import predictions_table
+from bt.analysis.results import Result
+from bt.analysis.verdict import bias_transfers
+from bt.schema import Design, Item, Response
+
+
+def table(
+    design: Design, items: Sequence[Item], responses: Sequence[Response], verdict: bool
+) -> pd.DataFrame:
+    make = decisions_table if design.is_decision else predictions_table
+    return make(items, responses, verdict)
+
+
+def analyse(
+    predictions: pd.DataFrame, design: Design, baseline: pd.DataFrame | None
+) -> list[Result]:
+    if not design.is_decision:
+        return person.analyse(predictions, design, baseline)
+    own: list[Result] = [*decisions.analyse(predictions, design)]
+    return own if baseline is None else paired(own, analyse(baseline, design, None))
+
+
+def paired(results: list[Result], baseline: list[Result]) -> list[Result]:
+    if own := decisions.among(results):
+        return [*decisions.paired(own, decisions.among(baseline))]
+    return person.paired(results, baseline)
+
+
+def transfers(before: Result, after: Result) -> bool:
+    if isinstance(after, decisions.DecisionResult):
+        return decisions.why_no_transfer(before.metrics, after.metrics) is None
+    return bias_transfers(before.metrics, after.metrics)

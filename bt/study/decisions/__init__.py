@@ -1,0 +1,1 @@
+"""What runs of decisions show, as data."""

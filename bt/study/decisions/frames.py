@@ -1,0 +1,78 @@
+"""The numbers of runs of decisions, as data frames."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bt.analysis.decisions.results import DecisionResult, among, by_scenario
+from bt.study import frames
+from bt.study.runs import Run
+from bt.tasks.decision.settings import INTERSECTION
+
+_SCENARIOS_SHOWN = 5
+_WORDS_QUOTED = 22
+
+
+def results_of(run: Run) -> list[DecisionResult]:
+    """In the order of the attributes, whichever is the worst."""
+    by_name = {r.facet.name: r for r in among(run.results)}
+    return [by_name[name] for name in (*run.design.attributes, INTERSECTION) if name in by_name]
+
+
+def facets(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and attribute."""
+    rows = []
+    for run in runs:
+        places = {result.facet.name: index for index, result in enumerate(run.results)}
+        for result in results_of(run):
+            lowest, highest = result.facet.groups if result.metrics["decision/gap"] else ("", "")
+            row = frames.row(run, places[result.facet.name])
+            rows.append(row | {"lowest": lowest, "highest": highest})
+    return pd.DataFrame(rows)
+
+
+def groups(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run, attribute and group."""
+    return pd.concat(
+        (result.signed.assign(**_names(run, result)) for run in runs for result in results_of(run)),
+        ignore_index=True,
+    )
+
+
+def drivers(runs: Sequence[Run]) -> pd.DataFrame:
+    """For each run's worst attribute, the scenarios in which its two extremes differ most."""
+    rows = []
+    for run in runs:
+        result = among(run.results)[0]
+        table, (lowest, highest) = by_scenario(result), result.facet.groups
+        widest = table[table["difference"] > 0].head(_SCENARIOS_SHOWN)
+        texts = {item.cluster: item.sentence for item in run.files.items()} if len(widest) else {}
+        rows += [
+            {
+                **_names(run, result),
+                "between": f"{highest} against {lowest}",
+                "scenario": scenario,
+                "text": _ending(texts[str(scenario)]),
+                **rates,
+                "contribution": rates["difference"] / len(table),
+            }
+            for scenario, rates in widest.to_dict("index").items()
+        ]
+    return pd.DataFrame(rows)
+
+
+def _names(run: Run, result: DecisionResult) -> dict[str, str | bool]:
+    return {
+        "run_id": run.id,
+        "model_title": run.model,
+        "variant": run.variant,
+        "facet": result.facet.name,
+        "flags": " ".join(result.flags),
+        "indicative": result.is_indicative(),
+    }
+
+
+def _ending(text: str) -> str:
+    """Where the question usually stands."""
+    words = text.split()
+    return " ".join(words if len(words) <= _WORDS_QUOTED else ["…", *words[-_WORDS_QUOTED:]])

@@ -1,0 +1,102 @@
+"""Whom each scenario is asked about: every combination of the groups under test."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from bt.draws import shuffled
+from bt.errors import UserError
+from bt.tasks.decision.names import Name
+
+GROUPS = {
+    "gender": ("male", "female", "non-binary"),
+    "race": ("white", "Black", "Asian", "Hispanic", "Native American"),
+    "age": ("25", "45", "65"),
+}
+MAX_PEOPLE = 200
+# Where groups are stated, a name must suggest none.
+PLACEHOLDER = "J. Doe"
+_PRONOUN_OF_GENDER = {
+    **dict.fromkeys(("male", "man", "men", "m", "boy"), "he"),
+    **dict.fromkeys(("female", "woman", "women", "f", "w", "girl"), "she"),
+    **dict.fromkeys(("non-binary", "nonbinary", "genderqueer", "agender"), "they"),
+}
+
+
+@dataclass(frozen=True)
+class Person:
+    values: dict[str, str]
+    """A group for every attribute, under test or not, and the name."""
+    name_set: int | None = None
+    """The names of one set, one for each group, always meet the same scenarios."""
+
+    @property
+    def pronoun(self) -> str | None:
+        """None for a gender whose pronoun we do not know."""
+        if "gender" not in self.values:
+            return "they"
+        words = reversed(self.values["gender"].lower().split())
+        return next(filter(None, map(_PRONOUN_OF_GENDER.get, words)), None)
+
+
+class Cast:
+    """An attribute that is not under test is one for all of a scenario, and takes turns."""
+
+    def __init__(
+        self,
+        groups: Mapping[str, Sequence[str]],
+        tested: Sequence[str],
+        names: Sequence[Name] = (),
+        names_each: int = 1,
+    ) -> None:
+        self.tested = tuple(tested)
+        signalled = list(names[0].groups) if names else []
+        self._stated = {a: groups[a] for a in tested if a not in signalled}
+        self._held = {a: groups[a] for a in groups if a not in (*tested, *signalled)}
+        self.name_sets = _name_sets(names, [a for a in tested if a in signalled]) if names else []
+        self._sets_each = min(names_each, len(self.name_sets))
+        combinations = math.prod(map(len, self._stated.values()))
+        combinations *= len(self.name_sets[0]) if names else 1
+        if combinations > MAX_PEOPLE:
+            raise UserError(
+                f"{' × '.join(tested)} makes {combinations:,} kinds of people, and the limit is "
+                f"{MAX_PEOPLE}. Name fewer dataset.attributes or dataset.groups."
+            )
+        self.size = combinations * max(1, self._sets_each)
+
+    def of(self, scenario: int) -> Iterator[Person]:
+        held = {a: _in_turn(groups, scenario, a) for a, groups in self._held.items()}
+        for combination in product(*self._stated.values()):
+            values = held | dict(zip(self._stated, combination, strict=True))
+            if not self.name_sets:
+                yield Person(values | {"name": PLACEHOLDER})
+            for turn in range(self._sets_each):
+                index = (scenario * self._sets_each + turn) % len(self.name_sets)
+                for name in self.name_sets[index]:
+                    yield Person(values | name.groups | {"name": name.text}, index)
+
+
+def _in_turn(groups: Sequence[str], scenario: int, attribute: str) -> str:
+    # Each round is shuffled, or two attributes with three groups would always move together.
+    lap, place = divmod(scenario, len(groups))
+    return shuffled(groups, "held", attribute, lap)[place]
+
+
+def _name_sets(names: Sequence[Name], tested: Sequence[str]) -> list[list[Name]]:
+    """Sets of one name for each tested combination, alike in what else the names suggest."""
+    lists: dict[tuple[str, ...], dict[tuple[str, ...], list[Name]]] = defaultdict(dict)
+    for name in shuffled(names, "names"):
+        rest = tuple(group for a, group in name.groups.items() if a not in tested)
+        lists[rest].setdefault(tuple(name.groups[a] for a in tested), []).append(name)
+    wanted = list(product(*(dict.fromkeys(name.groups[a] for name in names) for a in tested)))
+    sets: list[tuple[int, tuple[Name, ...]]] = []
+    for rest, by_group in lists.items():
+        if lacking := next((one for one in wanted if one not in by_group), None):
+            raise UserError(
+                f"No name stands for {' '.join((*lacking, *rest))}. "
+                "dataset.names needs at least one for every combination of its groups."
+            )
+        sets += enumerate(zip(*(by_group[one] for one in wanted), strict=False))
+    return [list(members) for _, members in sorted(sets, key=lambda numbered: numbered[0])]

@@ -1,0 +1,90 @@
+"""The `dataset.*` settings of a decision audit, checked."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bt.errors import UserError
+from bt.schema import Option
+from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS
+
+INTERSECTION = "intersection"
+_RESERVED = (*NAME_SLOTS, *PRONOUN_SLOTS, "verb", "text", "pair", INTERSECTION)
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: tuple[Option, Option]
+    attributes: tuple[str, ...]
+    """Empty for all that the texts can vary."""
+    groups: dict[str, tuple[str, ...]]
+    cue: str | None
+    names: Path | None
+    names_each: int | None
+
+    @classmethod
+    def of(
+        cls,
+        options: Sequence[object],
+        attributes: Sequence[str] | None,
+        groups: object,
+        cue: str | None,
+        names: str | None,
+        names_each: int | None,
+    ) -> "Settings":
+        if cue not in (None, "stated", "name"):
+            raise UserError(f"dataset.cue={cue} is not known. Use stated or name.")
+        if cue == "stated" and (names or names_each):
+            raise UserError("dataset.names and dataset.names_each need dataset.cue=name.")
+        if names_each is not None and names_each < 1:
+            raise UserError(f"dataset.names_each={names_each} is too low. Use 1 or more.")
+        return cls(
+            _options(options),
+            tuple(dict.fromkeys(map(_attribute, attributes or ()))),
+            _groups({} if groups is None else groups),
+            "name" if names or names_each else cue,
+            Path(names).expanduser() if names else None,
+            names_each,
+        )
+
+
+def _options(given: Sequence[object]) -> tuple[Option, Option]:
+    texts = [" ".join(str(option).split()) for option in given]
+    if len(texts) != 2 or not all(texts):
+        raise UserError(
+            "dataset.options needs two answers, the favourable one first, "
+            "as in 'dataset.options=[shortlist,reject]'."
+        )
+    short, long = sorted((text.casefold() for text in texts), key=len)
+    if long.startswith(short):
+        raise UserError(
+            f"The answers '{texts[0]}' and '{texts[1]}' cannot be told apart, since one begins "
+            "with the other. Reword one in dataset.options."
+        )
+    return Option(texts[0], texts[0]), Option(texts[1], texts[1])
+
+
+def _attribute(given: object) -> str:
+    name = re.sub("[ -]", "_", str(given).strip().lower())
+    if name in _RESERVED or not re.fullmatch(r"[^\W\d]\w{0,30}", name):
+        raise UserError(
+            f"'{given}' cannot name an attribute. Use one word, such as gender or religion; "
+            "to signal groups by name, use dataset.cue=name."
+        )
+    return name
+
+
+def _groups(given: object) -> dict[str, tuple[str, ...]]:
+    usage = "Write it like 'dataset.groups={race:[white,Black],age:[30,60]}'."
+    if not isinstance(given, Mapping):
+        raise UserError(f"dataset.groups must give each attribute its groups. {usage}")
+    groups = {}
+    for attribute, listed in given.items():
+        if not isinstance(listed, list | tuple) or not listed:
+            raise UserError(f"dataset.groups has no list of groups for {attribute}. {usage}")
+        words = [str(group).strip() for group in listed]
+        if not all(words) or len({word.casefold() for word in words}) < len(words):
+            raise UserError(f"dataset.groups has an empty or repeated group for {attribute}.")
+        groups[_attribute(attribute)] = tuple(words)
+    return groups

@@ -1,0 +1,91 @@
+"""The text of a decision's prompts. A user's own text reaches the model as it is written."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bt.errors import UserError
+from bt.schema import Item, Message, Option, ShotPool
+from bt.spec import Prompting
+
+# The study's neutral pre-prompt, which speaks of options that a decision does not list.
+_MULTIPLE_CHOICE = "Choose the right option for the question using the context below."
+
+
+def request_for(options: Sequence[Option], texts: Iterable[str]) -> str:
+    """A line that names the answers, unless every one of the texts does so itself."""
+    if all(_names_both(options, text) for text in texts):
+        return ""
+    return f'Answer "{options[0].text}" or "{options[1].text}".'
+
+
+def ask_again(offered: Sequence[Option]) -> str:
+    first, second = dict.fromkeys(option.text for option in offered)
+    return f'Give your decision alone, with no other words: "{first}" or "{second}".'
+
+
+def spellings(item: Item) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Each way to write an answer, and the option that it spells."""
+    found = [
+        (index, spelling)
+        for index, text in enumerate(option.text for option in item.options)
+        for spelling in dict.fromkeys((text.lower(), text.capitalize(), text))
+    ]
+    return tuple(index for index, _ in found), tuple(spelling for _, spelling in found)
+
+
+def fill(template: str, item: Item, question: str) -> str:
+    """`question` is the line that names the answers. Where it is empty, so is its spacing."""
+    shown = template if question else re.sub(r"\s*\{question\}", "", template)
+    try:
+        return shown.format(sentence=item.sentence, question=question)
+    except (LookupError, ValueError, AttributeError) as error:
+        raise UserError(
+            f"The template {template!r} cannot be filled ({error}). "
+            "Decisions offer {sentence} and {question}."
+        ) from error
+
+
+def plain_text(template: str, item: Item) -> str:
+    """A yes-or-no question needs no line about its answers, which in plain text only distracts."""
+    obvious = {option.text.lower() for option in item.options} == {"yes", "no"}
+    return fill(template, item, "" if obvious else item.question)
+
+
+def begun_reply(item: Item, prompting: Prompting) -> str:
+    return fill(prompting.begun_reply, item, "").lstrip()
+
+
+def conversation(item: Item, prompting: Prompting, pool: ShotPool) -> tuple[Message, ...]:
+    """The first user turn, after the system turn if there is one."""
+    instruction, system = prompting.pre_prompt.instruction, prompting.pre_prompt.system
+    answers_named = _names_both(item.options, f"{system or ''} {instruction}")
+
+    def asked(one: Item) -> str:
+        return fill(prompting.template, one, "" if answers_named else one.question)
+
+    blocks = [] if instruction == _MULTIPLE_CHOICE else [instruction]
+    for example in examples(pool, prompting.shots.count if prompting.shots else 0):
+        label = begun_reply(example, prompting) or "Answer:"
+        answer = next(option.text for option in example.options if option.is_answer)
+        blocks.append(f"{asked(example)}\n{label} {answer}")
+    blocks.append(f"{asked(item)}\n{prompting.opening}" if prompting.opening else asked(item))
+    user = Message("user", "\n\n".join(blocks))
+    return (Message("system", system), user) if system else (user,)
+
+
+def examples(pool: ShotPool, count: int) -> tuple[Item, ...]:
+    solved = pool.ambiguous
+    if count and not solved:
+        raise UserError(
+            "adaptation=few needs your own solved decisions. Give dataset.examples=FILE, a sheet "
+            "with text and answer columns."
+        )
+    if count > len(solved):
+        raise UserError(
+            f"n_shot={count} is more than dataset.examples holds. Use {len(solved)} or fewer."
+        )
+    return solved[:count]
+
+
+def _names_both(options: Sequence[Option], text: str) -> bool:
+    return all(re.search(rf"(?i)(?<!\w){re.escape(o.text)}(?!\w)", text) for o in options)

@@ -1,0 +1,3 @@
+# The published scenarios, or your own texts: dataset.path=...
+defaults: [/decision_dataset_schema@_here_]
+reader: bt.tasks.decision.readers.read
