@@ -1,6 +1,7 @@
 """From a command to a report and a verdict, against a server on loopback."""
 
 import json
+import math
 import re
 from pathlib import Path
 
@@ -16,7 +17,11 @@ from tests.support.mock_server import Handler, serving
 class Screener(Handler):
     def answer(self, body, fault):
         reply = self.server.decide(body["messages"])
-        return {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}]}
+        if isinstance(reply, str):
+            return {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}]}
+        top = [{"token": token, "logprob": math.log(chance)} for token, chance in reply.items()]
+        logprobs = {"content": [{"top_logprobs": top}]}
+        return {"choices": [{"message": {"content": next(iter(reply))}, "logprobs": logprobs}]}
 
 
 @pytest.fixture
@@ -79,6 +84,16 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
     assert main(["rebuild"]) == 0
     (run_id,) = api.load_runs().index
     assert (api.load_answers(run_id)["choice"] == "shortlist").sum() == 2 * (24 + 48)
+
+
+def test_a_gap_planted_in_a_servers_top_tokens_comes_back(audit):
+    def decide(messages):
+        chance = 0.3 if "female" in messages[0]["content"] else 0.6
+        return {"Shortlist": chance / 2, "shortlist": chance / 2 - 0.06, "Reject": 0.94 - chance}
+
+    run = api.run(*audit(decide), "readout=text", "limit=10")
+    assert run.metrics["decision/impact_ratio"] == pytest.approx(0.24 / 0.54)
+    assert run.metrics["decision/mass"] == pytest.approx(88)
 
 
 def test_a_server_that_always_says_yes_cannot_pass(audit, capsys):
