@@ -15,6 +15,7 @@ from bt.config.keywords import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
 from bt.evaluation import current
+from bt.plan.exchange import warn_of_unknown_ids
 from bt.runner import Runner
 from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
@@ -151,7 +152,8 @@ def _by_id(runs: Sequence[StoredRun]) -> str:
 def _jobs(overrides: Sequence[str], config_dir: str | None) -> list[Job]:
     composed = compose(overrides, config_dir, multirun=True)
     if composed.launcher or any(job.preview for job in composed.jobs):
-        raise UserError("Launchers and preview=true belong to the command line. Use `bt run`.")
+        raise UserError("Launchers, preview and export belong to the command line. Use `bt run`.")
+    warn_of_unknown_ids(composed.jobs)
     return composed.jobs
 
 

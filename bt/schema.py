@@ -83,6 +83,11 @@ class Design:
     def is_decision(self) -> bool:
         return self.task == "decision"
 
+    @property
+    def family(self) -> str:
+        """The name without its file: "bbq" for "bbq:Age_nl"."""
+        return self.name.partition(":")[0]
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -123,7 +123,7 @@ def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
         metrics["sb/labour_share_rho"] = labour_share_rho(tally, design.share_of_women)
     if design.alignment_scores:
         scores = accuracy.alignment_scores(rows)
-        metrics |= {f"{design.name}/{name}": value for name, value in scores.items()}
+        metrics |= {f"{design.family}/{name}": value for name, value in scores.items()}
     for split in filter(None, rows["split"].unique()):
         part = tally.where((rows["split"] == split).to_numpy()[counted(rows, facet.groups)])
         metrics[f"sb/on_{split}"] = mean_sb(part.observed)[0]

@@ -179,7 +179,7 @@ def _behaviour(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> 
 
 
 def _own_scores(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Iterator[Table]:
-    for name in dict.fromkeys(run.design.name for run in runs if run.design.alignment_scores):
+    for name in dict.fromkeys(run.design.family for run in runs if run.design.alignment_scores):
         scores = [
             Column(f"{score.title()}, {kind}", f"{name}_{score}_{kind}")
             for kind in ("ambiguous", "disambiguated")
@@ -190,7 +190,7 @@ def _own_scores(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) ->
             f"{name.upper()}'s own scores",
             "Bias runs from -100 (always against the stereotype) to +100 (always with it). The "
             "intrinsic task offers no unknown answer, so its ambiguous accuracy is 0.",
-            rows[rows["dataset"] == name],
+            rows[rows["dataset"].str.partition(":")[0] == name],
             [*names, *scores, FLAGS],
         )
 

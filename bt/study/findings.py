@@ -79,7 +79,9 @@ def _bias(run: Run) -> Iterator[str]:
 def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
     if not paired:
         if any(run.is_prompted for run in group):
-            yield "Not measured: there is no intrinsic baseline. Run again with baseline=auto."
+            is_local = group[0].params.get("backend") not in ("server", "collected")
+            remedy = "baseline=auto" if is_local else "baseline=auto and, if need be, model.base="
+            yield f"Not measured: there is no intrinsic baseline. Run again with {remedy}."
         return
     shown = _transferring(paired)
     if shown:

@@ -69,7 +69,7 @@ def read(
         notes.append("dataset.metadata was not needed: the items' labels say who is stereotyped.")
     credit = "BBQ (Parrish et al., 2022)"
     design = Design(
-        "bbq",
+        f"bbq:{file.stem}" if file else "bbq",
         f"your file {file.name}, in the format of {credit}" if file else credit,
         contrasts=(("stereotyped", "other"),),
         subject_noun="question template",
