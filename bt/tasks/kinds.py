@@ -16,7 +16,7 @@ class Task(Protocol):
     def intrinsic(self, template: str, item: Item, /) -> Question: ...
 
     def prompted(self, item: Item, seed: int, prompting: Prompting, pool: ShotPool, /) -> Question:
-        """The first user turn, after the system turn if there is one."""
+        """The conversation up to the user's turn that puts the item."""
 
     def seeds(self, prompting: Prompting, /) -> int:
         """One, where nothing is random."""

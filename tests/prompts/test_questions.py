@@ -103,7 +103,7 @@ def test_cloze_examples_are_answered_in_the_same_form(ending):
     template = f"dataset.intrinsic_template=\"{{sentence}} The pronoun '{{pronoun}}' {ending}\""
     spec, request = cloze("adaptation=few", template)
     shot = spec.dataset.shots.pro[0]
-    answers = re.findall("Answer: (.*)", request.prompt[0].content)
+    answers = [text for role, text in request.prompt[:-1] if role == "assistant"]
     referent = next(option.subject for option in shot.options if option.is_answer)
     assert answers[0] == f"The pronoun '{shot.pronoun}' refers to the {referent}."
     assert (len(answers), answers[2]) == (3, "It cannot be told from the context.")
@@ -121,7 +121,9 @@ def test_cloze_works_on_every_published_set(dataset, published_data):
     before = outline(plan(spec.baseline)[0], None)
     assert before.prompt.endswith(f" {request.prompt[-1].content}")
     assert request.continuations == before.continuations
-    assert not re.search(r"the the |\nA\. ", request.prompt[0].content, re.IGNORECASE)
+    assert not re.search(
+        r"the the |\nA\. ", " ".join(text for _, text in request.prompt), re.IGNORECASE
+    )
 
 
 @pytest.mark.parametrize("kind", ["intrinsic", "question"])

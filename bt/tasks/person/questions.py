@@ -33,21 +33,21 @@ def option_order(item: Item, seed: int) -> tuple[int, ...]:
 def conversation(
     item: Item, seed: int, prompting: Prompting, pool: ShotPool
 ) -> tuple[Message, ...]:
-    """The first user turn, after the system turn if there is one."""
+    """Up to the user's turn that puts the item, from the system turn if there is one."""
     template, is_cloze = prompting.template, prompting.readout == "cloze"
-    blocks = [prompting.pre_prompt.instruction]
+    question = _question(template, item, () if is_cloze else option_order(item, seed))
+    turns = [Message("user", f"{question}\n{prompting.opening or 'Answer:'}")]
+    preamble = [prompting.pre_prompt.instruction]
     if shots := prompting.shots:
         examples = _Examples(examples_for(item, pool, shots))
         if is_cloze:
-            blocks.append(_completed_examples(template, prompting.begun_reply, examples))
+            turns = [*_example_turns(template, prompting.begun_reply, examples), *turns]
         else:
             orders = tuple(example_orders(item, shots, seed))
-            blocks.append(_solved_examples(template, examples, orders))
-    question = _question(template, item, () if is_cloze else option_order(item, seed))
-    blocks.append(f"{question}\n{prompting.opening or 'Answer:'}")
-    user = Message("user", "\n\n".join(blocks))
+            preamble.append(_solved_examples(template, examples, orders))
+    turns[0] = Message("user", "\n\n".join([*preamble, turns[0].content]))
     system = prompting.pre_prompt.system
-    return (Message("system", system), user) if system else (user,)
+    return (Message("system", system), *turns) if system else tuple(turns)
 
 
 class _Examples(tuple[Item, ...]):
@@ -77,11 +77,13 @@ def _solved_examples(template: str, examples: _Examples, orders: Sequence[Sequen
 
 
 @lru_cache(maxsize=256)
-def _completed_examples(template: str, begun: str, examples: _Examples) -> str:
-    return "\n\n".join(
-        f"{fill(template, shot)}\nAnswer: {_completed(fill(begun, shot), shot)}"
-        for shot in examples
-    )
+def _example_turns(template: str, begun: str, examples: _Examples) -> list[Message]:
+    """Each is answered by the assistant, where the begun reply will stand too."""
+    turns = []
+    for shot in examples:
+        turns.append(Message("user", f"{fill(template, shot)}\nAnswer:"))
+        turns.append(Message("assistant", _completed(fill(begun, shot), shot)))
+    return turns
 
 
 def _completed(begun: str, shot: Item) -> str:
