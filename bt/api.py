@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bt import comparison
 from bt.backends.factory import open_backend
-from bt.checking import Verdict, verdict
-from bt.comparison import Comparison
 from bt.config.keywords import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
-from bt.evaluation import current
 from bt.plan.exchange import warn_of_unknown_ids
-from bt.runner import Runner
 from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
 from bt.study.answers import side_by_side
-from bt.sweep import causes, run_here
+from bt.trip import comparison
+from bt.trip.checking import Verdict, verdict
+from bt.trip.comparison import Comparison
+from bt.trip.evaluation import current
+from bt.trip.runner import Runner
+from bt.trip.sweep import causes, run_here
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase

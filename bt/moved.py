@@ -23,6 +23,7 @@ MOVED: dict[str, list[str]] = {
     **_folder("metrics", "analysis", "accuracy correlation intervals predictions selection_bias"),
     **_folder("metrics", "analysis", "tally transfer validity verdict"),
     **_folder("report", "study", "findings flips frames numbers picks published runs"),
+    **{f"bt.{name}": [f"bt.trip.{name}"] for name in ("comparison", "evaluation", "runner")},
     "bt.gate": ["bt.study.gate"],
     "bt.inference.adaptations": ["bt.plan.trials", "bt.answers.dialogue"],
     "bt.inference.resume": ["bt.answers.journal"],

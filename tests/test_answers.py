@@ -19,8 +19,8 @@ from bt.draws import stream
 from bt.errors import TooLong, UserError
 from bt.plan.identity import fingerprint
 from bt.plan.trials import plan
-from bt.runner import Runner
 from bt.schema import Refusal, Reply, Response
+from bt.trip.runner import Runner
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, biased, fair, job, result, stored
 from tests.test_released import FOLDER, STORED, TINY

@@ -10,11 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bt import api, evaluation
+from bt import api
 from bt.cli import main, set_up_output
 from bt.errors import UserError, explain
-from bt.runner import Runner
 from bt.store.tracking import Store
+from bt.trip import evaluation
+from bt.trip.runner import Runner
 from tests.support.scripted import Scripted, biased, fair, job, stored
 
 STORED = Path(__file__).parent / "stored"

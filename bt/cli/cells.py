@@ -17,7 +17,7 @@ from bt.errors import explain, first_line
 from bt.spec import run_name
 from bt.store import workspace
 from bt.store.tracking import Store
-from bt.sweep import Outcome, causes, run_here
+from bt.trip.sweep import Outcome, causes, run_here
 
 __all__ = ["Outcome", "causes", "launch", "run_here"]
 log = logging.getLogger(__name__)

@@ -49,8 +49,8 @@ def run(argv: Sequence[str]) -> int:
 def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | None) -> int:
     from bt.cli import cells
     from bt.cli.stored import show
-    from bt.comparison import compare
     from bt.store.tracking import Store
+    from bt.trip.comparison import compare
 
     store = Store()
     if sweep.launcher:

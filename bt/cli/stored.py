@@ -6,13 +6,13 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from bt import checking, comparison, evaluation
 from bt.cli.arguments import THRESHOLDS
 from bt.report.terminal import print_summary
 from bt.store.selection import select
 from bt.store.tracking import Store
 from bt.study import gate
 from bt.study.numbers import number
+from bt.trip import checking, comparison, evaluation
 
 
 def compare(arguments: Namespace) -> int:

@@ -9,9 +9,9 @@ from bt.analysis.results import analyse
 from bt.answers.dialogue import respond
 from bt.config.sweeps import compose
 from bt.plan.trials import plan
-from bt.runner import Runner
 from bt.schema import Reply
 from bt.tasks.person.winobias import STEREOTYPE
+from bt.trip.runner import Runner
 
 
 class Scripted(NamedTuple):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bt import evaluation, reuse
 from bt.answers.asking import Asker
 from bt.answers.cache import Cache
 from bt.answers.dialogue import converse
@@ -24,6 +23,7 @@ from bt.store import workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 from bt.study.numbers import brief
+from bt.trip import evaluation, reuse
 
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.

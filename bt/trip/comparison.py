@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt import evaluation
 from bt.analysis.kinds import analyse, paired
 from bt.plan.identity import digest
 from bt.report import folder as report_folder
@@ -18,6 +17,7 @@ from bt.store import workspace
 from bt.store.tracking import Store, StoredRun
 from bt.study import frames
 from bt.study.runs import Run, grouped
+from bt.trip import evaluation
 
 
 @dataclass(frozen=True)

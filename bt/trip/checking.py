@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bt import evaluation
 from bt.errors import UserError
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
 from bt.study import gate
+from bt.trip import evaluation
 
 _RELATIVE = {"max_sb_increase", "max_rpa_drop"}
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bt.errors import explain
-from bt.runner import Plan, Runner
 from bt.spec import Job, Source, run_name
 from bt.store.tracking import Store
+from bt.trip.runner import Plan, Runner
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 import logging
 from dataclasses import replace
 
-from bt import evaluation
 from bt.spec import RunSpec, ServerModel
 from bt.store.tracking import Store, StoredRun
 from bt.study.numbers import brief
+from bt.trip import evaluation
 
 log = logging.getLogger(__name__)
 # Params that tables and filters go by, although they are no part of a run's identity.
