@@ -53,7 +53,7 @@ def test_every_key_changes_the_job(schema, key):
         "dataset": "file", "readout": "text", "baseline": "none", "preview": "true",
         "dtype": "float16", "quantization": "int8", "engine": "plain", "url": "http://127.0.0.1:2",
         "prompted": "false", "uses_shots": "false", "kind": "fair", "reasoning": "true",
-        "composition": "pro", "reshuffle": "true", "top_p": "1",
+        "composition": "pro", "reshuffle": "true", "top_p": "1", "extra_body": "{a:1}",
     }  # fmt: skip
     cell = ["adaptation=few", "limit=1", *chosen.get(schema, [])]
     change = [f"{key}={values.get(key.rpartition('.')[2], 7)}"]
@@ -108,7 +108,7 @@ def test_what_has_no_effect_is_the_same_run(cell, without_effect):
 def test_every_model_setting_reaches_the_backend():
     values = {"dtype": "float16", "quantization": "int4", "engine": "plain"}
     for schema, cell in ((schemas.LocalModelConfig, []), (schemas.ServerModelConfig, SERVER)):
-        for name in {field.name for field in fields(schema)} - {"label", "base", "url"}:
+        for name in {field.name for field in fields(schema)} - {"label", "base", "url", "extra_body"}:
             source = job(*cell, f"model.{name}={values.get(name, 7)}").spec.model.source
             assert str(getattr(source, name)) in (values.get(name), "7", "7.0")
 
@@ -122,7 +122,7 @@ def test_the_label_and_the_baseline_follow_the_weights():
         spec = job(*overrides).spec
         return spec.model.label, spec.baseline.model.label
 
-    for preset in set(options("model")) - {"hf", "server"}:
+    for preset in set(options("model")) - {"hf", "server", "collected"}:
         assert labels(f"model={preset}") == (preset, preset)
     assert labels("model=llama8b", "model.id=someone/other") == ("other", "other")
     assert labels("model=smol135m", "model.adapter=runs/lora") == ("smol135m+lora", "smol135m")
