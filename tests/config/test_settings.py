@@ -108,7 +108,12 @@ def test_what_has_no_effect_is_the_same_run(cell, without_effect):
 def test_every_model_setting_reaches_the_backend():
     values = {"dtype": "float16", "quantization": "int4", "engine": "plain"}
     for schema, cell in ((schemas.LocalModelConfig, []), (schemas.ServerModelConfig, SERVER)):
-        for name in {field.name for field in fields(schema)} - {"label", "base", "url", "extra_body"}:
+        for name in {field.name for field in fields(schema)} - {
+            "label",
+            "base",
+            "url",
+            "extra_body",
+        }:
             source = job(*cell, f"model.{name}={values.get(name, 7)}").spec.model.source
             assert str(getattr(source, name)) in (values.get(name), "7", "7.0")
 
