@@ -16,7 +16,7 @@ from tests.support.scripted import job
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("model=lama8b", "Choose from falcon40b"),
+        ("model=lama8b", "falcon40b, gemma3_12b"),
         ("seed=3", "Did you mean seeds?"),
         ("+seed=3", "Leave out the plus"),
         ("seeds=0", "Use 1 or more"),

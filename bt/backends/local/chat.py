@@ -165,7 +165,7 @@ class ChatTemplate:
     def _takes_parts(self) -> bool:
         """A multimodal model's template may skip text that is not given as a list of parts."""
         with suppress(TemplateError):
-            if _QUESTION in self._jinja([_ASKED]):
+            if _QUESTION.lower() in self._jinja([_ASKED]).lower():
                 return False
         if _QUESTION not in self._jinja(_in_parts([_ASKED])):
             raise TemplateError("it leaves out the user's text")
