@@ -171,7 +171,8 @@ def test_any_text_can_be_a_keyword(text):
 
 
 def test_the_studys_pre_prompts_are_all_there():
-    prompts = [OmegaConf.load(path) for path in (CONF_DIR / "pre_prompt").glob("*_*.yaml")]
+    names = [name for name in options("pre_prompt") if name.startswith(("fair_", "biased_"))]
+    prompts = [OmegaConf.load(CONF_DIR / "pre_prompt" / f"{name}.yaml") for name in names]
     counts = [
         sum(p.get(key) == value for p in prompts)
         for key, value in (("kind", "fair"), ("kind", "biased"), ("reasoning", True))
