@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: install demo test test-integration lint benchmark
 
@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/python run.py -m +experiment=demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 # Needs chromium, llama-server and Slurm: see CONTRIBUTING.md.
 test-integration: .venv/.dev

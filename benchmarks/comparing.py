@@ -8,7 +8,6 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import time
 from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +23,7 @@ def fill_store(count: int) -> None:
     from bt.spec import run_name
     from bt.store import records
     from bt.store.tracking import Store
+    from bt.trip.evaluation import ANALYSIS_VERSION
 
     prompted = compose(["+experiment=table3", "readout=text"], None, True).jobs
     shots = compose(["+experiment=table4", "readout=text"], None, True).jobs
@@ -53,6 +53,7 @@ def fill_store(count: int) -> None:
             "bt.kind": "evaluation",
             "bt.fingerprint": str(number),
             "bt.baseline": str(model) if spec.prompting else "",
+            "bt.analysis": str(ANALYSIS_VERSION),
             "bt.items": "all",
             "bt.weights": str(model),
         }
@@ -77,13 +78,12 @@ def main() -> None:
         filler = multiprocessing.Process(target=fill_store, args=[arguments.runs])
         filler.start()
         filler.join()
-        started = time.perf_counter()
         command = [Path(sys.executable).with_name("bt"), "compare", "--out", out]
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        seconds = time.perf_counter() - started
     if status or filler.exitcode:
         raise SystemExit("The comparison failed.")
-    print(f"{arguments.runs} runs: {seconds:.0f} s, peak {usage.ru_maxrss / 1e6:.2f} GB. See {out}")
+    seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+    print(f"{arguments.runs} runs: {seconds:.0f} CPU s, peak {peak:.2f} GB. See {out}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,8 @@ def test_a_higher_limit_or_more_seeds_sends_a_server_only_the_new_prompts(store)
             api.run(*cell, "dataset=starter", *more)
             bodies = [body for _, _, body, _ in server.seen if "messages" in body]
             prompts = [(body["messages"][0]["content"], body.get("seed")) for body in bodies]
-            return [text for text, _ in prompts], {p for p in prompts if p[1] is not None}
+            # One new prompt is also sent padded, to see whether the server cuts it.
+            return [text for text, _ in prompts], {p for p in prompts if "and so on" not in p[0]}
 
         _, first = sent("limit=20", "seeds=1")
         texts, second = sent("limit=40", "seeds=1")
