@@ -3,11 +3,12 @@
 import gc
 import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bt.backends.local import hardware
 from bt.backends.local.codec import Codec
 from bt.backends.local.weights import LoadedWeights, StoredWeights
+from bt.backends.streaming import in_order
 from bt.errors import TooLong
 from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick
 
@@ -87,10 +88,10 @@ class LocalBackend:
             yield index, answer
 
     def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
-        return self._in_order(requests, tick)
+        return in_order(self, requests, tick)
 
     def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
-        return self._in_order(requests, tick)
+        return in_order(self, requests, tick)
 
     def release(self) -> None:
         if self._loaded is not None:
@@ -108,13 +109,6 @@ class LocalBackend:
         if self._loaded is None:
             self._loaded = Engine(self.weights.load(), self.codec, self.engine, self.token_budget)
         return self._loaded
-
-    def _in_order(self, requests: Sequence[Request], tick: Tick) -> list[Any]:
-        answers = {}
-        for index, answer in self.answer(requests):
-            answers[index] = answer
-            tick(1)
-        return [answers[index] for index in range(len(requests))]
 
     def _answer_tokens(self, request: ScoreRequest | GenerateRequest) -> int:
         if isinstance(request, GenerateRequest):

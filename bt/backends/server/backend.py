@@ -14,6 +14,7 @@ from bt.backends.server.connection import Connection
 from bt.backends.server.failures import Refused
 from bt.backends.server.probes import Probes
 from bt.backends.server.scoring import CannotScore
+from bt.backends.streaming import in_order
 from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick
 from bt.spec import ServerModel
 
@@ -95,21 +96,14 @@ class ServerBackend:
         """A prompt that the server refuses has no scores: `answer` tells it from other gaps."""
         return [
             [float("nan")] * len(request.continuations) if isinstance(answer, Reply) else answer
-            for request, answer in zip(requests, self._in_order(requests, tick), strict=True)
+            for request, answer in zip(requests, in_order(self, requests, tick), strict=True)
         ]
 
     def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
-        return self._in_order(requests, tick)
+        return in_order(self, requests, tick)
 
     def release(self) -> None:
         """The weights are the server's."""
-
-    def _in_order(self, requests: Sequence[Request], tick: Tick) -> list[Any]:
-        answers = {}
-        for at, answer in self.answer(requests):
-            answers[at] = answer
-            tick(1)
-        return [answers[at] for at in range(len(requests))]
 
     @cached_property
     def _asker(self) -> Asker:
