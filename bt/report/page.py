@@ -16,6 +16,7 @@ from bt.study.decisions.pairs import differing
 from bt.study.findings import findings
 from bt.study.flips import flips
 from bt.study.runs import Run
+from bt.study.whole import Study
 
 __all__ = ["remove_report", "write_report"]
 
@@ -26,7 +27,9 @@ def write_report(
     failures: Sequence[str],
     folder: Path,
     pdf: bool = True,
+    study: Study | None = None,
 ) -> None:
+    study = study or Study(groups)
     choosing = [group for group in groups if not group[0].design.is_decision]
     deciding = [run for group in groups for run in group if run.design.is_decision]
     every_table = [
@@ -48,7 +51,7 @@ def write_report(
     environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     page = environment.get_template("page.html").render(
         groups=[(group, findings(group)) for group in groups],
-        runs=[run for group in groups for run in group],
+        runs=study.runs,
         failures=failures,
         tables=every_table,
         pictures=list(gallery.pictures(groups, correlations, folder / "figures", pdf)),
