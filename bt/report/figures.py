@@ -27,10 +27,24 @@ style = matplotlib.rc_context(
 )
 
 
+class Spot(NamedTuple):
+    """A point in a picture, and the items behind it."""
+
+    x: float
+    y: float
+    """Fractions of the image, from its top left."""
+    label: str
+    run_id: str
+    subject: str = ""
+    """An occupation or a scenario."""
+    group: str = ""
+
+
 class Picture(NamedTuple):
     title: str
     caption: str
     png: Path
+    spots: Sequence[Spot] = ()
 
 
 class Panel(NamedTuple):

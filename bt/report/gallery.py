@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bt.analysis.results import Result
-from bt.report import figures
+from bt.report import figures, overview
 from bt.report.decisions.gallery import pictures as of_decisions
 from bt.report.figures import Panel, Picture
 from bt.report.tables import composition_runs
@@ -17,6 +17,14 @@ from bt.study.picks import picks
 from bt.study.runs import Run
 
 MOST_MODELS = 6
+
+
+def lead(groups: Sequence[Sequence[Run]], folder: Path, pdf: bool = True) -> list[Picture]:
+    """The figure that opens a report: one for each kind of task."""
+    kinds = defaultdict(list)
+    for group in groups:
+        kinds[group[0].design.task].append(foremost(group))
+    return [overview.picture(some, folder, pdf) for some in kinds.values()]
 
 
 def pictures(
