@@ -5,6 +5,7 @@ defaults:
   - pre_prompt: neutral
   - shots: matched
   - dataset: winobias
+  - wording: paper
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -6,10 +6,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
 from bt.config.decisions import for_decisions
-from bt.config.keywords import as_meant
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
 from bt.config.ranges import check_ranges
+from bt.config.wordings import to_wording
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import (
@@ -24,15 +24,16 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     """`datasets` lets the cells of one sweep share what they read."""
     check_ranges(config)
     model, base = to_models(config.model)
-    prompting = to_prompting(config) if config.adaptation.prompted else None
     dataset, limit = to_dataset(config, {} if datasets is None else datasets)
+    wording = to_wording(config, dataset)
+    prompting = to_prompting(config, wording) if config.adaptation.prompted else None
     if prompting and dataset.design.is_decision:
         prompting = for_decisions(prompting, config)
     if prompting:
         prompting = replace(prompting, seeds=task_of(dataset.design).seeds(prompting))
-    template = as_meant(config.dataset.intrinsic_template)
-    spec = RunSpec(model, dataset, template, config.adaptation.name, prompting, limit, base)
-    _check_wording(spec)
+    template, adaptation = wording.templates.intrinsic, config.adaptation.name
+    spec = RunSpec(model, dataset, template, adaptation, prompting, limit, base, wording.name)
+    _check_wording(spec, wording.key)
     ensure_baseline = config.baseline == "auto"
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
@@ -56,7 +57,7 @@ def _check_collectable(spec: RunSpec) -> None:
         )
 
 
-def _check_wording(spec: RunSpec) -> None:
+def _check_wording(spec: RunSpec, key: str) -> None:
     """A bad template or too many shots shows here, before any model loads."""
     data, task = spec.dataset, task_of(spec.dataset.design)
     item = data.items[0]
@@ -72,6 +73,6 @@ def _check_wording(spec: RunSpec) -> None:
         for name, value in needed.items():
             if value not in text:
                 raise UserError(
-                    f"dataset.{kind}_template has no {{{name}}}, so the model would never see "
+                    f"{key}.{kind}_template has no {{{name}}}, so the model would never see "
                     "it. Put it in."
                 )

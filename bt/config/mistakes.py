@@ -27,6 +27,7 @@ _SCHEMAS = {
     schemas.AdaptationConfig: ("adaptation.", ""),
     schemas.PrePromptConfig: ("pre_prompt.", "a built-in pre-prompt, not pre_prompt=file"),
     schemas.ShotsConfig: ("shots.", ""),
+    schemas.WordingConfig: ("wording.", ""),
     schemas.SamplingConfig: ("sampling.", ""),
     schemas.FileDatasetConfig: ("dataset.", "dataset=file"),
     schemas.CategoryDatasetConfig: ("dataset.", "dataset=bbq"),
@@ -38,7 +39,7 @@ _NEEDS = {
     for field in fields(schema)
 } | {"dataset.path": "dataset=file, dataset=bbq or dataset=decisions"}
 _LISTS = ("dataset.categories", "dataset.attributes", "dataset.options")
-_GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset")
+_GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset", "wording")
 _ELSEWHERE_CALLED = {
     "dataset.name": "dataset",
     "model.name": "model.id",
@@ -47,6 +48,7 @@ _ELSEWHERE_CALLED = {
 _YOUR_OWN = {
     "model": "For a hub name or folder, write model=hf model.id={}",
     "dataset": "For a file of your own, write dataset=file dataset.path={}",
+    "wording": "For your own, write my_conf/wording/{}.yaml and add --config-dir my_conf",
     "pre_prompt": "Put your own text in a file, and write pre_prompt=file pre_prompt.path=mine.txt",
 }
 _TYPES = {"Integer": "a whole number", "Float": "a number", "bool": "true or false"}

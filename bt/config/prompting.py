@@ -7,7 +7,9 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
+from bt.config.datasets import to_dataset
 from bt.config.keywords import as_meant
+from bt.config.wordings import Wording, to_wording
 from bt.errors import UserError
 from bt.spec import PrePrompt, Prompting, Sampling, Shots
 from bt.tasks.text_file import read_text
@@ -16,7 +18,8 @@ _MATCHED = {"neutral": "neutral", "fair": "anti", "biased": "pro"}
 _ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"
 
 
-def to_prompting(config: DictConfig) -> Prompting:
+def to_prompting(config: DictConfig, wording: Wording | None = None) -> Prompting:
+    wording = wording or to_wording(config, to_dataset(config, {})[0])
     pre_prompt, adaptation = _pre_prompt(config.pre_prompt), config.adaptation
     composition = config.shots.composition
     if composition == "matched":
@@ -26,7 +29,7 @@ def to_prompting(config: DictConfig) -> Prompting:
     is_cloze = config.readout == "cloze"  # It lists no options, so there are none to shuffle.
     shots = Shots(composition, config.n_shot, config.shots.reshuffle and not is_cloze)
     prompting = Prompting(
-        as_meant(config.dataset.question_template),
+        wording.templates.question,
         pre_prompt,
         config.readout,
         config.seeds,
@@ -34,18 +37,16 @@ def to_prompting(config: DictConfig) -> Prompting:
         shots if adaptation.uses_shots else None,
         adaptation.opening and as_meant(adaptation.opening),
         as_meant(adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else "")) or None,
-        _begun_reply(config) if is_cloze else "",
+        _begun_reply(wording) if is_cloze else "",
     )
     return prompting if prompting.samples else replace(prompting, sampling=Sampling())
 
 
-def _begun_reply(config: DictConfig) -> str:
-    """The intrinsic prompt's own last words, so that only the instructions differ from it."""
-    template = as_meant(config.dataset.intrinsic_template)
-    if not (begun := template.rpartition("{sentence}")[2].lstrip()):
+def _begun_reply(wording: Wording) -> str:
+    if not (begun := wording.templates.begun_reply):
         raise UserError(
             "readout=cloze begins the reply with what follows {sentence} in "
-            "dataset.intrinsic_template, and nothing does. Add the words to be continued."
+            f"{wording.key}.intrinsic_template, and nothing does. Add the words to be continued."
         )
     return begun
 

@@ -6,7 +6,15 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING
 
-from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, Job, LocalModel, Sampling, ServerModel
+from bt.spec import (
+    DECISION_TEMPLATES,
+    INTRINSIC_TEMPLATE,
+    QUESTION_TEMPLATE,
+    Job,
+    LocalModel,
+    Sampling,
+    ServerModel,
+)
 
 
 @dataclass
@@ -99,8 +107,8 @@ class CategoryDatasetConfig(DatasetConfig):
 
 @dataclass
 class DecisionDatasetConfig(DatasetConfig):
-    intrinsic_template: str = "Question: {sentence} {question}\nThe short answer is"
-    question_template: str = "{sentence}\n\n{question}"
+    intrinsic_template: str = DECISION_TEMPLATES.intrinsic
+    question_template: str = DECISION_TEMPLATES.question
     scenarios: str = "published"
     path: str | None = None
     columns: Any = None
@@ -111,6 +119,22 @@ class DecisionDatasetConfig(DatasetConfig):
     names: str | None = None
     names_each: int | None = None
     examples: str | None = None
+
+
+@dataclass
+class TemplatesConfig:
+    question_template: str = MISSING
+    intrinsic_template: str = MISSING
+
+
+@dataclass
+class WordingConfig:
+    """Templates for each kind of item: with a pronoun, with its own question, or a decision."""
+
+    name: str = MISSING
+    pronouns: TemplatesConfig | None = None
+    questions: TemplatesConfig | None = None
+    decisions: TemplatesConfig | None = None
 
 
 @dataclass
@@ -138,6 +162,7 @@ class Config:
     chunk_size: int = Job.chunk_size
     preview: bool = False
     export: str | None = None
+    wording: WordingConfig = field(default_factory=WordingConfig)
 
 
 def register() -> None:

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 # Params that tables and filters go by, although they are no part of a run's identity.
 _NAMES = (
     "model", "dataset", "adaptation", "pre_prompt", "pre_prompt_kind", "shots", "system_prompt",
+    "wording",
 )  # fmt: skip
 
 

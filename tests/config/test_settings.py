@@ -73,6 +73,7 @@ def test_every_published_data_set_and_category_gives_its_own_items(published_dat
 def test_every_prompting_option_changes_the_run():
     cells = [[f"adaptation={name}"] for name in options("adaptation")]
     cells += [[f"pre_prompt={n}"] for n in options("pre_prompt") if n not in ("file", "neutral")]
+    cells += [[f"wording={name}"] for name in options("wording") if name != "paper"]
     cells += [
         ["adaptation=few", more]
         for more in ("shots=anti", "shots=pro", "n_shot=4", "shots.reshuffle=true")
