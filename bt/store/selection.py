@@ -1,8 +1,10 @@
 """Choosing stored runs by their params, as in `model=smol135m,smol360m adaptation=zero`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bt.errors import UserError
+from bt.spec import wording_of
 from bt.store.tracking import Store, StoredRun
 
 
@@ -10,7 +12,10 @@ def select(
     store: Store, filters: Sequence[str], among: Sequence[StoredRun] = ()
 ) -> list[StoredRun]:
     """Runs that match every filter. `run=` takes run ids, or their beginnings."""
-    everything = among or store.evaluations()
+    everything = [
+        replace(run, params={**run.params, "wording": wording_of(run.params)})
+        for run in among or store.evaluations()
+    ]
     if not everything:
         raise UserError("There are no finished runs in this store. Make some with `bt run`.")
     conditions = [_condition(text, everything) for text in filters]

@@ -75,7 +75,9 @@ def test_the_article_is_said_once_whether_or_not_the_option_has_it():
             assert last_words.count("the") == 1
 
 
-@pytest.mark.parametrize("path", sorted(CONF_DIR.glob("dataset/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(CONF_DIR.glob("dataset/*.yaml")), ids=lambda path: path.stem
+)
 def test_every_built_in_set_counts_as_the_papers_wording(path):
     own = OmegaConf.load(path)
     is_decision = "decision" in own.reader
