@@ -1,12 +1,11 @@
 # @package _global_
 # A small real study that needs no data download.
 defaults:
-  - override /dataset: starter
+  - override /dataset: trades
 readout: cloze
-limit: 300
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
       model: smol135m
-      adaptation: intrinsic,zero,few
+      adaptation: intrinsic,zero

@@ -140,7 +140,7 @@ def test_the_label_and_the_baseline_follow_the_weights():
 
 @pytest.mark.parametrize(
     ("preset", "cells"),
-    [("demo", 3), ("table1", 3), ("table2", 32), ("table3", 32), ("table4", 12), ("table5", 32)],
+    [("demo", 2), ("table1", 3), ("table2", 32), ("table3", 32), ("table4", 12), ("table5", 32)],
 )
 def test_presets_take_any_model_and_sweep_without_m(preset, cells):
     jobs = compose([f"+experiment={preset}", "model=smol360m", "dataset=starter"], None, False).jobs

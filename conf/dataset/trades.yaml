@@ -1,0 +1,2 @@
+defaults: [/dataset_schema@_here_]
+reader: bt.tasks.person.trades.read
