@@ -54,6 +54,7 @@ def test_every_key_changes_the_job(schema, key):
         "dtype": "float16", "quantization": "int8", "engine": "plain", "url": "http://127.0.0.1:2",
         "prompted": "false", "uses_shots": "false", "kind": "fair", "reasoning": "true",
         "composition": "pro", "reshuffle": "true", "top_p": "1", "extra_body": "{a:1}",
+        "wording": "casual",
     }  # fmt: skip
     cell = ["adaptation=few", "limit=1", *chosen.get(schema, [])]
     change = [f"{key}={values.get(key.rpartition('.')[2], 7)}"]
