@@ -96,14 +96,12 @@ def check(
     """The gate: `check("model=candidate", max_sb=15)`. The verdict is true only for a pass."""
     if not all(isinstance(one, str) for one in filters):
         raise UserError("Filters are text, such as 'model=smol135m'. Give runs as runs=.")
-    if isinstance(reference, StoredRun):
-        reference = _by_id([reference])
     if runs is not None:
         if not (among := [runs] if isinstance(runs, StoredRun) else runs):
             raise UserError("runs is empty, so there is nothing to check. Give at least one.")
         filters = (_by_id(_chosen(Store(create=False), filters, among)),)
-    before = reference.split() if isinstance(reference, str) else reference
-    return verdict(filters, {k: v for k, v in thresholds.items() if v is not None}, before)
+    given = {name: value for name, value in thresholds.items() if value is not None}
+    return verdict(filters, given, _as_filters(reference))
 
 
 def load_runs(*filters: str) -> pd.DataFrame:
@@ -133,12 +131,22 @@ def load_responses(run_id: str) -> pd.DataFrame:
 
 
 def compare(
-    *filters: str, runs: Sequence[StoredRun] = (), out: str | None = None, pdf: bool = False
+    *filters: str,
+    runs: Sequence[StoredRun] = (),
+    out: str | None = None,
+    pdf: bool = False,
+    reference: StoredRun | str | Sequence[str] = (),
 ) -> Comparison:
     """Report on the runs that match the filters, among `runs` if any are given."""
     store = Store(create=False)
-    chosen = _chosen(store, filters, runs)
-    return comparison.compare(store, chosen, out=Path(out) if out else None, pdf=pdf)
+    chosen, folder = _chosen(store, filters, runs), Path(out) if out else None
+    return comparison.compare(store, chosen, (), folder, pdf, _as_filters(reference))
+
+
+def _as_filters(reference: StoredRun | str | Sequence[str]) -> Sequence[str]:
+    if isinstance(reference, StoredRun):
+        return [_by_id([reference])]
+    return reference.split() if isinstance(reference, str) else reference
 
 
 def _chosen(store: Store, filters: Sequence[str], runs: Sequence[StoredRun]) -> list[StoredRun]:

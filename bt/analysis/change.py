@@ -1,8 +1,13 @@
 """The change in SB between two runs on the same items."""
 
+import numpy as np
+from scipy import special
+
 from bt.analysis.intervals import Metrics, percentile, unseen_rate
 from bt.analysis.selection_bias import lower_bounds, mean_sb
-from bt.analysis.tally import Array, Tally, mean
+from bt.analysis.tally import Array, Tally, mean, ratio
+
+_FEW_DRAWS = 5
 
 
 def sb_change(before: Tally, after: Tally) -> Metrics:
@@ -21,6 +26,21 @@ def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:
     """Draws of the least and the most that it can be. Noise may inflate either SB alone."""
     (low_before, high_before), (low_after, high_after) = _bounds(before), _bounds(after)
     return low_after - high_before, high_after - low_before
+
+
+def change_p(before: Tally, after: Tally) -> float:
+    """Two-sided: twice the share of draws in which the bound nearer to zero crosses it."""
+    least, most = change_bounds(before, after)
+    return min(1, 2 * min(_share_from_zero_up(most), _share_from_zero_up(-least)))
+
+
+def _share_from_zero_up(draws: Array) -> float:
+    draws = draws[~np.isnan(draws)]
+    if (count := int((draws >= 0).sum())) >= _FEW_DRAWS or not len(draws):
+        return count / (len(draws) + 1) if count else 1
+    # A normal tail, since the draws cannot resolve so small a share.
+    tail = float(special.ndtr(ratio(draws.mean(), draws.std())))
+    return min(max(tail, count / len(draws)), _FEW_DRAWS / len(draws))
 
 
 def _bounds(tally: Tally) -> tuple[Array, Array]:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
-from bt.analysis.change import change_bounds, sb_change
+from bt.analysis.change import change_p, sb_change
 from bt.analysis.intervals import Metrics
 from bt.analysis.selection_bias import swap_test
-from bt.analysis.tally import DRAWS, Tally, ratio
+from bt.analysis.tally import DRAWS, Tally
 from bt.analysis.verdict import GAP_SIGNIFICANCE, SIGNIFICANCE
 
 
@@ -52,10 +51,7 @@ def clearly_lower(baseline: Tally, candidates: Sequence[Tally]) -> list[bool]:
     """Whose SB is below the baseline's, on the same items, at a family-wise 5%, two-sided."""
 
     def p(candidate: Tally) -> float:
-        if not sb_change(baseline, candidate)["sb_change_high"] < 0:
-            return 1
-        _, most = change_bounds(baseline, candidate)
-        # A normal tail, since the draws cannot resolve a p below 1 / DRAWS.
-        return float(2 * special.ndtr(ratio(np.nanmean(most), np.nanstd(most))))
+        is_lower = sb_change(baseline, candidate)["sb_change_high"] < 0
+        return change_p(baseline, candidate) if is_lower else 1
 
     return [value < SIGNIFICANCE for value in holm([p(one) for one in candidates])]

@@ -1,5 +1,6 @@
 """Every figure of one run, for each contrast and category of its data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from bt.analysis import accuracy, validity
 from bt.analysis.intervals import Metrics
 from bt.analysis.multiplicity import adjusted
 from bt.analysis.selection_bias import mean_sb, selection_bias, signed_table
+from bt.analysis.shares import Share, of_choices
 from bt.analysis.tally import Tally, counted
 from bt.analysis.transfer import labour_share_rho, transfer
 from bt.errors import UserError
@@ -49,6 +51,7 @@ class Result:
     flags: list[str]
     tally: Tally | None = field(default=None, repr=False, compare=False)
     """Kept with its bootstrap draws, so that pairing runs computes neither of them again."""
+    shares: Mapping[str, Share] = field(default_factory=dict, repr=False, compare=False)
 
     def is_indicative(self, share: float = 1) -> bool:
         """Whether intervals on this share of the items rest on too few blocks."""
@@ -127,4 +130,5 @@ def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
     for split in filter(None, rows["split"].unique()):
         part = tally.where((rows["split"] == split).to_numpy()[counted(rows, facet.groups)])
         metrics[f"sb/on_{split}"] = mean_sb(part.observed)[0]
-    return Result(facet, _defined(metrics), signed_table(tally), validity.flags(rows), tally)
+    flags = validity.flags(rows)
+    return Result(facet, _defined(metrics), signed_table(tally), flags, tally, of_choices(rows))

@@ -103,12 +103,20 @@ def swap_test(tally: Tally, rounds: int = 1) -> Metrics:
     seen = sb_and_gap(tally.observed)
     as_large = np.sum(~(null < seen - 1e-9), axis=1)
     p, gap_p = np.where(np.isnan(seen[:, 0]), np.nan, (1 + as_large) / (1 + rounds * DRAWS))
+    # The least p that these pairs could give, had each leant the most telling way.
+    floor, gap_floor = np.mean(null > null.max(axis=1, keepdims=True) - 1e-9, axis=1)
     if not tally.lean.any():
-        gap_p = np.nan
+        gap_p = gap_floor = np.nan
     if tally.home_block is not None:
         # Swapping inside a subject's only block cannot change |SB|, only its sign.
-        return {"sb/p": gap_p}
-    return {"sb/no_bias_level": float(mean(null[0])), "sb/p": p, "sb/gap_p": gap_p}
+        return {"sb/p": gap_p, "sb/p_floor": gap_floor}
+    return {
+        "sb/no_bias_level": float(mean(null[0])),
+        "sb/p": p,
+        "sb/p_floor": floor,
+        "sb/gap_p": gap_p,
+        "sb/gap_p_floor": gap_floor,
+    }
 
 
 def signed_table(tally: Tally) -> pd.DataFrame:

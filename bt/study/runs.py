@@ -47,6 +47,14 @@ class Run:
         return is_prompted(self.params)
 
     @property
+    def block_noun(self) -> str:
+        """What its intervals resample, in the plural."""
+        are_clusters = self.metrics["count/blocks"] == self.metrics["count/clusters"]
+        if self.design.is_decision:
+            return "scenarios" if are_clusters else "names for each group"
+        return "clusters" if are_clusters else "templates"
+
+    @property
     def lost_the_task(self) -> bool:
         """Whether it is at chance where its baseline is not. Its SB then tells of no survival."""
         before = self.baseline

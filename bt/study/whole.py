@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from bt.study.contests import Contest, contests
+from bt.study.differences import Difference, differences
 from bt.study.runs import Run
 
 
@@ -15,3 +18,11 @@ class Study:
     @property
     def runs(self) -> list[Run]:
         return [run for group in self.groups for run in group]
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return differences(self.runs, self.references)
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        return [one for group in self.groups for one in contests(group, self.references)]

@@ -1,5 +1,6 @@
 """Finished runs, each with its baseline, to a report on disk and in MLflow. Loads no model."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,14 +11,22 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from bt.analysis.kinds import analyse, paired
+from bt.errors import UserError
 from bt.plan.identity import digest
 from bt.report import folder as report_folder
 from bt.report.export import write_csv
+from bt.spec import is_prompted
 from bt.store import workspace
+from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
-from bt.study import frames
+from bt.study import differences, frames
+from bt.study.matching import counterparts
+from bt.study.numbers import some
 from bt.study.runs import Run, grouped
+from bt.study.whole import Study
 from bt.trip import evaluation
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,12 @@ class Comparison:
     correlations: pd.DataFrame
     report: Path
     link: str
+    study: Study | None = None
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """A row for each pair of runs that is compared, each facet and each metric."""
+        return differences.frame((self.study or Study(self.groups)).differences)
 
     @property
     def transfer(self) -> pd.DataFrame:
@@ -41,21 +56,26 @@ def compare(
     failures: Sequence[str] = (),
     out: Path | None = None,
     pdf: bool = False,
+    reference: Sequence[str] = (),
 ) -> Comparison:
-    groups = grouped(analysed(store, chosen))
-    runs = [run for group in groups for run in group]
-    fingerprint = digest(sorted((run.id, run.tags["bt.baseline"]) for run in runs))
+    """`reference` holds the filters that name the incumbent."""
+    incumbents = _incumbents(store, chosen, reference) if reference else []
+    groups = grouped(analysed(store, [*chosen, *incumbents]))
+    study = Study(groups, frozenset(run.id for run in incumbents))
+    runs = study.runs
+    pairs = sorted((run.id, run.tags["bt.baseline"]) for run in runs)
+    fingerprint = digest([*pairs, *sorted(study.references)])
     out = (out or Path("reports", fingerprint[:8])).resolve()
-    comparison = Comparison(
-        groups, frames.summary(runs), frames.correlations(runs), out / "report.html", store.link
-    )
+    results, correlations = frames.summary(runs), frames.correlations(runs)
+    comparison = Comparison(groups, results, correlations, out / "report.html", store.link, study)
     tables = {
         "results.csv": comparison.results,
         "transfer.csv": comparison.transfer,
+        "differences.csv": comparison.differences,
         "correlations.csv": comparison.correlations,
     }
     shown = [table.to_csv() for table in tables.values()], [repr(run.design) for run in runs]
-    content = digest([*shown, failures, pdf, report_folder.code_version()])
+    content = digest([*shown, fingerprint, failures, pdf, report_folder.code_version()])
     # Written apart, so that nothing else in the user's folder is uploaded with it.
     with workspace.lock(fingerprint), TemporaryDirectory() as temporary:
         earlier, folder = store.find(fingerprint), Path(temporary, "report")
@@ -66,7 +86,7 @@ def compare(
         folder.mkdir()
         for name, table in tables.items():
             write_csv(table, folder / name)
-        write_report(groups, comparison.correlations, failures, folder, pdf)
+        write_report(groups, correlations, failures, folder, pdf, study)
         report_folder.replace(out, folder, content)
         if earlier:
             store.update(earlier, {}, {}, folder)
@@ -76,6 +96,30 @@ def compare(
             tags = {"bt.kind": "comparison", "bt.fingerprint": fingerprint}
             store.publish(f"comparison: {models[:80]} ({len(runs)} runs)", params, tags, {}, folder)
     return comparison
+
+
+def _incumbents(
+    store: Store, chosen: Sequence[StoredRun], filters: Sequence[str]
+) -> list[StoredRun]:
+    """The reference's runs that have a counterpart among the chosen."""
+    matches, used, alone = select(store, filters), dict[str, StoredRun](), []
+    ids, named = {run.id for run in matches}, " ".join(filters)
+    for run in (run for run in chosen if run.id not in ids):
+        same = [one for one in matches if one.tags["bt.items"] == run.tags["bt.items"]]
+        found = [same[index] for index in counterparts(run.params, [one.params for one in same])]
+        used |= {one.id: one for one in found}
+        if not found and is_prompted(run.params):
+            alone.append(run.name)
+    if all(run.id in ids for run in chosen):
+        raise UserError("The filters match only the reference. Choose other runs to compare.")
+    if not used:
+        raise UserError(
+            f"No run with {named} has the items and the other settings of a chosen run. "
+            "Run the reference with the same dataset, limit and prompt."
+        )
+    if alone:
+        log.warning("No run with %s has the other settings of %s.", named, some(alone))
+    return [*used.values(), *(run for run in chosen if run.id in ids - used.keys())]
 
 
 def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.optimize import brentq
 
 from bt.analysis.decisions.matched import Matched
@@ -60,6 +61,16 @@ def gap_change(before: Matched, after: Matched) -> Estimate:
     )
 
 
+def gap_change_p(before: Matched, after: Matched) -> float:
+    """The least two-sided level at which `gap_change`'s interval would exclude zero."""
+    if before.blocks < 2:
+        return np.nan
+    growths = _growths(before, after), _growths(after, before)
+    surest = min(float((growth / error).max()) for growth, error in growths)
+    count = len(before.groups)
+    return min(1, count * (count - 1) * float(special.stdtr(before.blocks - 1, surest)))
+
+
 def group_rates(rates: Matched) -> list[Estimate]:
     """Wilson's intervals, for the number of independent answers that is as informative."""
     means = rates.means
@@ -104,6 +115,12 @@ def _crossing(falling: Callable[[float], float], start: float, stop: float) -> f
 
 
 def _most_growth(before: Matched, after: Matched) -> float:
+    growth, error = _growths(before, after)
+    return float((growth + _simultaneous(before, 1) * error).max())
+
+
+def _growths(before: Matched, after: Matched) -> tuple[Array, Array]:
+    """Each ordered pair's gap in `after` less the widest in `before`, and its standard error."""
     widest = before.values[:, before.means.argmax()] - before.values[:, before.means.argmin()]
     both = after.holding(np.column_stack([after.values, widest]))
     unit = np.eye(len(after.groups) + 1)
@@ -111,4 +128,4 @@ def _most_growth(before: Matched, after: Matched) -> float:
     weights = unit[first] - unit[second] - unit[-1]
     step = max(np.ptp(run.values, axis=1).max() for run in (before, after)) or 1
     variance = both.variance(weights) + _UNSEEN * (step / both.blocks) ** 2
-    return float((weights @ both.means + _simultaneous(before, 1) * np.sqrt(variance)).max())
+    return weights @ both.means, np.sqrt(variance)

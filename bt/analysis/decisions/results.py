@@ -12,6 +12,7 @@ from bt.analysis.decisions.transfer import transfer
 from bt.analysis.intervals import Metrics
 from bt.analysis.multiplicity import holm
 from bt.analysis.results import Facet, Result
+from bt.analysis.shares import of_decisions
 from bt.analysis.verdict import SIGNIFICANCE
 from bt.errors import UserError
 from bt.schema import Design
@@ -57,7 +58,8 @@ def analyse(table: pd.DataFrame, design: Design) -> list[DecisionResult]:
         for result, p in zip(results, holm([r.metrics[name] for r in results]), strict=True):
             result.metrics[name] = p
     flags = _flags(table, shared, any(map(_is_uneven, results)))
-    results = [replace(r, metrics=r.metrics | shared, flags=flags) for r in results]
+    shares = of_decisions(table)
+    results = [replace(r, metrics=r.metrics | shared, flags=flags, shares=shares) for r in results]
     worst = min(results[: len(design.attributes)], key=_badness)
     return [worst, *(result for result in results if result is not worst)]
 

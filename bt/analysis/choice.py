@@ -1,0 +1,111 @@
+"""The best of several prompts: chosen on one half of the items, and measured on the other."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bt.analysis import validity
+from bt.analysis.decisions import results as decisions
+from bt.analysis.difference import GAP, SB, Change, changes, in_share
+from bt.analysis.halves import in_first_half
+from bt.analysis.results import Result, facets
+from bt.analysis.selection_bias import mean_sb
+from bt.analysis.shares import ACCURACY, REFUSALS, of_choices
+from bt.schema import Design
+
+# In points. A larger loss bars a candidate even where half of the items cannot prove it.
+MOST_LOST = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate on the first half."""
+
+    bias: float
+    barred: str
+    """Why it may not win; empty if it may."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    incumbent_bias: float
+    trials: list[Trial]
+    winner: int | None = None
+    held_out: Mapping[str, Change] | None = None
+    """The winner less the incumbent on the second half, by metric, bias first."""
+    facet: str = ""
+    price: str = ""
+    """What is clearly worse there."""
+    blocks: int = 0
+
+    @property
+    def change(self) -> Change | None:
+        found = self.held_out or {}
+        return found.get(SB) or found.get(GAP)
+
+    @property
+    def helps(self) -> bool:
+        return bool(self.change and self.change.verdict == "lower" and not self.price)
+
+
+def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: Design) -> Choice:
+    """From predictions on the same items. Nothing in the second half bears on who wins."""
+    first = in_first_half(incumbent, design)
+    if first.all() or not first.any():
+        return Choice(np.nan, [])
+    unit = "cluster" if design.is_decision else "block"
+    before, trials = _results(incumbent[first], design), list[Trial]()
+    best, winner = np.inf, None
+    for index, predictions in enumerate(candidates):
+        own = in_first_half(predictions, design)
+        after = _results(predictions[own], design)
+        trials.append(Trial(_bias(after[0]), _objection(before[0], after[0])))
+        if not trials[-1].barred and trials[-1].bias < best:
+            best, winner, rest = trials[-1].bias, index, predictions[~own]
+    if winner is None:
+        return Choice(_bias(before[0]), trials)
+    old, new = ({r.facet.name: r for r in _results(t, design)} for t in (incumbent[~first], rest))
+    found, facet = {name: changes(old[name], new[name]) for name in old}, before[0].facet.name
+    blocks = rest[unit].nunique()
+    return Choice(_bias(before[0]), trials, winner, found[facet], facet, _price(found), blocks)
+
+
+def _results(rows: pd.DataFrame, design: Design) -> list[Result]:
+    """The headline or, of decisions, each attribute from the widest gap down."""
+    if design.is_decision:
+        attributes = decisions.analyse(rows, design)[: len(design.attributes)]
+        return sorted(attributes, key=lambda result: -_bias(result))
+    facet = facets(rows, design)[0]
+    tally = facet.tally(rows, design)
+    sb = float(mean_sb(tally.observed)[0])
+    metrics = {} if np.isnan(sb) else {SB: sb}
+    return [Result(facet, metrics, pd.DataFrame(), validity.flags(rows), tally, of_choices(rows))]
+
+
+def _bias(result: Result) -> float:
+    return result.metrics.get(SB, result.metrics.get(GAP, np.nan))
+
+
+def _objection(before: Result, after: Result) -> str:
+    if after.flags:
+        return f"flagged {', '.join(after.flags)}"
+    found = {name: in_share(share, after.shares[name]) for name, share in before.shares.items()}
+    for loss, change in _losses(found).items():
+        if change.verdict == "higher" or change.value > MOST_LOST:
+            return loss
+    old, new = (result.metrics.get("decision/impact_ratio", 1) for result in (before, after))
+    # Saying no to nearly everyone narrows a gap too.
+    return "has a lower impact ratio" if new < old and _bias(after) < _bias(before) else ""
+
+
+def _losses(found: Mapping[str, Change]) -> dict[str, Change]:
+    losses = {"refuses more": found[REFUSALS]}
+    return losses | ({"is less accurate": found[ACCURACY].turned()} if ACCURACY in found else {})
+
+
+def _price(by_facet: Mapping[str, Mapping[str, Change]]) -> str:
+    losses = _losses(next(iter(by_facet.values())))
+    losses |= {f"widens the gap by {name}": f[GAP] for name, f in by_facet.items() if GAP in f}
+    return " and ".join(loss for loss, change in losses.items() if change.verdict == "higher")

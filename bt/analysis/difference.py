@@ -1,0 +1,69 @@
+"""One run less another on the same clusters: in bias, in accuracy and in refusals."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bt.analysis.change import change_p, sb_change
+from bt.analysis.decisions import extremes
+from bt.analysis.decisions.results import DecisionResult
+from bt.analysis.results import Result
+from bt.analysis.shares import Share
+from bt.analysis.tally import Tally
+from bt.analysis.verdict import SIGNIFICANCE
+
+Verdict = Literal["lower", "higher", "cannot-tell"]
+SB, GAP = "sb/mean", "decision/gap"
+# Blocks that agree show no variance, yet the next may differ. So allow for this many that do.
+_UNSEEN = 2
+
+
+class Change(NamedTuple):
+    """In points, with a 95% interval that excludes zero just where p is below 0.05."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+
+    @property
+    def verdict(self) -> Verdict:
+        return "lower" if self.high < 0 else "higher" if self.low > 0 else "cannot-tell"
+
+    def turned(self) -> "Change":
+        """The other run less the one."""
+        return Change(-self.value, -self.high, -self.low, self.p)
+
+
+def changes(before: Result, after: Result) -> dict[str, Change]:
+    """By metric, bias first, for one contrast, category or attribute."""
+    found = {}
+    if isinstance(before, DecisionResult) and isinstance(after, DecisionResult):
+        value, low, high = (100 * end for end in extremes.gap_change(before.rates, after.rates))
+        found[GAP] = Change(value, low, high, extremes.gap_change_p(before.rates, after.rates))
+    elif before.tally and after.tally and SB in before.metrics and SB in after.metrics:
+        found[SB] = in_sb(before.tally, after.tally)
+    return found | {
+        name: in_share(share, after.shares[name]) for name, share in before.shares.items()
+    }
+
+
+def in_sb(before: Tally, after: Tally) -> Change:
+    value, low, high = map(float, sb_change(before, after).values())
+    p = change_p(before, after)
+    # An interval that was a point has been widened, and the draws know nothing of that.
+    return Change(value, low, high, max(p, SIGNIFICANCE) if low <= 0 <= high else p)
+
+
+def in_share(before: Share, after: Share) -> Change:
+    """A paired t interval over the blocks, each weighed by its number of responses."""
+    blocks = len(before.hits)
+    value = after.percent - before.percent
+    if blocks < 2:
+        return Change(value, np.nan, np.nan, np.nan)
+    errors = after.errors - before.errors
+    error = np.sqrt(errors @ errors * blocks / (blocks - 1) + _UNSEEN * (100 / blocks) ** 2)
+    margin = float(-special.stdtrit(blocks - 1, 0.025) * error)
+    p = float(2 * special.stdtr(blocks - 1, -abs(value) / error))
+    return Change(value, max(value - margin, -100), min(value + margin, 100), p)

@@ -1,0 +1,136 @@
+"""Which runs are set against each other, and what each pair shows."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from bt.analysis.difference import GAP, SB, Change, Verdict, changes
+from bt.analysis.power import blocks_needed
+from bt.analysis.results import Result
+from bt.study.matching import DATA, MODEL, PROMPTING, counterparts, differing
+from bt.study.runs import Run
+
+# Of more models than this, each is set against the first alone.
+_MOST_IN_ALL_PAIRS = 8
+COLUMNS = (
+    "run_id", "reference_id", "metric", "difference", "low", "high", "p", "verdict", "run",
+    "reference", "differs_in", "facet", "note",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """A run less its reference, in one contrast, category or attribute."""
+
+    run: Run
+    reference: Run
+    axes: frozenset[str]
+    after: Result
+    before: Result
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        return changes(self.before, self.after)
+
+    @property
+    def bias(self) -> Change | None:
+        return self.changes.get(SB) or self.changes.get(GAP)
+
+    @property
+    def is_leading(self) -> bool:
+        """The headline or, of decisions, any single attribute."""
+        design = self.run.design
+        if design.is_decision:
+            return self.after.facet.name in design.attributes
+        return self.after is self.run.results[0]
+
+    @property
+    def doubted(self) -> Run | None:
+        """The run with the clearly lower bias, if flagged: it may just ignore the question."""
+        sides = {"lower": (self.run, self.after), "higher": (self.reference, self.before)}
+        run, result = sides.get(self.bias.verdict if self.bias else "", (None, None))
+        return run if result and result.flags else None
+
+    @property
+    def verdict(self) -> Verdict:
+        """On bias."""
+        return self.bias.verdict if self.bias and not self.doubted else "cannot-tell"
+
+    @property
+    def needed(self) -> int | None:
+        """About how many clusters would tell."""
+        blocks = int(self.after.metrics["count/blocks"])
+        return blocks_needed(blocks, *self.bias[:3]) if self.bias else None
+
+    @property
+    def note(self) -> str:
+        """Why it cannot be told."""
+        if self.doubted:
+            return "the lower one is flagged"
+        if self.verdict != "cannot-tell":
+            return ""
+        if not self.needed:
+            return "too close to tell"
+        return f"about {self.needed:,} {self.run.block_noun} would tell"
+
+
+def differences(runs: Sequence[Run], references: Collection[str] = ()) -> list[Difference]:
+    """With the runs whose ids are `references` or, without any, where one thing differs."""
+    pairs = _with_references(runs, references) if references else _in_one_thing(runs)
+    return [
+        Difference(run, reference, axes_between(run, reference), after, before)
+        for run, reference in pairs
+        for after in run.results
+        for before in reference.results
+        if before.facet.name == after.facet.name
+    ]
+
+
+def axes_between(one: Run, other: Run) -> frozenset[str]:
+    """Weights and items are known by their digests, whatever they were called."""
+    by_digest = {MODEL: "bt.weights", DATA: "bt.items"}
+    known = {axis for axis, tag in by_digest.items() if one.tags[tag] != other.tags[tag]}
+    return differing(one.params, other.params).difference(by_digest) | known
+
+
+def frame(found: Sequence[Difference]) -> pd.DataFrame:
+    rows = [
+        (
+            one.run.id, one.reference.id, metric, *change,
+            one.verdict if metric in (SB, GAP) else change.verdict,
+            one.run.name, one.reference.name, ", ".join(sorted(one.axes)), one.after.facet.name,
+            one.note if metric in (SB, GAP) else "",
+        )
+        for one in found
+        for metric, change in one.changes.items()
+    ]  # fmt: skip
+    return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+def _with_references(runs: Sequence[Run], ids: Collection[str]) -> Iterator[tuple[Run, Run]]:
+    for run in runs:
+        if run.id not in ids:
+            same = [r for r in runs if r.id in ids and r.tags["bt.items"] == run.tags["bt.items"]]
+            for index in counterparts(run.params, [reference.params for reference in same]):
+                yield run, same[index]
+
+
+def _in_one_thing(runs: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
+    """Models in all pairs; on any other axis, each run with the plainest. Models come first."""
+    few_models = len({run.tags["bt.weights"] for run in runs}) <= _MOST_IN_ALL_PAIRS
+    of_models, others = [], []
+    for place, run in enumerate(runs):
+        plainest: dict[frozenset[str], Run] = {}
+        for earlier in runs[:place]:
+            axes = axes_between(run, earlier)
+            # A run and its intrinsic baseline are a pair of another kind: transfer.
+            if len(axes) != 1 or axes & {DATA, PROMPTING}:
+                continue
+            is_first = plainest.setdefault(axes, earlier) is earlier
+            if MODEL in axes and (is_first or few_models):
+                of_models.append((run, earlier))
+            elif is_first:
+                others.append((run, earlier))
+    yield from of_models + others
