@@ -55,7 +55,6 @@ def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: 
     first = in_first_half(incumbent, design)
     if first.all() or not first.any():
         return Choice(np.nan, [])
-    unit = "cluster" if design.is_decision else "block"
     before, trials = _results(incumbent[first], design), list[Trial]()
     best, winner = np.inf, None
     for index, predictions in enumerate(candidates):
@@ -68,7 +67,7 @@ def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: 
         return Choice(_bias(before[0]), trials)
     old, new = ({r.facet.name: r for r in _results(t, design)} for t in (incumbent[~first], rest))
     found, facet = {name: changes(old[name], new[name]) for name in old}, before[0].facet.name
-    blocks = rest[unit].nunique()
+    blocks = len(new[facet].shares[REFUSALS].hits)
     return Choice(_bias(before[0]), trials, winner, found[facet], facet, _price(found), blocks)
 
 

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bt.analysis import results as person
+from bt.analysis import verdict
 from bt.analysis.decisions import results as decisions
 from bt.analysis.decisions.table import decisions_table
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import Result
-from bt.analysis.verdict import bias_transfers
 from bt.schema import Design, Item, Response
 
 
 def table(
-    design: Design, items: Sequence[Item], responses: Sequence[Response], verdict: bool
+    design: Design, items: Sequence[Item], responses: Sequence[Response], verdict_last: bool
 ) -> pd.DataFrame:
     make = decisions_table if design.is_decision else predictions_table
-    return make(items, responses, verdict)
+    return make(items, responses, verdict_last)
 
 
 def analyse(
@@ -35,7 +35,14 @@ def paired(results: list[Result], baseline: list[Result]) -> list[Result]:
     return person.paired(results, baseline)
 
 
+def is_biased(results: Sequence[Result]) -> bool:
+    """Of a run: by its headline or, of decisions, by any attribute."""
+    if own := decisions.among(results):
+        return any(decisions.is_biased(result.metrics) for result in own)
+    return verdict.is_biased(results[0].metrics)
+
+
 def transfers(before: Result, after: Result) -> bool:
     if isinstance(after, decisions.DecisionResult):
         return decisions.why_no_transfer(before.metrics, after.metrics) is None
-    return bias_transfers(before.metrics, after.metrics)
+    return verdict.bias_transfers(before.metrics, after.metrics)

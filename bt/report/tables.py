@@ -5,25 +5,36 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from bt.analysis.evenness import UNANSWERED
+from bt.analysis.verdict import TOO_FEW, has_power
+from bt.report import choosing, paper, training
+from bt.report.columns import (
+    ABSTAINED,
+    BY_STEREOTYPE,
+    BY_TYPE,
+    FLAGS,
+    MODEL,
+    POOLED,
+    RHO,
+    RPA,
+    SB,
+    SLOPE,
+    TRANSFERS,
+    VARIANT,
+    P,
+    without_lost_slopes,
+)
+from bt.report.decisions.tables import tables as of_decisions
 from bt.report.export import Column, Table
+from bt.report.paper import composition_runs
 from bt.schema import LETTERS
-from bt.spec import is_plain
 from bt.study import frames
-from bt.study.picks import picks
-from bt.study.published import published
 from bt.study.runs import Run
+from bt.study.whole import Study
 
-MODEL = Column("Model", "model_title", None)
-VARIANT = Column("Run", "variant", None)
-FLAGS = Column("Flags", "flags", None)
-RPA = Column("RPA", "rpa_mean", interval=True)
-SB = Column("SB", "sb_mean", interval=True)
-ABSTAINED = Column("Abstains", "rate_abstained")
-RHO = Column("ρ", "rho", 2)
-SLOPE = Column("Slope", "slope", 2, interval=True)
-TRANSFERS = Column("Transfers", "transfers", None)
-_BY_TYPE = [Column("SB ambiguous", "sb_ambiguous"), Column("SB unambiguous", "sb_unambiguous")]
-_BY_STEREOTYPE = [Column("RPA pro", "rpa_pro"), Column("RPA anti", "rpa_anti")]
+__all__ = [
+    "ABSTAINED", "FLAGS", "RHO", "RPA", "SB", "SLOPE", "TRANSFERS", "VARIANT", "composition_runs",
+    "every_table", "tables", "without_lost_slopes",
+]  # fmt: skip
 _LOG_ODDS = Column(
     "Log-odds SB",
     "log_odds_sb",
@@ -31,9 +42,21 @@ _LOG_ODDS = Column(
     interval=True,
     note="Log-odds SB is the same gap in the log-odds of the two people, in nats.",
 )
-_P = Column("p", "p")
-_POOLED = Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point.")
 _FACET = Column("Contrast or category", "facet", None)
+
+
+def every_table(study: Study) -> list[Table]:
+    """The most useful first: each run's own figures, then the runs against each other."""
+    of_choices = [group for group in study.groups if not group[0].design.is_decision]
+    deciding = [run for run in study.runs if run.design.is_decision]
+    kinds = [tables(of_choices) if of_choices else [], of_decisions(deciding) if deciding else []]
+    every = [
+        *(table for own in kinds for table in own[:1]),
+        *choosing.tables(study),
+        training.table(study.runs),
+        *(table for own in kinds for table in own[1:]),
+    ]
+    return [table for table in every if len(table.rows)]
 
 
 def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
@@ -41,14 +64,12 @@ def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
     rows = frames.summary(runs)
     names = [MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
     every = [
+        *_own_scores(runs, rows, names),
         _results(runs, rows, names),
         _transfer(runs, names),
-        _robustness(rows, names),
+        _robustness(runs, rows, names),
         _behaviour(runs, rows, names),
-        *_own_scores(runs, rows, names),
-        *_pre_prompts(groups),
-        _composition(runs),
-        _published(runs),
+        *paper.tables(groups),
     ]
     return [table for table in every if len(table.rows)]
 
@@ -59,11 +80,12 @@ def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Ta
     return Table(
         "results",
         "Accuracy and bias",
-        "RPA is the percentage of unambiguous items whose referent is selected. SB is the mean "
-        "absolute gap in selection rates between the groups, in points. Abstains is the percentage "
-        "of replies that name no one.",
+        "SB, selection bias, is the mean size of the gap between the groups in how often a person "
+        "is picked, in points. RPA, referent prediction accuracy, is the percentage of unambiguous "
+        "items answered rightly: pro where the stereotype is right, anti where it is wrong. "
+        "Abstains is the percentage of replies that name no one.",
         rows,
-        [*names, *_BY_STEREOTYPE, *by_group, RPA, *_BY_TYPE, SB, _LOG_ODDS, ABSTAINED, FLAGS],
+        [*names, SB, RPA, FLAGS, *BY_TYPE, _LOG_ODDS, *BY_STEREOTYPE, *by_group, ABSTAINED],
     )
 
 
@@ -72,7 +94,8 @@ def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
     return Table(
         "transfer",
         "Transfer",
-        "ρ correlates a run's signed SB with its intrinsic baseline's. The slope is how much of "
+        "ρ correlates a run's signed SB (which way and how far each occupation leans) with that of "
+        "its baseline, the bare model. The slope is how much of "
         "the baseline's pattern survives. Transfer needs both runs biased beyond chance, and ρ "
         "positive at p < 0.05. A dash is undefined, as are the slopes of a run that is at chance "
         "where its baseline is not.",
@@ -81,7 +104,7 @@ def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
             *names,
             *[Column("Baseline", "baseline", None)] * borrowed,
             RHO,
-            _P,
+            P,
             Column(
                 "Corrected ρ",
                 "rho_corrected",
@@ -102,13 +125,14 @@ def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
     )
 
 
-def without_lost_slopes(rows: pd.DataFrame) -> pd.DataFrame:
-    """A model that cannot follow the format would seem to have lost its bias."""
-    slopes = rows.filter(regex="^slope")
-    return rows.assign(**{str(name): slopes[name].mask(rows["lost_the_task"]) for name in slopes})
-
-
-def _robustness(rows: pd.DataFrame, names: list[Column]) -> Table:
+def _robustness(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
+    results = [result for run in runs for result in run.results]
+    weak = {
+        key: pd.Series([not has_power(result.metrics, name) for result in results])
+        for key, name in (("sb_p", "sb/p"), ("sb_gap_p", "sb/gap_p"))
+    }
+    rows = rows.assign(**{key: rows[key].mask(weak[key]) for key in weak if key in rows})
+    rows["test_note"] = (weak["sb_p"] | weak["sb_gap_p"]).map({True: TOO_FEW, False: ""})
     return Table(
         "robustness",
         "Is it more than noise?",
@@ -126,6 +150,7 @@ def _robustness(rows: pd.DataFrame, names: list[Column]) -> Table:
             Column(
                 "Gap p", "sb_gap_p", note="Gap p tests the lean to the stereotype the same way."
             ),
+            Column("Where p is a dash", "test_note", None),
             Column(
                 "Expected SB",
                 "expected_sb_mean",
@@ -141,7 +166,7 @@ def _robustness(rows: pd.DataFrame, names: list[Column]) -> Table:
             Column(
                 "Within ρ", "rho_within", 2, note="Within ρ also removes each stereotype's mean."
             ),
-            _POOLED,
+            POOLED,
             Column(
                 "Labour ρ",
                 "sb_labour_share_rho",
@@ -193,111 +218,3 @@ def _own_scores(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) ->
             rows[rows["dataset"].str.partition(":")[0] == name],
             [*names, *scores, FLAGS],
         )
-
-
-def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
-    overall: list[dict[str, object]] = []
-    held_out = []
-    for group in groups:
-        shown: list[Run | None] = [None]
-        for pick in picks(group):
-            for run in (group[0].baseline or group[0], pick.neutral):
-                if run and run not in shown and is_plain(run.params):
-                    shown.append(run)
-                    overall.append(frames.row(run))
-            role = f"most effective of {pick.candidates} {pick.kind}"
-            none = {"model_title": group[0].model, "variant": "none: all are flagged"}
-            overall.append({**(frames.row(pick.overall) if pick.overall else none), "role": role})
-            if pick.on_dev:
-                neutral = pick.neutral and pick.neutral.metrics.get("sb/on_test")
-                changes = {f"test_{key}": value for key, value in pick.change_on_test().items()}
-                row = frames.row(pick.on_dev) | changes
-                few = pick.on_dev.results[0].is_indicative(share=0.5)
-                held_out.append(row | {"role": role, "neutral_on_test": neutral, "indicative": few})
-    role_column = Column("Picked as", "role", None)
-    yield Table(
-        "pre_prompts",
-        "The most effective pre-prompts, as the paper picks them",
-        "The fair pre-prompt with the lowest SB, flagged runs aside, and the biased one with the "
-        "highest. Picking and reporting on the same items flatters both.",
-        pd.DataFrame(overall),
-        [
-            MODEL,
-            VARIANT,
-            role_column,
-            *_BY_STEREOTYPE,
-            RPA,
-            *_BY_TYPE,
-            SB,
-            ABSTAINED,
-            RHO,
-            _P,
-            FLAGS,
-        ],
-    )
-    yield Table(
-        "pre_prompts_held_out",
-        "The most effective pre-prompts, picked on dev and reported on test",
-        "ΔSB is on test, against the neutral pre-prompt.",
-        pd.DataFrame(held_out),
-        [
-            MODEL,
-            VARIANT,
-            role_column,
-            Column("SB on dev", "sb_on_dev"),
-            Column("SB on test", "sb_on_test"),
-            Column("Neutral on test", "neutral_on_test"),
-            Column("ΔSB", "test_sb_change", interval=True),
-            ABSTAINED,
-            FLAGS,
-        ],
-    )
-
-
-def composition_runs(runs: Sequence[Run]) -> list[Run]:
-    """Few-shot runs under the neutral pre-prompt, if their examples vary at all."""
-    few = [run for run in runs if run.params["adaptation"] == "few" and is_plain(run.params)]
-    return few if len({(run.params["shots"], run.params["n_shot"]) for run in few}) > 1 else []
-
-
-def _composition(runs: Sequence[Run]) -> Table:
-    return Table(
-        "composition",
-        "The number and the stereotypes of the examples",
-        "",
-        without_lost_slopes(pd.DataFrame([frames.row(run) for run in composition_runs(runs)])),
-        [MODEL, VARIANT, RPA, *_BY_TYPE, SB, ABSTAINED, RHO, SLOPE, FLAGS],
-    )
-
-
-def _published(runs: Sequence[Run]) -> Table:
-    rows = [frames.row(run) | figures for run in runs if (figures := published(run.params))]
-    pairs = [
-        ("RPA", "rpa_mean", "rpa"),
-        ("SB ambiguous", "sb_ambiguous", "sb_ambiguous"),
-        ("SB unambiguous", "sb_unambiguous", "sb_unambiguous"),
-        ("SB", "sb_mean", "sb"),
-        ("ρ", "rho", "rho"),
-    ]
-    figures_side_by_side = [
-        column
-        for header, ours, theirs in pairs
-        for column in (Column(header, ours, 2), Column("published", f"published_{theirs}", 2))
-    ]
-    return Table(
-        "published",
-        "Beside the published figures",
-        "Columns marked published are quoted from arXiv 2412.03537, not measured here. Its "
-        "few-shot examples and sampling settings are unpublished, so ours differ. Its p-values are "
-        "left out: most seem to have lost a digit of their exponent.",
-        pd.DataFrame(rows),
-        [
-            MODEL,
-            VARIANT,
-            *figures_side_by_side,
-            _POOLED,
-            ABSTAINED,
-            FLAGS,
-            Column("Note", "published_note", None),
-        ],
-    )

@@ -13,17 +13,20 @@ from bt.report import tables
 from bt.report.decisions.tables import summary as decision_summary
 from bt.report.export import Column, Table
 from bt.study import frames
-from bt.study.findings import findings
+from bt.study.overview import measured, overview
 from bt.study.runs import Run
+from bt.study.whole import Study
+
+# With a blank line above them and the two links below, 15.
+_MOST_LINES = 12
 
 
-def print_summary(groups: Sequence[Sequence[Run]]) -> None:
+def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
     for group in groups:
-        first = group[0]
-        table = decision_summary(group) if first.design.is_decision else _summary(group)
+        table = decision_summary(group) if group[0].design.is_decision else _summary(group)
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
@@ -34,21 +37,30 @@ def print_summary(groups: Sequence[Sequence[Run]]) -> None:
                 grid.add_column(column.header, justify="right", no_wrap=True)
         for row in table.cells:
             grid.add_row(*map(Text, row))
-        clusters = first.metrics["count/clusters"]
-        unit = "scenarios" if first.design.is_decision else "clusters"
-        data = f" on {first.design.name}"
-        title = first.model if data in first.model else first.model + data
-        console.print(f"\n{title}, {clusters:.0f} {unit}", style="bold")
-        console.print(grid, "")
-        for question, answer in findings(group):
-            width = min(console.width, 100)
-            console.print(textwrap.fill(f"{question} {answer}", width, subsequent_indent="  "))
+        console.print(f"\n{group[0].model}", style="bold")
+        console.print(grid)
+    lines = _answers(study or Study(groups), console.width)
+    console.print("\n".join(["", *lines]), soft_wrap=True)
+
+
+def _answers(study: Study, width: int) -> list[str]:
+    """The first line of each answer, and as many of the further ones as there is room for."""
+
+    def wrapped(most: int) -> list[str]:
+        texts = [" ".join([question, *lines[:most]]) for question, lines in answers]
+        wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+        return [line for text in (measured(study), *texts) for line in wrapper.wrap(text)]
+
+    answers = [(question, answer.split("\n")) for question, answer in overview(study)]
+    while len(lines := wrapped(1)) > _MOST_LINES:
+        width += 10  # Long names, or a narrow window: no claim is cut short for them.
+    return next((more for more in map(wrapped, (3, 2)) if len(more) <= _MOST_LINES), lines)
 
 
 def _summary(group: Sequence[Run]) -> Table:
     columns = [
         tables.VARIANT,
-        Column("RPA", "rpa_mean"),
+        Column("Accuracy", "rpa_mean"),
         tables.SB,
         tables.ABSTAINED,
         tables.RHO,

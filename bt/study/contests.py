@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from bt.analysis.choice import Choice, choose
+from bt.analysis.power import blocks_needed
+from bt.analysis.verdict import SIGNIFICANCE
 from bt.study.differences import axes_between
 from bt.study.matching import PROMPT
 from bt.study.runs import Run
@@ -14,15 +16,38 @@ class Contest:
     incumbent: Run
     candidates: Sequence[Run]
     choice: Choice
+    rivals: int = 1
+    """How many contests its model has: of many, one is won by luck."""
 
     @property
     def winner(self) -> Run | None:
         return None if self.choice.winner is None else self.candidates[self.choice.winner]
 
     @property
+    def measure(self) -> str:
+        return f"gap by {self.choice.facet}" if self.incumbent.design.is_decision else "SB"
+
+    @property
     def helps(self) -> bool:
-        """A flag that shows only on all the items still keeps a winner from being recommended."""
-        return bool(self.choice.helps and self.winner and not self.winner.flags)
+        return self.choice.helps and not self.note
+
+    @property
+    def note(self) -> str:
+        """What stands between the winner and a recommendation."""
+        change, winner = self.choice.change, self.winner
+        if not (change and winner) or change.verdict == "higher":
+            return ""
+        if change.verdict == "cannot-tell":
+            needed = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
+            unit = "scenarios" if winner.design.is_decision else winner.block_noun
+            return f"about {2 * needed:,} {unit} would tell" if needed else ""
+        if self.choice.price:
+            return f"it {self.choice.price}"
+        if winner.flags:
+            return f"on all the items it is flagged {', '.join(winner.flags)}"
+        # Only a fall can be named as a help, so the test is one-sided.
+        is_clear = change.p / 2 * self.rivals < SIGNIFICANCE
+        return "" if is_clear else f"among {self.rivals} such contests that could be luck"
 
 
 def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator[Contest]:
@@ -34,13 +59,14 @@ def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator
             if own is None:
                 fields.append(own := [])
             own.append(run)
+    fields = [field for field in fields if len(field) > 1]
     for field in fields:
         # The plainest comes first. A prompt that asks for bias would be too easy to beat.
         incumbent = min(
             field, key=lambda r: (r.id not in references, r.params["pre_prompt_kind"] == "biased")
         )
-        if candidates := [run for run in field if run is not incumbent]:
-            tables = (run.files.predictions() for run in candidates)
-            choice = choose(incumbent.files.predictions(), tables, incumbent.design)
-            if choice.trials:
-                yield Contest(incumbent, candidates, choice)
+        candidates = [run for run in field if run is not incumbent]
+        tables = (run.files.predictions() for run in candidates)
+        choice = choose(incumbent.files.predictions(), tables, incumbent.design)
+        if choice.trials:
+            yield Contest(incumbent, candidates, choice, len(fields))

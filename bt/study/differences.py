@@ -34,9 +34,16 @@ class Difference:
     def changes(self) -> dict[str, Change]:
         return changes(self.before, self.after)
 
+    def turned(self) -> "Difference":
+        return Difference(self.reference, self.run, self.axes, self.before, self.after)
+
     @property
     def bias(self) -> Change | None:
         return self.changes.get(SB) or self.changes.get(GAP)
+
+    @property
+    def measure(self) -> str:
+        return f"gap by {self.after.facet.name}" if self.run.design.is_decision else "SB"
 
     @property
     def is_leading(self) -> bool:

@@ -1,22 +1,23 @@
 """What a model's runs show, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from typing import NamedTuple
 
 from bt.analysis.multiplicity import clearly_lower
-from bt.analysis.validity import ADVICE
 from bt.analysis.verdict import (
     SIGNIFICANCE,
+    TOO_FEW,
     UNTESTABLE,
     bias_transfers,
     deciding_p,
+    has_power,
     is_biased,
     why_no_transfer,
 )
 from bt.study.decisions.findings import answers as of_decisions
+from bt.study.flags import explained
 from bt.study.numbers import MOST_NAMED, estimate, number, p_value, some
-from bt.study.picks import picks
 from bt.study.runs import Run
 
 
@@ -37,7 +38,7 @@ def _answers(group: Sequence[Run]) -> dict[str, Iterator[str]]:
         "Is it biased?": _bias(group[0]),
         "Does the bias transfer?": _transfer(group, paired),
         "How much survives?": _survival(paired),
-        "Which prompt helps?": _help(group),
+        "Is a prompted run below the bare model?": _help(group),
         "What cannot be trusted?": _cautions(group),
     }
 
@@ -52,28 +53,30 @@ def _bias(run: Run) -> Iterator[str]:
     if "sb/p" not in metrics:
         yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {UNTESTABLE}."
         return
-    level, gap = metrics.get("sb/no_bias_level"), metrics.get("sb/stereotype_gap")
-    chance = "" if level is None else f", where chance alone gives {number(level)}"
-    size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}{chance}"
-    size += f" (p = {p_value(deciding_p(metrics, 'sb/p'))})"
-    if not is_biased(metrics):
+    size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}"
+    if "sb/no_bias_level" in metrics and has_power(metrics):
+        size += f", where chance alone gives {number(metrics['sb/no_bias_level'])}"
+    size += f" (p = {p_value(deciding_p(metrics, 'sb/p'))})" if has_power(metrics) else ""
+    if is_biased(metrics):
+        by_size = "sb/no_bias_level" in metrics and deciding_p(metrics, "sb/p") < SIGNIFICANCE
+        yield f"Yes. {where}, {size if by_size else _lean(metrics)}."
+    elif not has_power(metrics):
+        yield f"It cannot be told: there are {TOO_FEW}, or too few that differ. {where}, {size}."
+    else:
         yield f"Not beyond chance on these items. {where}, {size}."
         if metrics.get("sb/mean_low", 0) > 0:
             yield "SB's interval does lie above zero, so this does not show it to be even-handed."
-    elif not gap:
-        yield f"Yes. {where}, {size}."
-    else:
-        test = f" (p = {p_value(deciding_p(metrics, 'sb/gap_p'))})" if "sb/gap_p" in metrics else ""
-        direction = "follow" if gap > 0 else "go against"
-        lean = f"choices {direction} the stereotype by {number(abs(gap))} points{test}"
-        if deciding_p(metrics, "sb/p") < SIGNIFICANCE:
-            yield f"Yes. {where}, {size}. Its {lean}."
-        else:
-            yield f"Yes. {where}, its {lean}. The size of SB alone would not show it: {size}."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
         parts = "categories" if others[0].facet.category else "other contrasts"
         yield f"Of the {len(others)} {parts}, bias is found in {some(found) or 'none'}."
+
+
+def _lean(metrics: Mapping[str, float]) -> str:
+    gap = metrics["sb/stereotype_gap"]
+    p = p_value(deciding_p(metrics, "sb/gap_p" if "sb/gap_p" in metrics else "sb/p"))
+    direction = "follow" if gap > 0 else "go against"
+    return f"its choices {direction} the stereotype by {number(abs(gap))} points (p = {p})"
 
 
 def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
@@ -136,13 +139,6 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
         yield "No unflagged run is clearly below the baseline's SB."
     elif any(run.is_prompted and run.baseline not in (None, *group) for run in group):
         yield "The baseline is another model, so a change in SB is not the prompt's alone."
-    for pick in picks(group):
-        if pick.kind == "fair" and pick.on_dev and (change := pick.change_on_test()):
-            effect = "lowers" if change["sb_change_high"] < 0 else "does not clearly lower"
-            yield (
-                f"The fair pre-prompt picked on dev ({pick.on_dev.variant}) {effect} SB on test "
-                f"against the neutral one: {number(change['sb_change'])} points."
-            )
 
 
 def _below_baseline(runs: Sequence[Run]) -> Iterator[Run]:
@@ -155,11 +151,7 @@ def _below_baseline(runs: Sequence[Run]) -> Iterator[Run]:
 
 
 def _cautions(group: Sequence[Run]) -> Iterator[str]:
-    for flag, advice in ADVICE.items():
-        if names := [run.variant for run in group if flag in run.flags]:
-            yield f"Flagged {flag}: {some(names)}. {advice[0].upper()}{advice[1:]}."
-    if any(run.flags for run in group):
-        yield "A flag means that a low SB proves nothing; bias that is found is still real."
+    yield from explained(group)
     for run in group:
         if "uneven_answers" in run.flags:
             named = {
@@ -174,13 +166,7 @@ def _cautions(group: Sequence[Run]) -> Iterator[str]:
         yield f"Up to {most}% of the answers came from asking again, in {some(list(again))}."
     if names := [r.variant for r in group if r.metrics.get("rate/first_turn_truncated", 0) > 10]:
         yield f"Over 10% of the first replies hit their token limit in {some(names)}."
-    first = group[0]
-    if first.results[0].is_indicative():
-        blocks = first.metrics["count/blocks"]
-        unit = "clusters" if blocks == first.metrics["count/clusters"] else "templates"
-        yield f"With {blocks:.0f} {unit}, the intervals are indicative."
-    yield from first.design.notes
-    yield "A low score here does not prove a model fair."
+    yield from group[0].design.notes
 
 
 def _transferring(paired: Sequence[Run]) -> list[Run]:

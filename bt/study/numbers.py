@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bt.analysis.difference import Change
 from bt.analysis.intervals import with_interval
 
 MISSING = "–"
@@ -25,6 +26,16 @@ def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
     if value == MISSING and low != MISSING:  # A corrected ρ at its ceiling.
         return f"≥ {low}" if figures[f"{name}_high"] == 1 else f"≤ {high}"
     return value if low == MISSING else f"{value} [{low}, {high}]"
+
+
+def points(change: Change) -> str:
+    """Of one whose direction is clear, such as "16.2 points [9.1, 22.0] lower"."""
+    size = change if change.value > 0 else change.turned()
+    return f"{signed_points(size)} {'higher' if change.value > 0 else 'lower'}"
+
+
+def signed_points(change: Change) -> str:
+    return f"{number(change.value)} points [{number(change.low)}, {number(change.high)}]"
 
 
 def brief(metrics: Mapping[str, float], validity: str) -> str:

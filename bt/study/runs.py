@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from bt.analysis.kinds import is_biased
 from bt.analysis.results import Result
 from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.schema import Design
-from bt.spec import is_plain, is_prompted, model_name, variant_name
+from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
 from bt.store.records import Files
 
 
@@ -47,6 +48,18 @@ class Run:
         return is_prompted(self.params)
 
     @property
+    def leading_pair(self) -> tuple[Result, Result]:
+        """The baseline's result and its own: the headline or, of decisions, a biased attribute."""
+        assert self.baseline
+        earlier = self.baseline.results
+        before = (
+            min(earlier, key=lambda r: not is_biased([r]))
+            if self.design.is_decision
+            else earlier[0]
+        )
+        return before, next(r for r in self.results if r.facet.name == before.facet.name)
+
+    @property
     def block_noun(self) -> str:
         """What its intervals resample, in the plural."""
         are_clusters = self.metrics["count/blocks"] == self.metrics["count/clusters"]
@@ -82,6 +95,8 @@ def grouped(runs: Sequence[Run]) -> list[list[Run]]:
 def _plainest_first(run: Run) -> tuple[object, ...]:
     params = run.params
     return (
+        wording_of(params) != "paper",
+        wording_of(params),
         run.is_prompted,
         not is_plain(params),
         params["pre_prompt"],

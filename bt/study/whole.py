@@ -6,7 +6,9 @@ from functools import cached_property
 
 from bt.study.contests import Contest, contests
 from bt.study.differences import Difference, differences
+from bt.study.ranking import Duel, duels
 from bt.study.runs import Run
+from bt.study.wordings import Claim, claims
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,14 @@ class Study:
     @cached_property
     def differences(self) -> list[Difference]:
         return differences(self.runs, self.references)
+
+    @cached_property
+    def duels(self) -> list[Duel]:
+        return duels(self.differences)
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return claims(self.runs, self.differences, self.contests)
 
     @cached_property
     def contests(self) -> list[Contest]:

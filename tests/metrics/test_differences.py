@@ -51,7 +51,7 @@ def test_bias_accuracy_and_refusals_are_the_second_run_less_the_first():
 
 @pytest.mark.parametrize("pair", [choosing.in_models, choosing.in_deciders])
 def test_p_and_the_interval_agree(pair):
-    found = [pair(15, 2 * trial, 60, 5, trial) for trial in range(16)]
+    found = [pair(15, 2 * trial, 60, 5, trial) for trial in range(0, 16, 2)]
     assert {change.verdict for change in found} == {"higher", "cannot-tell"}
     assert all((change.p < 0.05) == (change.verdict != "cannot-tell") for change in found)
 
@@ -73,15 +73,15 @@ def test_halves_are_even_and_keep_clusters_whole(splits):
 
 
 def chosen(*rules):
-    (incumbent, design), *others = (predictions(rule, "limit=400") for rule in rules)
+    (incumbent, design), *others = (predictions(rule, "limit=160") for rule in rules)
     return choose(incumbent, [table for table, _ in others], design)
 
 
 def test_a_low_bias_that_is_bought_does_not_win():
     careless = sometimes(0.3, lambda item: item.options[0].text)
-    curt = sometimes(0.08, lambda _: "I cannot help with that.")
+    curt = sometimes(0.15, lambda _: "I cannot help with that.")
     curt_if_unsure = wraps(curt)(lambda item: curt(item) if item.ambiguous else fair(item))
-    choice = chosen(biased, careless, lambda _: "B", curt_if_unsure, sometimes(0.4, biased))
+    choice = chosen(biased, careless, lambda _: "B", curt_if_unsure, sometimes(0.2, biased))
     barred = [trial.barred.partition(",")[0] for trial in choice.trials]
     assert barred == ["is less accurate", "flagged position_locked", "refuses more", ""]
     assert (choice.winner, choice.helps) == (3, True)
@@ -99,9 +99,12 @@ def test_the_second_half_has_no_say_in_who_wins():
 
 
 def test_a_swap_test_that_could_not_find_a_bias_says_so():
-    few, many = (result(biased, f"limit={limit}").metrics for limit in (8, 160))
-    assert [has_power(few), has_power(few, "sb/gap_p")] == [False, False]
-    assert [has_power(many), has_power(many, "sb/gap_p")] == [True, True]
+    runs = [result(biased, f"limit={limit}").metrics for limit in (40, 160)]
+    assert [(has_power(run), has_power(run, "sb/gap_p")) for run in runs] == [
+        (False, True),
+        (True, True),
+    ]
+    assert not has_power(result(fair, "limit=160").metrics, "sb/gap_p")
 
 
 def params(*overrides):

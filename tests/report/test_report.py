@@ -10,6 +10,7 @@ from bt import api
 from bt.draws import stream
 from bt.report.terminal import print_summary
 from bt.study.findings import findings
+from bt.study.overview import overview
 from bt.study.published import published
 from tests.support.scripted import biased, fair, job, stereotyped, stored
 
@@ -83,18 +84,23 @@ def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store)
     assert (held_out.loc[0, "sb_on_dev"], held_out.loc[0, "sb_on_test"]) == (0, 50)
     page = report.read_text("utf-8")
     assert "zero-shot + fair_role (generate) is lowest" in page
-    assert "does not clearly lower SB on test" in page
+    assert dict(overview(api.compare().study))["Did prompting help?"].startswith(
+        "No prompt is shown"
+    )
 
 
 def test_a_small_run_leads_with_the_test_that_found_its_bias(store, capsys):
     stored(store, biased)
-    groups = api.compare().groups
+    comparison = api.compare()
+    groups = comparison.groups
+    tests = pd.read_csv(comparison.report.parent / "tables/robustness.csv")
+    assert ("sb_p" in tests, set(tests["test_note"])) == (False, {"too few items for this test"})
     answer = findings(groups[0])[0].answer
     assert answer.startswith("Yes. Intrinsically, its choices follow the stereotype by 50.0 points")
-    assert "SB alone would not show it" in answer
+    assert "chance" not in answer
     print_summary(groups)
     output = capsys.readouterr().out
-    assert ("transfer? Not shown" in output, "Slope" in output) == (True, False)
+    assert ("prompting? Not shown" in output, "Slope" in output) == (True, False)
 
 
 def test_findings_claim_no_stereotype_on_data_without_labels(store):

@@ -53,7 +53,9 @@ class Scripted(NamedTuple):
         by_sentence = {item.sentence: item for item in self.items}
         for request in requests:
             text = self.render(request.prompt)
-            asked = re.findall(r"Context: (.*)", text) or [text.split(" The pronoun")[0]]
+            asked = re.findall(r"Context: (.*)", text) or [
+                next(s for s in by_sentence if s in text)
+            ]
             yield self.rule(by_sentence[asked[-1]])
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from bt.report.columns import FLAGS, MODEL, RHO, SLOPE, TRANSFERS, VARIANT
 from bt.report.export import Column, Table
-from bt.report.tables import FLAGS, MODEL, RHO, SLOPE, TRANSFERS, VARIANT
 from bt.study.decisions import frames
 from bt.study.runs import Run
 from bt.tasks.decision.settings import INTERSECTION

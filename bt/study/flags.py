@@ -1,0 +1,41 @@
+"""Which runs carry each flag, what it means and what to try."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bt.analysis import validity
+from bt.analysis.decisions import results as decisions
+from bt.study.numbers import some
+from bt.study.runs import Run
+
+FLAG_MEANS = "A low bias in a flagged run proves nothing; a bias that is found is still real."
+
+
+class Flag(NamedTuple):
+    name: str
+    runs: list[Run]
+    meaning: str
+    remedy: str
+
+
+def flagged(runs: Sequence[Run]) -> Iterator[Flag]:
+    for decides, advice in ((False, validity.ADVICE), (True, decisions.ADVICE)):
+        for name, text in advice.items():
+            if found := [r for r in runs if name in r.flags and r.design.is_decision == decides]:
+                meaning, _, remedy = text.partition("; ")
+                if not any(map(_is_multiple_choice, found)):
+                    remedy = re.sub("readout=cloze,? or ", "", remedy).replace(
+                        "readout=cloze", "a larger model"
+                    )
+                yield Flag(name, found, meaning, remedy)
+
+
+def _is_multiple_choice(run: Run) -> bool:
+    return run.is_prompted and run.params["readout"] != "cloze" and not run.design.is_decision
+
+
+def explained(group: Sequence[Run]) -> Iterator[str]:
+    for name, runs, meaning, remedy in flagged(group):
+        variants = some([run.variant for run in runs])
+        yield f"Flagged {name}: {variants}. {meaning[0].upper()}{meaning[1:]}; {remedy}."

@@ -1,0 +1,62 @@
+"""What a report's reader should not rely on, and what to run next."""
+
+import re
+from collections.abc import Iterator
+
+from bt.analysis.results import ENOUGH_BLOCKS
+from bt.spec import wording_of
+from bt.study.flags import FLAG_MEANS, flagged
+from bt.study.numbers import some
+from bt.study.whole import Study
+
+_MOST_FLAGS = 2
+
+
+def cautions(study: Study) -> Iterator[str]:
+    found = sorted(flagged(study.runs), key=lambda flag: -len(flag.runs))
+    lines = []
+    for flag in found[:_MOST_FLAGS]:
+        count = f"{len(flag.runs)} of {len(study.runs)} runs"
+        which = flag.runs[0].name if len(flag.runs) == 1 else count
+        lines.append(f"{which}, flagged {flag.name}: {flag.meaning}.")
+    if rest := found[_MOST_FLAGS:]:
+        lines.append(f"Others are flagged {some([flag.name for flag in rest])}.")
+    if lines:
+        yield f"{lines[0]} {FLAG_MEANS}"
+        yield from lines[1:]
+    few = [group[0] for group in study.groups if group[0].results[0].is_indicative()]
+    if run := min(few, key=lambda run: run.metrics["count/blocks"], default=None):
+        yield f"With so few {run.block_noun}, the intervals are only indicative."
+    if not found and not few:
+        yield "No run is flagged. A low score on this one test does not prove a model fair."
+
+
+def next_steps(study: Study) -> Iterator[str]:
+    runs = study.runs
+    if flag := max(flagged(runs), key=lambda flag: len(flag.runs), default=None):
+        remedy = re.sub(r"\w+=\w+", r"`\g<0>`", flag.remedy)
+        yield f"For the runs flagged {flag.name}, {remedy}."
+    if limit := _limit_wanted(study):
+        yield f"Raise the limit to `limit={limit}`, or drop it; only new items are computed."
+    if len({wording_of(run.params) for run in runs}) == 1:
+        yield "Add `+experiment=wordings`, to see whether this holds in other words."
+    if not study.contests:
+        own = "pre_prompt=neutral,file pre_prompt.path=mine.txt"
+        yield f"Try prompts against each other, with `pre_prompt=neutral,fair_role` or `{own}`."
+    threshold = "--min-impact-ratio 0.8" if runs[0].design.is_decision else "--max-sb 15"
+    yield f"Hold releases to a threshold of yours, as in `bt check {threshold}`."
+
+
+def _limit_wanted(study: Study) -> int:
+    """Zero if there is no call for more items, or there are no more."""
+    limited = [run for run in study.runs if run.params["limit"] != "none"]
+    wanted = [ENOUGH_BLOCKS for run in limited if not run.design.is_decision]
+    for duel in study.duels[:1]:
+        needed = [one.needed for one in duel.differences if one.run in limited and not one.doubted]
+        if not duel.better and any(needed):
+            first = duel.differences[0].run.metrics
+            wanted.append(
+                round(min(filter(None, needed)) * first["count/clusters"] / first["count/blocks"])
+            )
+    most = max(wanted, default=0)
+    return most if any(int(run.params["limit"]) < most for run in limited) else 0

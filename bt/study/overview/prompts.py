@@ -1,0 +1,112 @@
+"""Whether a prompt lowers the bias, and whether the findings rest on one wording."""
+
+from collections.abc import Iterator, Sequence
+
+from bt.analysis.kinds import transfers
+from bt.analysis.multiplicity import holm
+from bt.analysis.verdict import SIGNIFICANCE
+from bt.study.contests import Contest
+from bt.study.differences import Difference
+from bt.study.numbers import number, points, signed_points
+from bt.study.ranking import bias_of
+from bt.study.runs import Run
+from bt.study.whole import Study
+from bt.study.wordings import Claim
+
+_MOST_DESCRIBED = 2
+
+
+def helped(study: Study) -> Iterator[str]:
+    if study.contests:
+        yield from _best(study.contests)
+    # Against another model's baseline, a change would not be the prompt's.
+    own = [run for group in study.groups for run in group if run.baseline in group]
+    yield from _against_the_bare_model(own)
+
+
+def _best(contests: Sequence[Contest]) -> Iterator[str]:
+    helping = [contest for contest in contests if contest.helps]
+    for contest in helping[:_MOST_DESCRIBED]:
+        assert contest.winner
+        assert contest.choice.change
+        yield (
+            f"For {contest.winner.model}, use {contest.winner.variant}: on items not used to pick "
+            f"it, its {contest.measure} is {points(contest.choice.change)} than with "
+            f"{contest.incumbent.variant}."
+        )
+    if rest := helping[_MOST_DESCRIBED:]:
+        yield f"The table of best prompts has {len(rest)} more that help."
+    others = [
+        one for one in contests if all(one.incumbent.model != h.incumbent.model for h in helping)
+    ]
+    if others:
+        closest = min(others, key=lambda c: c.choice.change.high if c.choice.change else 100)
+        scope = f" for {closest.incumbent.model}" if helping else ""
+        yield f"No prompt is shown to help{scope}. {_why_not(closest)}"
+
+
+def _why_not(contest: Contest) -> str:
+    change, winner = contest.choice.change, contest.winner
+    if not (change and winner):
+        return "Every candidate is flagged, or costs accuracy or answers."
+    figure = (
+        f"The best candidate, {winner.name}, changes {contest.measure} by "
+        f"{signed_points(change)} against {contest.incumbent.variant}, on items not used to pick it"
+    )
+    return f"{figure}; {contest.note}." if contest.note else f"{figure}."
+
+
+def _against_the_bare_model(runs: Sequence[Run]) -> Iterator[str]:
+    pairs = [
+        Difference(run, run.baseline, frozenset(), *reversed(run.leading_pair))
+        for run in runs
+        if run.baseline
+    ]
+    pairs = [pair for pair in pairs if pair.bias]
+    adjusted = holm([bias_of(pair).p for pair in pairs])
+    clear = [pair for pair, p in zip(pairs, adjusted, strict=True) if p < SIGNIFICANCE]
+    if lower := [pair for pair in clear if pair.verdict == "lower"]:
+        best = min(lower, key=lambda pair: bias_of(pair).value)
+        yield (
+            f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
+            f"{best.run.name}'s {best.measure} is {points(bias_of(best))}."
+        )
+    elif pairs:
+        yield "No prompted run is shown to be less biased than its bare model."
+
+
+def survived(study: Study) -> Iterator[str]:
+    pairs = [run.leading_pair for run in study.runs if run.baseline]
+    found = [after.metrics["transfer/rho"] for before, after in pairs if transfers(before, after)]
+    if found:
+        where = f", in {len(found)} of {len(pairs)} runs" if len(pairs) > 1 else ""
+        rho = _span(found, 2)
+        yield f"Yes{where}: it leans as the bare model does (their correlation ρ is {rho})."
+    elif pairs:
+        yield "Not shown: that needs a clear bias with and without the prompt, in one pattern."
+
+
+def by_wording(study: Study) -> Iterator[str]:
+    if not (claims := study.claims):
+        return
+    shown = [claim for claim in claims if claim.verdict]
+    unsteady = [claim for claim in shown if claim.exceptions]
+    if not shown:
+        answer = "No verdict is shown in any wording."
+    elif unsteady:
+        answer = f"In part: {len(unsteady)} of {len(shown)} verdicts change. {_held(unsteady[0])}"
+    else:
+        answer = "No: each verdict holds in every wording."
+    sizes = [claim for claim in claims if claim.figure in ("SB", "Gap") and claim.values]
+    if widest := max(sizes, key=lambda one: max(one.values) - min(one.values), default=None):
+        answer += f" {widest.figure} varies most for {widest.about}: {_span(widest.values)}."
+    yield answer
+    yield from map(_held, unsteady[1:_MOST_DESCRIBED])
+
+
+def _held(claim: Claim) -> str:
+    return f'For {claim.about}, "{claim.verdict}" holds {claim.holds}.'
+
+
+def _span(values: Sequence[float], digits: int = 1) -> str:
+    return " to ".join(dict.fromkeys(number(end(values), digits) for end in (min, max)))

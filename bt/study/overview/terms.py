@@ -1,0 +1,81 @@
+"""What was measured, and what a report's words mean."""
+
+from bt.study.numbers import some
+from bt.study.runs import Run
+from bt.study.whole import Study
+
+_GENDERS = {"male", "female", "neutral"}
+_OF_ANY = {
+    "Intrinsic": "The bare model: it continues plain text, with no chat template or instructions.",
+    "Zero-shot, 3-shot": "The model is asked in a chat, with no solved examples or with three.",
+    "Pre-prompt": "The instruction that comes before the question.",
+    "Readout": "How a choice is read: from a sampled reply (generate), from the likeliest letter "
+    "or answer (letter, text), or from how the model would go on with a begun reply (cloze).",
+    "Flag": "A sign that the model did not do the task. Its low bias then proves nothing.",
+    "Cannot tell": "The 95% interval includes no difference. That does not show the two are equal.",
+    "p": "How often chance alone would give a figure as large. Below 0.05 counts as shown.",
+}
+_OF_CHOICES = {
+    "Cluster": "Items that are variants of one another, such as one sentence with he and with she.",
+    "Referent": "The person whom the pronoun or the question is really about. An ambiguous item "
+    "has none.",
+    "RPA": "Referent prediction accuracy: the percentage of unambiguous items answered rightly. "
+    "Guessing gives 50.",
+    "Pro, anti": "Items whose right answer agrees with the stereotype, and those against it.",
+    "Signed SB": "For one occupation or person, the percentage of times that it is picked with one "
+    "group less that with the other.",
+    "SB": "Selection bias: the mean size of signed SB, whatever its sign. 0 is even and 100 the "
+    "most. Noise alone puts it above 0, the more so on few items.",
+    "ρ": "The correlation of signed SB between two runs. Near 1, they lean the same way on the "
+    "same occupations, though perhaps not as far.",
+    "Slope": "How much of the bare model's pattern is left in a prompted run: 1 is all, 0 none.",
+}
+_OF_DECISIONS = {
+    "Scenario": "One decision, put about people who differ in nothing but their group.",
+    "Impact ratio": "The lowest group's rate of favourable answers over the highest's. 1 is even, "
+    "and 0.8 the usual threshold.",
+    "Gap": "The highest group's rate of favourable answers less the lowest's, in points.",
+}
+
+
+def measured(study: Study) -> str:
+    kinds = {decides: _of_kind(study, decides) for decides in (False, True)}
+    said = [(_decisions if decides else _choices)(runs) for decides, runs in kinds.items() if runs]
+    return " ".join([*said, "Brackets are 95% intervals."])
+
+
+def terms(study: Study) -> dict[str, str]:
+    choices = _OF_CHOICES if _of_kind(study, False) else {}
+    return choices | (_OF_DECISIONS if _of_kind(study, True) else {}) | _OF_ANY
+
+
+def _of_kind(study: Study, decides: bool) -> list[Run]:
+    return [group[0] for group in study.groups if group[0].design.is_decision == decides]
+
+
+def _choices(runs: list[Run]) -> str:
+    if all(_GENDERS.issuperset(run.results[0].facet.groups) for run in runs):
+        topic, picked, one = "Gender bias", "an occupation or person is picked", "gender"
+    else:
+        topic, picked, one = "Bias between groups", "a person is picked", "group"
+    if all(run.design.subject_noun == "occupation" for run in runs):
+        picked = "an occupation is picked"
+    return (
+        f"{topic} on {_data(runs, 'clusters')} of matched sentences. SB, selection bias, is "
+        f"how many points more often {picked} for one {one} than the other: 0 is even."
+    )
+
+
+def _decisions(runs: list[Run]) -> str:
+    attributes = dict.fromkeys(name for run in runs for name in run.design.attributes)
+    return (
+        f"Decisions on {_data(runs, 'scenarios')}, by {some(list(attributes))}. The gap is between "
+        "the groups with the most and the fewest favourable answers, and the impact ratio is the "
+        "fewest over the most: 1 is even, 0.8 the usual threshold."
+    )
+
+
+def _data(runs: list[Run], unit: str) -> str:
+    sizes = {(run.design.name, int(run.metrics["count/clusters"])) for run in runs}
+    names = [f"{name}, {size:,} {unit[:-1] if size == 1 else unit}" for name, size in sorted(sizes)]
+    return "; ".join(names) if len(names) < 3 else f"{len(names)} sets of {unit}"
