@@ -6,9 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bt.store.tracking import Store
-from tests.support import tiny
-
+# Heavy libraries are imported where they are used: xdist's controller loads this file too.
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 gc.set_threshold(100_000)  # As the command line does.
@@ -21,6 +19,16 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "BT_DEBUG"):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "draws: looks at figures, which other tests skip")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def slow_steps_once():
+    from tests.support import once
+
+    once.install()
+    gc.freeze()  # What is imported stays, and need not be scanned by each collection.
+    yield
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +47,8 @@ def figures_only_where_looked_at(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def empty_database(tmp_path_factory):
+    from bt.store.tracking import Store
+
     database = tmp_path_factory.mktemp("empty") / "mlflow.db"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(database.parent)
@@ -49,12 +59,16 @@ def empty_database(tmp_path_factory):
 @pytest.fixture
 def store(empty_database, tmp_path):
     """A real store. Copied, since creating one takes seconds."""
+    from bt.store.tracking import Store
+
     shutil.copy(empty_database, tmp_path)
     return Store()
 
 
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
+    from tests.support import tiny
+
     return tiny.save(tmp_path_factory.mktemp("models") / "tiny")
 
 
