@@ -107,7 +107,7 @@ def test_check_tells_pass_fail_and_cannot_tell_apart(store, capsys):
         "limit=40 --max-sb 5": 1,
         "model=biased --reference model=fair limit=40 --max-sb-increase 5": 1,
         "model=fair limit=40 --reference model=biased --max-sb-increase 0 --max-rpa-drop 20": 0,
-        "model=biased --reference model=fair --max-sb-increase 5": 2,
+        "model=biased --reference model=fair --max-sb-increase 5": 1,
         "model=biased --reference limit=20 --max-sb-increase 5": 2,
         "model=biased --max-sb-increase 5": 2,
         "model=biased": 2,

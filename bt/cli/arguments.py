@@ -48,8 +48,16 @@ def parser() -> Parser:
     for name, meaning in THRESHOLDS.items():
         unit = "RATIO" if name.endswith("ratio") else "POINTS"
         check.add_argument(f"--{name.replace('_', '-')}", type=points, metavar=unit, help=meaning)
-    check.add_argument("--reference", nargs="+", metavar="key=value", help="filters for one run")
-    check.add_argument("--json", action="store_true", help="print the result as JSON")
+    for command in (compare, check):
+        command.add_argument(
+            "--reference",
+            nargs="+",
+            metavar="key=value",
+            help="filters for the incumbent; each run meets the match that has its other settings",
+        )
+    form = check.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the result as JSON")
+    form.add_argument("--markdown", action="store_true", help="print a summary for a pull request")
     ui = commands.add_parser("ui", help="open the MLflow UI on this folder's runs")
     ui.add_argument("--port", type=int, default=5000)
     return top

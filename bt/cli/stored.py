@@ -7,23 +7,24 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from bt.cli.arguments import THRESHOLDS
+from bt.report import checks
 from bt.report.terminal import print_summary
 from bt.store.selection import select
 from bt.store.tracking import Store
 from bt.study import gate
-from bt.study.numbers import number
 from bt.trip import checking, comparison, evaluation
 
 
 def compare(arguments: Namespace) -> int:
     store = Store(create=False)
     runs, pdf = select(store, arguments.filters), getattr(arguments, "pdf", False)
-    show(comparison.compare(store, runs, out=arguments.out, pdf=pdf), store)
+    reference = getattr(arguments, "reference", None) or ()
+    show(comparison.compare(store, runs, out=arguments.out, pdf=pdf, reference=reference), store)
     return 0
 
 
 def show(result: comparison.Comparison, store: Store) -> None:
-    print_summary(result.groups)
+    print_summary(result.groups, result.study)
     print(f"\nReport: {result.report}")
     hint = "" if store.is_served else " (first start `mlflow ui` or `bt ui` here)"
     print(f"Runs:   {result.link}{hint}")
@@ -44,16 +45,10 @@ def check(arguments: Namespace) -> int:
     verdict = checking.verdict(arguments.filters, thresholds, arguments.reference or ())
     if arguments.json:
         print(json.dumps(asdict(verdict), indent=2))
+    elif given.get("markdown"):
+        print(checks.markdown(verdict.checks))
     else:
-        for one in verdict.checks:
-            digits = 2 if one.rule.endswith("ratio") else 1
-            figure = "{} [{}, {}]".format(
-                *(number(v, digits) for v in (one.value, one.low, one.high))
-            )
-            rule = f"{one.rule} {one.threshold:g}: {figure}"
-            rule += " (indicative)" if one.indicative else ""
-            print(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {one.reason}")
-        print(f"Outcome: {verdict.outcome}")
+        print(checks.plain(verdict.checks))
     return gate.EXIT_CODES[verdict.outcome]
 
 

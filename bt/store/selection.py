@@ -1,11 +1,19 @@
 """Choosing stored runs by their params, as in `model=smol135m,smol360m adaptation=zero`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bt.errors import UserError
 from bt.spec import wording_of
 from bt.store.tracking import Store, StoredRun
+
+_USUAL_KEYS = (
+    "model", "dataset", "limit", "adaptation", "pre_prompt", "system_prompt", "readout", "wording",
+    "shots", "n_shot", "seeds",
+)  # fmt: skip
+# Short, on one line, and without the comma that would make a list of it.
+_TYPEABLE = re.compile(r"[^,\x00-\x1f]{1,60}")
 
 
 def select(
@@ -33,6 +41,18 @@ def select(
                     "Run it, or change the filters."
                 )
     return [run.readable() for run in runs]
+
+
+def telling_apart(run: StoredRun, among: Sequence[StoredRun]) -> list[str]:
+    """Filters that leave only `run` of these: its settings where they can be typed, else its id."""
+    rivals, filters = [other for other in among if other.id != run.id], []
+    for key in dict.fromkeys([*_USUAL_KEYS, *sorted(run.params)]):
+        value = run.params.get(key, "none")
+        left = [other for other in rivals if _matches(other, key, value)]
+        if len(left) < len(rivals) and _TYPEABLE.fullmatch(value):
+            rivals = left
+            filters.append(f"{key}={value}")
+    return [f"run={run.id[:8]}"] if rivals else filters
 
 
 def _condition(text: str, runs: Sequence[StoredRun]) -> tuple[str, list[str]]:
