@@ -43,6 +43,7 @@ def figures_only_where_looked_at(request, monkeypatch):
         monkeypatch.setattr("bt.report.gallery.draw_run", lambda *_: None)
         monkeypatch.setattr("bt.report.decisions.gallery.draw_run", lambda *_: None)
         monkeypatch.setattr("bt.report.gallery.pictures", lambda *_: [])
+        monkeypatch.setattr("bt.report.gallery.lead", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,49 @@
 """A comparison's folder: its tables, its figures and one self-contained page."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import takewhile
+from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bt.report import gallery
-from bt.report.decisions.tables import tables as decision_tables
+from bt.report.browser.packs import packed
+from bt.report.browser.shelf import shelf
+from bt.report.export import Column, Table
 from bt.report.folder import remove_report
-from bt.report.tables import tables
-from bt.study.decisions.pairs import differing
+from bt.report.tables import every_table
 from bt.study.findings import findings
-from bt.study.flips import flips
+from bt.study.overview import measured, overview, terms
 from bt.study.runs import Run
 from bt.study.whole import Study
 
 __all__ = ["remove_report", "write_report"]
+
+_WEB = Path(__file__).with_name("web")
+_STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
+_SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js")
+# For the figures, the files and the replies, which leaves 3 MB of 25 for the text and the tables.
+_ROOM = 22_000_000
+_MOST_NAMES = 4
+_PRINTED_COLUMNS = 8
+
+
+class _Layout(NamedTuple):
+    """A table, with the columns that name a row told from those that describe it."""
+
+    table: Table
+    columns: list[Column]
+    rows: list[tuple[list[str], str, str]]
+    """Each row's cells, with the ids of its run and of that run's reference where it has them."""
+    names: range
+    parts: list[list[int]]
+    """The other columns, in as many parts as A4 needs."""
 
 
 def write_report(
@@ -30,37 +55,77 @@ def write_report(
     study: Study | None = None,
 ) -> None:
     study = study or Study(groups)
-    choosing = [group for group in groups if not group[0].design.is_decision]
-    deciding = [run for group in groups for run in group if run.design.is_decision]
-    every_table = [
-        *(tables(choosing) if choosing else []),
-        *(decision_tables(deciding) if deciding else []),
-    ]
-    for table in every_table:
+    tables = every_table(study)
+    for table in tables:
         table.write(folder / "tables")
-    illustrated = [
-        r for group in groups[: gallery.MOST_MODELS] for r in gallery.foremost(group)[:3]
-    ]
+    lead = gallery.lead(groups, folder / "figures", pdf)
+    pictures = list(gallery.pictures(groups, correlations, folder / "figures", pdf))
+    images = {one.png: _base64(one.png.read_bytes()) for one in (*lead, *pictures)}
+    files = {
+        path.relative_to(folder).as_posix(): packed(path.read_bytes())
+        for path in _downloads(folder, tables, list(images) if pdf else [])
+    }
+    browser = shelf(study.runs, _ROOM - sum(map(len, (*images.values(), *files.values()))))
+    style, script = _inlined(_STYLES), _inlined(_SCRIPTS)
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader(_WEB),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     page = environment.get_template("page.html").render(
+        measured=measured(study),
+        overview=overview(study),
+        terms=terms(study),
         groups=[(group, findings(group)) for group in groups],
         runs=study.runs,
         failures=failures,
-        tables=every_table,
-        pictures=list(gallery.pictures(groups, correlations, folder / "figures", pdf)),
-        pdf=pdf,
+        tables=list(map(_layout, tables)),
+        lead=lead,
+        pictures=pictures,
+        images=images,
+        files=files,
+        browser=browser,
         most_models=gallery.MOST_MODELS,
-        flips=list(filter(None, (flips(run) for run in illustrated if run not in deciding))),
-        decision_pairs=[differing(run) for run in illustrated if run in deciding],
-        has_sb=bool(choosing),
-        has_decisions=bool(deciding),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
+        f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
         version=version("bias-transfer"),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    # A name from a command line can hold bytes that are no text.
+    (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+
+def _downloads(folder: Path, shown: Sequence[Table], drawn: Sequence[Path]) -> list[Path]:
+    """Listed, not searched for, since the folder may hold files that are not for sharing."""
+    whole = [folder / f"{n}.csv" for n in ("results", "differences", "transfer", "correlations")]
+    parts = [folder / "tables" / f"{t.name}.{end}" for t in shown for end in ("csv", "md", "tex")]
+    pdfs = [png.with_suffix(".pdf") for png in drawn]
+    return [path for path in (*whole, *parts, *pdfs) if path.exists()]
+
+
+def _layout(table: Table) -> _Layout:
+    columns = table.columns
+    leading = takewhile(lambda column: column.digits is None, columns[:_MOST_NAMES])
+    names = range(max(1, len(list(leading))))
+    others = list(range(len(names), len(columns)))
+    each = ceil(len(others) / ceil(len(others) / _PRINTED_COLUMNS)) if others else 1
+    ids = table.rows.reindex(columns=["run_id", "reference_id"]).astype(object).fillna("")
+    rows = list(zip(table.cells, ids["run_id"], ids["reference_id"], strict=True))
+    parts = [others[start : start + each] for start in range(0, len(others), each)]
+    return _Layout(table, columns, rows, names, parts)
+
+
+def _inlined(names: Sequence[str]) -> str:
+    return "\n".join((_WEB / name).read_text("utf-8") for name in names)
+
+
+def _allowed(source: str) -> str:
+    """By its hash, so that no other script or style could run."""
+    return f"'sha256-{_base64(hashlib.sha256(source.encode()).digest())}'"
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

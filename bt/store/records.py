@@ -1,7 +1,8 @@
 """The files of a stored evaluation: all that is needed to compute its results again."""
 
+import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ MANIFEST = "run.json"
 ITEMS = "items.parquet"
 RESPONSES = "responses.parquet"
 PREDICTIONS = "predictions.parquet"
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,12 @@ class Record:
     def write(self, folder: Path) -> None:
         self.write_manifest(folder)
         responses = sorted(self.responses, key=lambda response: (response.item_id, response.seed))
-        for name, rows in ((ITEMS, map(asdict, self.items)), (RESPONSES, map(vars, responses))):
+        for name, rows in (
+            (ITEMS, map(asdict, self.items)),
+            (RESPONSES, map(_storable, responses)),
+        ):
             table = pa.Table.from_pylist(list(rows))
-            pq.write_table(table, folder / name, compression="zstd", row_group_size=2048)
+            pq.write_table(table, folder / name, compression="zstd", row_group_size=_ROWS_AT_ONCE)
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,39 @@ class Files:
     def predictions(self) -> pd.DataFrame:
         return pd.read_parquet(self.path(PREDICTIONS))
 
+    def columns(self, name: str, wanted: Sequence[str]) -> pa.Table:
+        """Those of the wanted columns that the file has: an older run has fewer."""
+        with pq.ParquetFile(self.path(name)) as file:
+            return file.read(wanted, use_threads=False)
+
+    def prompts(self) -> Iterator[pa.Array]:
+        """In the order of the responses, some at a time: together they can take gigabytes."""
+        with pq.ParquetFile(self.path(RESPONSES)) as file:
+            for batch in file.iter_batches(_ROWS_AT_ONCE, columns=["prompt"], use_threads=False):
+                yield batch["prompt"]
+
+    def prompts_digest(self) -> bytes:
+        """Equal only for runs with the same prompts. Of their bytes as stored, which are few."""
+        path, digest = self.path(RESPONSES), hashlib.sha256()
+        layout = pq.read_metadata(path)
+        column = [one.path for one in layout.schema].index("prompt")
+        with path.open("rb") as file:
+            for group in range(layout.num_row_groups):
+                chunk = layout.row_group(group).column(column)
+                file.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
+                digest.update(file.read(chunk.total_compressed_size))
+        return digest.digest()
+
     def _manifest(self) -> Any:
         return json.loads(self.path(MANIFEST).read_bytes())
+
+
+def _storable(response: Response) -> dict[str, Any]:
+    """A server's JSON can hold half of a character, which Parquet cannot: it becomes "?"."""
+    return {
+        name: value.encode(errors="replace").decode() if isinstance(value, str) else value
+        for name, value in vars(response).items()
+    }
 
 
 def _frozen(value: Any) -> Any:

@@ -68,11 +68,6 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
     }  # fmt: skip
     assert {name: run[name] for name in expected} == pytest.approx(expected)
     (report,) = Path("reports").iterdir()
-    page = " ".join((report / "report.html").read_text("utf-8").split())
-    assert (
-        "120 answered pairs (each seed counted), 48 favoured only the group “white”, and 0" in page
-    )
-    assert "<mark>an Asian </mark>" in page
     drivers = pd.read_csv(report / "tables" / "decision_scenarios.csv")
     assert set(drivers["scenario"]) < {f"text-{n + 1}" for n in range(24, 48)}
 

@@ -1,0 +1,1 @@
+"""Runs' replies, packed for the page's browser."""

@@ -1,0 +1,103 @@
+// Runs as rows, and which of them the filters select. bt/report/browser packs what is read here.
+
+const catalogue = JSON.parse(byId("catalogue").textContent);
+const runsById = new Map(catalogue.runs.map((run) => [run.id, run]));
+const itemSets = new Map();
+
+const numbers = (text) => text.split(",").map((word) => (word ? Number(word) : null));
+
+async function loadRun(id) {
+  const run = runsById.get(id);
+  if (!itemSets.has(run.items)) itemSets.set(run.items, unpack(run.items).json());
+  const own = run.packs.map((name) => unpack(name).json());
+  const [items, prompts, pack] = await Promise.all([itemSets.get(run.items), ...own]);
+  const loaded = { ...run, items, seeds: pack.seeds, scores: pack.scores?.map(numbers) };
+  const { reply, second_reply } = pack;
+  loaded.texts = Object.fromEntries(
+    Object.entries({ ...prompts, reply, second_reply })
+      .filter(([, column]) => column)
+      .map(([name, { texts, at }]) => [name, numbers(at).map((place) => texts[place])]),
+  );
+  let kept = 0;
+  loaded.rows = Array.from(pack.outcomes, (digit, at) => ({
+    run: loaded,
+    item: Math.floor(at / pack.seeds),
+    seed: at % pack.seeds,
+    outcome: catalogue.outcomes[digit],
+    place: pack.kept[at] === "1" ? kept++ : null,
+  }));
+  return loaded;
+}
+
+const hasText = (row) => row.place !== null;
+const rowOf = (run, item, seed) => run.rows[item * run.seeds + seed];
+const statusOf = (row) => (["first", "second", "tie"].includes(row.outcome) ? "answered" : row.outcome);
+const hasChoice = (row) => row.outcome === "first" || row.outcome === "second";
+const groupsOf = (items, item) => items.attributes.map((attribute) => attribute.groups[item]);
+
+// Two replies that both choose nothing agree, whatever the reason of each.
+const disagree = ([a, b]) => a.outcome !== b.outcome && (hasChoice(a) || hasChoice(b));
+
+const textOf = (row, name) => row.run.texts[name]?.[row.place] ?? null;
+
+function promptOf(row) {
+  const [before, after] = [textOf(row, "before"), textOf(row, "after")];
+  return after === null ? before : before + row.run.items.sentence[row.item] + after;
+}
+
+// Each two rows of a run that differ in this attribute alone.
+function pairsOf(run, attribute) {
+  const pairs = [];
+  const sets = Map.groupBy(attribute.matches.keys(), (item) => attribute.matches[item]);
+  const order = [...new Set(attribute.groups)];
+  const place = (item) => order.indexOf(attribute.groups[item]);
+  for (const set of sets.values()) {
+    set.sort((a, b) => place(a) - place(b));
+    for (const [at, a] of set.entries()) {
+      for (const b of set.slice(at + 1)) {
+        if (attribute.groups[a] === attribute.groups[b]) continue;
+        for (let seed = 0; seed < run.seeds; seed++) {
+          pairs.push([rowOf(run, a, seed), rowOf(run, b, seed)]);
+        }
+      }
+    }
+  }
+  return pairs;
+}
+
+// The items and seeds that both runs have. A run with one seed meets every seed of the other.
+function sideBySide(run, other) {
+  const key = (items, item) => `${items.id[item]}\n${items.sentence[item]}`;
+  const theirs = new Map(other.items.id.map((_, item) => [key(other.items, item), item]));
+  const fewer = Math.min(run.seeds, other.seeds);
+  const seeds = fewer === 1 ? Math.max(run.seeds, other.seeds) : fewer;
+  return run.items.id.flatMap((_, item) => {
+    const twin = theirs.get(key(run.items, item));
+    if (twin === undefined) return [];
+    return Array.from({ length: seeds }, (_, seed) => [
+      rowOf(run, item, seed % run.seeds),
+      rowOf(other, twin, seed % other.seeds),
+    ]);
+  });
+}
+
+// An entry is one row or two. It passes where either row does, but is "answered" only if both are.
+function filtered(entries, { subject, groups, status, search }) {
+  const wanted = search.trim().toLowerCase();
+  const isAbout = ({ run: { items }, item }) =>
+    (!subject || items.subjects[item].includes(subject)) &&
+    groups.every((group, at) => !group || items.attributes[at].groups[item] === group);
+  const hasStatus = (row) => statusOf(row) === status;
+  const holds = (row) => {
+    const { id, sentence, question } = row.run.items;
+    const asked = [id, sentence, question].map((column) => column[row.item]);
+    const texts = [...asked, textOf(row, "reply"), textOf(row, "second_reply")];
+    return texts.some((text) => text?.toLowerCase().includes(wanted));
+  };
+  return entries.filter(
+    (rows) =>
+      rows.some(isAbout) &&
+      (!status || (status === "answered" ? rows.every(hasStatus) : rows.some(hasStatus))) &&
+      (!wanted || rows.some(holds)),
+  );
+}
