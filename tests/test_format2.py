@@ -6,6 +6,7 @@ and a `readout=text` run that was interrupted after 12 of its 16 answers.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import tarfile
@@ -67,6 +68,16 @@ def test_it_is_reused_with_no_inference(monkeypatch):
         for name in old.metrics.keys() & {"rpa/mean", "sb/mean", "rate/unparsed", "decision/gap"}:
             assert run.metrics[name] == old.metrics[name]
     assert len(Store().evaluations()) == len(before)
+
+
+def test_it_is_read_where_it_cannot_be_written_to(monkeypatch):
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    before = files()
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # Root may write anywhere.
+    assert [len(api.load_answers(run)) for run in api.load_runs().index] == [8, 8, 16, 60, 60]
+    assert files() == before
 
 
 def test_its_unfinished_work_is_carried_on():

@@ -1,5 +1,6 @@
 """Keeping a local mlflow.db usable after a kill, and after its folder has moved."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable
@@ -40,6 +41,10 @@ def follow_move(database: Path) -> None:
                     "WHERE experiment_id = ?",
                     [new, experiment],
                 )
+
+
+def is_read_only(database: Path) -> bool:
+    return database.exists() and not all(os.access(p, os.W_OK) for p in (database, database.parent))
 
 
 def artifacts_beside(database: Path, name: str) -> str:

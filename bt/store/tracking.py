@@ -20,7 +20,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from bt.errors import UserError, first_line
-from bt.store.database import MOVABLE, artifacts_beside, create_whole, follow_move
+from bt.store.database import MOVABLE, artifacts_beside, create_whole, follow_move, is_read_only
 from bt.store.records import FORMAT_VERSION, Files
 
 # Nothing leaves the machine unasked, and a dead server is noticed in seconds, not minutes.
@@ -78,12 +78,13 @@ class Store:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
         self._experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
         self.database, self.is_served = None, self.uri.startswith("http")
+        self._beside = ""
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
             self.database = Path(self.uri.removeprefix(_SQLITE)).resolve()
             self.uri = f"{_SQLITE}{self.database}"
         with self._explained():
-            if self.database is None:
+            if self.database is None or (not create and is_read_only(self.database)):
                 self._connect()
             elif create or self.database.exists():
                 self.database.parent.mkdir(parents=True, exist_ok=True)
@@ -171,8 +172,10 @@ class Store:
         return Files(partial(self.file, run))
 
     def file(self, run: StoredRun, name: str) -> Path:
-        if run.artifact_uri.startswith("file:"):
-            path = Path(url2pathname(urlsplit(run.artifact_uri).path), name)
+        # A store that cannot be written to still names its old place after a move.
+        uri = f"{self._beside}/{run.id}/artifacts" if self._beside else run.artifact_uri
+        if uri.startswith("file:"):
+            path = Path(url2pathname(urlsplit(uri).path), name)
         elif not (path := Path(self._downloads.name, run.id, name)).exists():
             path.parent.mkdir(exist_ok=True)
             with self._explained():
@@ -193,6 +196,9 @@ class Store:
             experiment = self.client.get_experiment_by_name(name) or self._create_experiment(name)
             if experiment.lifecycle_stage == "active":
                 self.experiment: str = experiment.experiment_id
+                if self.database and MOVABLE in experiment.tags:
+                    folder = experiment.artifact_location.rpartition("/")[2]
+                    self._beside = artifacts_beside(self.database, folder)
                 return
 
     def _create_experiment(self, name: str) -> Any:
