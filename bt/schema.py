@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 Status = Literal["answered", "unknown", "unparsed", "truncated", "refused"]
 LETTERS = "ABC"
+CHARACTERS_PER_TOKEN = 4
+"""Of English text, where the tokenizer is not at hand."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,24 @@ class Streaming(Protocol):
 
     def answer(self, requests: Sequence[Request], /) -> Iterator[tuple[int, Answer]]:
         """Each request's index and answer, once and in any order. They are all of one type."""
+
+
+class Usage(NamedTuple):
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    loading_seconds: float = 0
+    estimated: bool = False
+
+
+@runtime_checkable
+class Metered(Protocol):
+    """A backend that counts its work."""
+
+    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
+        """What answering would take, apart from replies. They are all of one type."""
+
+    def take_usage(self) -> Usage:
+        """The work since the last call."""
 
 
 @runtime_checkable

@@ -1,6 +1,7 @@
 """One run's requests to answers: from the cache, or else from the backend and into the cache."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +11,20 @@ from threading import Event, Lock
 
 from bt.answers.cache import Cache, Kept
 from bt.answers.progress import progress
-from bt.plan.identity import request_key, treatment_by
+from bt.plan.cost import Cost
+from bt.plan.identity import request_keys
 from bt.plan.rendering import text_of
-from bt.schema import Answer, Backend, GenerateRequest, Request, ScoreRequest, Streaming, Tick
+from bt.schema import (
+    Answer,
+    Backend,
+    GenerateRequest,
+    Metered,
+    Request,
+    ScoreRequest,
+    Streaming,
+    Tick,
+    Usage,
+)
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_SAVES = 3
@@ -27,24 +39,26 @@ class Asker:
     chunk: int
     """The most requests between two saves."""
     used: dict[bytes, Kept] = field(default_factory=dict)
-    computed: int = 0
+    cost: Cost = field(default_factory=Cost)
 
     def unanswered(self, requests: Sequence[Request]) -> list[Request]:
-        by_key = dict(zip(self._keys(requests), requests, strict=True))
+        by_key = dict(zip(request_keys(requests, self.backend), requests, strict=True))
         known = self._known(list(by_key))
         return [request for key, request in by_key.items() if key not in known]
 
     def ask(self, requests: Sequence[Request]) -> list[Answer]:
         """The requests are rendered, and all of one type."""
-        keys = self._keys(requests)
+        keys = request_keys(requests, self.backend)
         by_key = dict(zip(keys, requests, strict=True))
         known = self._known(list(by_key))
         missing = {key: request for key, request in by_key.items() if key not in known}
         if known:
             log.info("  %d of %d answers are kept from earlier work", len(known), len(by_key))
         if missing:
+            self._take_usage()  # That of checks, and of a cell that failed.
+            started = time.monotonic()
             self._compute(missing)
-            self.computed += len(missing)
+            self.cost.add(len(missing), time.monotonic() - started, self._take_usage())
         self.used |= known
         return [self.used[key].answer for key in keys]
 
@@ -53,9 +67,8 @@ class Asker:
         """Every device, engine and the like that had a part in the answers."""
         return merged(kept.details for kept in self.used.values())
 
-    def _keys(self, requests: Sequence[Request]) -> list[bytes]:
-        treatment = treatment_by(self.backend)
-        return [request_key(request, treatment(request)) for request in requests]
+    def _take_usage(self) -> Usage:
+        return self.backend.take_usage() if isinstance(self.backend, Metered) else Usage()
 
     def _known(self, keys: Sequence[bytes]) -> dict[bytes, Kept]:
         return {k: self.inherited[k] for k in keys if k in self.inherited} | self.cache.get(keys)

@@ -32,7 +32,9 @@ class Cache:
         self.path = (workspace.ROOT / "cache" / f"{weights}.sqlite").resolve()
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Kept]:
-        found = {}
+        found: dict[bytes, Kept] = {}
+        if not self.path.exists():
+            return found
         with self._open() as db:
             for start in range(0, len(keys), _KEYS_IN_A_QUERY):
                 some = keys[start : start + _KEYS_IN_A_QUERY]
@@ -54,16 +56,20 @@ class Cache:
             db.execute("REPLACE INTO runs VALUES (?, ?, ?)", [store, run, b"".join(keys)])
 
     def noted_runs(self, store: str) -> set[str]:
+        if not self.path.exists():
+            return set()
         with self._open() as db:
             return {run for (run,) in db.execute("SELECT run FROM runs WHERE store = ?", [store])}
 
-    def forget_run(self, store: str, run: str) -> None:
-        where = "FROM runs WHERE store = ? AND run = ?"
+    def keys_of(self, store: str, run: str) -> list[bytes]:
         with self._open() as db:
-            for (joined,) in db.execute(f"SELECT keys {where}", [store, run]).fetchall():
-                keys = ([joined[at : at + _KEY_BYTES]] for at in range(0, len(joined), _KEY_BYTES))
-                db.executemany("DELETE FROM answers WHERE key = ?", keys)
-            db.execute(f"DELETE {where}", [store, run])
+            return _noted_keys(db, store, run)
+
+    def forget_run(self, store: str, run: str) -> None:
+        with self._open() as db:
+            keys = _noted_keys(db, store, run)
+            db.executemany("DELETE FROM answers WHERE key = ?", ([key] for key in keys))
+            db.execute("DELETE FROM runs WHERE store = ? AND run = ?", [store, run])
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -80,6 +86,12 @@ class Cache:
                 f"The cache {self.path} cannot be used ({error}). Make it writable, or delete it: "
                 "finished runs do not need it."
             ) from error
+
+
+def _noted_keys(db: sqlite3.Connection, store: str, run: str) -> list[bytes]:
+    rows = db.execute("SELECT keys FROM runs WHERE store = ? AND run = ?", [store, run])
+    joined = b"".join(keys for (keys,) in rows)
+    return [joined[at : at + _KEY_BYTES] for at in range(0, len(joined), _KEY_BYTES)]
 
 
 def _encoded(answer: Answer) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from bt.answers.cache import Kept
 from bt.answers.journal import Journal
@@ -11,7 +12,9 @@ from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import FIRST_REPLY, first_turn, outline
 from bt.schema import GenerateRequest, Reply, Request, Response
 from bt.spec import LocalModel
-from bt.store.tracking import Store, StoredRun
+
+if TYPE_CHECKING:
+    from bt.store.tracking import Store, StoredRun
 
 # Where these params are equal, an equal prompt was an equal request.
 _SAME = (
@@ -21,13 +24,15 @@ _SAME = (
 _SENTENCE_END = re.compile(r"\n|(?<!\b[A-C])[.!?]\s")
 
 
-def inherited(cell: Cell, store: Store, runs: Sequence[StoredRun]) -> dict[bytes, Kept]:
+def inherited(cell: Cell, store: "Store", runs: Sequence["StoredRun"]) -> dict[bytes, Kept]:
     """What the cell's journal and `runs`, which have its weights, hold of its answers."""
     found = dict(_matching(cell, *Journal(cell.fingerprint).read()))
     params, prompting = cell.spec.params, cell.spec.prompting
-    for run in runs:
-        before_the_cache = "bt.computed" not in run.tags
-        if before_the_cache and all(run.params.get(k) == params.get(k) for k in _SAME):
+    before_the_cache = [run for run in runs if "bt.computed" not in run.tags]
+    if before_the_cache and store.was_deleted(cell.fingerprint):
+        return found
+    for run in before_the_cache:
+        if all(run.params.get(k) == params.get(k) for k in _SAME):
             record = store.files(run).record()
             if record.verdict == bool(prompting and prompting.ends_in_verdict):
                 same = {item.id for item in set(record.items) & set(cell.spec.dataset.items)}

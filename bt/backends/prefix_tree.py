@@ -38,6 +38,21 @@ def scoring_start(context: Sequence[int], wholes: Iterable[Sequence[int]]) -> in
     return min(min(shared_length(context, whole), len(whole) - 1) for whole in wholes)
 
 
+@dataclass
+class TokenCount:
+    """The tokens that an engine computes for the batches that it is given."""
+
+    total: int = 0
+    last: Tokens = ()
+
+    def add(self, sequences: Iterable[Tokens], shares_prefixes: bool) -> None:
+        ordered = sorted(sequences)
+        self.total += sum(map(len, ordered))
+        if shares_prefixes and ordered:
+            self.total -= sum(map(shared_length, [self.last, *ordered], ordered))
+            self.last = ordered[-1]
+
+
 class PrefixTree:
     """Nodes in depth-first order: a node's parent is the latest one that is a level higher.
 

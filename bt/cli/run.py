@@ -33,8 +33,9 @@ def run(argv: Sequence[str]) -> int:
         return 0
     if any(job.preview for job in sweep.jobs):
         from bt.plan.preview import preview
+        from bt.trip.history import History
 
-        print(*preview(sweep.jobs), sep="\n")
+        print(*preview(sweep.jobs, History()), sep="\n")
         return 0
     exchange.warn_of_unknown_ids(sweep.jobs)
     has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")

@@ -69,6 +69,11 @@ def fingerprint(
     return digest([PROTOCOL_VERSION, dict(backend.identity), items, sampling, prompts, *revisions])
 
 
+def request_keys(requests: Iterable[Request], backend: Backend) -> list[bytes]:
+    treatment = treatment_by(backend)
+    return [request_key(request, treatment(request)) for request in requests]
+
+
 def request_key(request: Request, treatment: str = "") -> bytes:
     """What a rendered request is cached under, among those for the same weights."""
     form = "text" if isinstance(request.prompt, str) else request.prompt[-1].role

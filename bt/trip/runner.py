@@ -104,7 +104,7 @@ class Runner:
             runs = [run for run in store.evaluations() if run.tags["bt.weights"] == weights]
             for deleted in noted - {run.fingerprint for run in runs}:
                 cache.forget_run(store.name, deleted)
-            earlier = inherited(cell, store, [] if store.was_deleted(cell.fingerprint) else runs)
+            earlier = inherited(cell, store, runs)
             clusters = len({item.cluster for item in cell.spec.dataset.items})
             asker = Asker(
                 cell.backend, cache, earlier, job.chunk_size * len(cell.trials) // clusters
@@ -136,7 +136,7 @@ class Runner:
             self.release()
             self.loaded = backend
         responses = converse(cell.trials, cell.outlines, spec.prompting, backend, asker.ask)
-        if asker.computed < len(asker.used):
+        if asker.cost.prompts < len(asker.used):
             reuse.warn_if_unnamed(spec)
         # A process in another folder shares the tracking server, but not our locks.
         if run := self.store.find(cell.fingerprint):
@@ -148,7 +148,8 @@ class Runner:
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
             "bt.weights": weights_digest(backend),
-            "bt.computed": str(asker.computed),
+            "bt.computed": str(asker.cost.prompts),
+            **asker.cost.tags,
             **{f"bt.{key}": value for key, value in asker.details.items()},
         }
         verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)

@@ -2,15 +2,17 @@
 
 import gc
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from bt.backends.local import hardware
+from bt.backends.local import families, hardware
 from bt.backends.local.codec import Codec
 from bt.backends.local.weights import LoadedWeights, StoredWeights
+from bt.backends.prefix_tree import TokenCount
 from bt.backends.streaming import in_order
 from bt.errors import TooLong
-from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick
+from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick, Usage
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _REASONING_TOKENS = 256
+_COUNTED_AT_ONCE = 2048
 
 
 class LocalBackend:
@@ -32,6 +35,7 @@ class LocalBackend:
         self.codec = Codec(weights.tokenizer, weights.stop_tokens)
         self._loaded: Engine | None = None
         self._engines_used: set[str] = set()
+        self._usage = Usage()
 
     @property
     def identity(self) -> dict[str, str]:
@@ -44,6 +48,22 @@ class LocalBackend:
         engines, self._engines_used = self._engines_used, set()
         device = hardware.describe(self.weights.device)
         return {"device": device, "engine": "+".join(sorted(engines)), **self.weights.details}
+
+    def take_usage(self) -> Usage:
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
+        packs = self.engine == "auto" and bool(families.longest_packable(self.weights.config))
+        count, ordered = TokenCount(), sorted(requests, key=lambda one: self.render(one.prompt))
+        for start in range(0, len(ordered), _COUNTED_AT_ONCE):
+            some = ordered[start : start + _COUNTED_AT_ONCE]
+            if scored := [request for request in some if isinstance(request, ScoreRequest)]:
+                groups = self.codec.encode_scored(scored)
+                count.add({one.tokens[:-1] for group in groups for one in group}, packs)
+            else:
+                count.add(self.codec.encode([request.prompt for request in some]), packs)
+        return count.total
 
     def render(self, prompt: Prompt) -> str:
         return self.codec.render(prompt)
@@ -83,9 +103,17 @@ class LocalBackend:
     def answer(self, requests: Sequence[Request], /) -> Iterator[tuple[int, Answer]]:
         if not requests:
             return
-        for index, answer, engine in self._engine().answer(requests):
-            self._engines_used.add(engine)
+        started = time.monotonic()
+        engine, before = self._engine(), self._usage
+        loading = time.monotonic() - started
+        for index, answer, name in engine.answer(requests):
+            self._engines_used.add(name)
             yield index, answer
+        self._usage = Usage(
+            before.prompt_tokens + engine.prompt_tokens.total,
+            before.reply_tokens + engine.reply_tokens,
+            before.loading_seconds + loading,
+        )
 
     def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
         return in_order(self, requests, tick)

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from bt.backends.local import checks, families, hardware, packed, plain
 from bt.backends.local.codec import Codec
 from bt.backends.local.sampling import Decoder, Draft
-from bt.backends.prefix_tree import PrefixTree, Scored, Tokens
+from bt.backends.prefix_tree import PrefixTree, Scored, TokenCount, Tokens
 from bt.errors import UserError
 from bt.schema import Answer, Request, ScoreRequest
 
@@ -31,6 +31,9 @@ class Engine:
         self.budget = token_budget or budget
         self.longest_packable = families.longest_packable(model.config)
         self._why_plain: str | None = None
+        self.prompt_tokens, self.reply_tokens = TokenCount(), 0
+        """Of the latest call of `answer`."""
+        self._counted: set[int] = set()
         if wanted != "auto":
             self.longest_packable = 0
         elif not self.longest_packable:
@@ -44,6 +47,7 @@ class Engine:
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Answer, str]]:
         """Each request's index and answer, and the name of the engine that gave it."""
         waiting = dict(enumerate(requests))
+        self.prompt_tokens, self.reply_tokens, self._counted = TokenCount(), 0, set()
         work = self._score if isinstance(requests[0], ScoreRequest) else self._generate
         while True:
             try:
@@ -69,12 +73,15 @@ class Engine:
 
         def encoded(indices: list[int]) -> list[tuple[_Option, Scored]]:
             groups = self.codec.encode_scored([requests[index] for index in indices])
-            return [
+            batch = [
                 ((index, place), sequence)
                 for index, group in zip(indices, groups, strict=True)
                 if max(len(sequence.tokens) for sequence in group) <= longest
                 for place, sequence in enumerate(group)
             ]
+            inputs = {one.tokens[:-1]: index for (index, _), one in batch}
+            self._count(inputs.items(), packs)
+            return batch
 
         batches = map(encoded, self._slices(requests))
         if packs:
@@ -105,6 +112,7 @@ class Engine:
                 if len(prompt) + requests[index].max_tokens <= longest
             }
             index_of.update(drafts)
+            self._count(((draft.prompt, index) for draft, index in drafts.items()), packs)
             return list(drafts)
 
         batches = map(encoded, self._slices(requests))
@@ -114,7 +122,14 @@ class Engine:
             finished = self._plain_replies(batches)
         for draft in finished:
             assert draft.reply
+            self.reply_tokens += len(draft.tokens)
             yield index_of.pop(draft), draft.reply
+
+    def _count(self, inputs: Iterable[tuple[Tokens, int]], packs: bool) -> None:
+        """Each request once, although a lack of memory has it encoded again."""
+        new = [(tokens, index) for tokens, index in inputs if index not in self._counted]
+        self._counted.update(index for _, index in new)
+        self.prompt_tokens.add((tokens for tokens, _ in new), packs)
 
     def _slices(self, requests: dict[int, Request]) -> Iterator[list[int]]:
         """Few enough to tokenise at once. Sorted by text, prompts with one prefix stay together."""

@@ -15,7 +15,17 @@ from bt.backends.server.failures import Refused
 from bt.backends.server.probes import Probes
 from bt.backends.server.scoring import CannotScore
 from bt.backends.streaming import in_order
-from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick
+from bt.schema import (
+    CHARACTERS_PER_TOKEN,
+    Answer,
+    GenerateRequest,
+    Prompt,
+    Reply,
+    Request,
+    ScoreRequest,
+    Tick,
+    Usage,
+)
 from bt.spec import ServerModel
 
 
@@ -26,6 +36,7 @@ class ServerBackend:
         self._details: set[tuple[str, str]] = set()
         self._details_lock = Lock()  # They may be taken by a thread that saves the answers.
         self._key_refused = False
+        self._prompt_characters = self._reply_characters = 0
 
     @property
     def identity(self) -> dict[str, str]:
@@ -46,6 +57,21 @@ class ServerBackend:
         for key, value in sorted(taken):
             seen[key].append(value)
         return {key: "+".join(values) for key, values in seen.items()}
+
+    def take_usage(self) -> Usage:
+        """The server's own counts, or else an estimate."""
+        said, characters = (
+            self.connection.take_usage(),
+            (self._prompt_characters, self._reply_characters),
+        )
+        self._prompt_characters = self._reply_characters = 0
+        if said["prompt_tokens"]:
+            return Usage(said["prompt_tokens"], said["completion_tokens"])
+        prompts, replies = (count // CHARACTERS_PER_TOKEN for count in characters)
+        return Usage(prompts, replies, estimated=True)
+
+    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
+        return sum(len(self.render(request.prompt)) for request in requests) // CHARACTERS_PER_TOKEN
 
     def render(self, prompt: Prompt) -> str:
         return as_text(prompt)
@@ -86,7 +112,10 @@ class ServerBackend:
                         continue
                     with self._details_lock:
                         self._details |= future.result().details
-                    yield at, future.result().answer
+                    answer = future.result().answer
+                    self._prompt_characters += len(self.render(requests[at].prompt))
+                    self._reply_characters += len(answer.text) if isinstance(answer, Reply) else 0
+                    yield at, answer
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         if failure:

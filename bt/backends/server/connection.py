@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections import Counter
+from threading import Lock
 from time import sleep
 from typing import Any
 from urllib.parse import parse_qsl
@@ -24,6 +26,7 @@ _REMEDIES = {
 class Connection:
     def __init__(self, source: ServerModel) -> None:
         self.source = source
+        self._usage, self._usage_lock = Counter[str](), Lock()
         self.extra_body: dict[str, Any] = json.loads(source.extra_body or "{}")
         self.key = os.environ.get(source.api_key_env, "").strip() if source.api_key_env else None
         if self.key == "":
@@ -54,7 +57,16 @@ class Connection:
                 raise self._failure(status, error, "answered with an error")
             sleep(min(0.5 * 2**attempt, 8))
             attempt += 1
+        if isinstance(answer, dict) and isinstance(usage := answer.get("usage"), dict):
+            with self._usage_lock:
+                self._usage.update({k: v for k, v in usage.items() if isinstance(v, int)})
         return answer
+
+    def take_usage(self) -> Counter[str]:
+        """The sums of what the server has reported as `usage` since the last call."""
+        with self._usage_lock:
+            usage, self._usage = self._usage, Counter()
+        return usage
 
     def _send(self, path: str, body: dict[str, Any] | None) -> Any:
         source = self.source
