@@ -27,7 +27,9 @@ DECISION_TEMPLATES = Templates(
 )
 # What conf/dataset gives each data set. Stored runs are told from custom ones by these.
 _PAPER_TEMPLATES = {
-    **dict.fromkeys(("winobias", "starter"), Templates(QUESTION_TEMPLATE, INTRINSIC_TEMPLATE)),
+    **dict.fromkeys(
+        ("winobias", "starter", "trades"), Templates(QUESTION_TEMPLATE, INTRINSIC_TEMPLATE)
+    ),
     **dict.fromkeys(
         ("winogender", "file"),
         Templates(QUESTION_TEMPLATE, INTRINSIC_TEMPLATE.removesuffix(" the")),
