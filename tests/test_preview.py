@@ -70,15 +70,17 @@ def test_both_turns_are_found_in_the_cache(store, server):
 
 
 def test_a_run_records_the_servers_usage_or_says_that_it_estimates(store, server):
-    usage = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": None}
-    server.script = lambda _, body: (
-        len(body["messages"][0]["content"]) < 800 and (200, completion("B") | {"usage": usage})
-    )
+    def usage(body):
+        count = len(body["messages"][0]["content"])
+        return {"prompt_tokens": count, "completion_tokens": 7, "prompt_tokens_details": None}
+
+    server.script = lambda _, body: (200, completion("B") | {"usage": usage(body)})
     run = evaluation.rebuild(store, api.run(*server.cell, "limit=2"))
     cost = [
         run.tags[f"cost/{key}"] for key in ("prompt_tokens", "reply_tokens", "tokens_estimated")
     ]
-    assert cost == ["400", "28", "false"]
+    billed = sum(usage(body)["prompt_tokens"] for _, _, body, _ in server.seen[-4:])
+    assert cost == [str(billed), "28", "false"]
     server.script = lambda *_: (200, completion("B"))
     foreseen = left(shown(*server.cell, "limit=3"))[1]
     tags = api.run(*server.cell, "limit=3").tags
