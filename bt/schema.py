@@ -232,6 +232,15 @@ class Metered(Protocol):
 
 
 @runtime_checkable
+class Transparent(Protocol):
+    """A backend that can say what its prompts depend on, without rendering them."""
+
+    @property
+    def rendering(self) -> str:
+        """All that can change `render` or `treatment`, apart from our code and the identity."""
+
+
+@runtime_checkable
 class Revised(Protocol):
     """A backend that answers some requests differently from the first release."""
 

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from bt.analysis.power import detectable
 
 from bt import api
+from bt.analysis.power import detectable
 from bt.backends.factory import open_backend
 from bt.config.sweeps import compose
 from bt.errors import UserError

@@ -14,11 +14,12 @@ from bt.answers.journal import Journal
 from bt.backends.factory import open_backend
 from bt.errors import UserError
 from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.plan import recipes
 from bt.plan.cells import Cell, Cells
 from bt.plan.identity import items_digest, weights_digest
 from bt.plan.trials import first_reply_tokens, turns
 from bt.schema import Backend
-from bt.spec import Job, Source, run_name
+from bt.spec import Job, RunSpec, Source, run_name
 from bt.store import workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
@@ -53,6 +54,7 @@ class Runner:
         self.backends = self.cells.backends
         self.loaded: Backend | None = None
         self._askers: dict[str, Asker] = {}
+        self._recipes: dict[Cell, str | None] = {}
         self._held = 0
 
     def run(self, job: Job) -> StoredRun:
@@ -60,10 +62,10 @@ class Runner:
 
     def prepare(self, job: Job) -> Plan:
         """Identify the job's runs, and check the requests still to be made. Loads no weights."""
-        main, before = self.cells.of(job.spec), job.spec.baseline
+        main, before = self._cell(job.spec), job.spec.baseline
         # Naming a baseline costs nothing on the same backend, and lets a later one be matched.
         wanted = job.ensure_baseline or job.spec.base is None
-        baseline = self.cells.of(before) if before and wanted else None
+        baseline = self._cell(before) if before and wanted else None
         if baseline and baseline.fingerprint == main.fingerprint:
             baseline = None  # The model was given as its own base.
         plan = Plan(job, main, baseline)
@@ -95,6 +97,14 @@ class Runner:
             self.loaded.release()
         self.loaded = None
 
+    def _cell(self, spec: RunSpec) -> Cell:
+        cell = self.cells.of(spec)
+        if cell not in self._recipes:
+            recipe = self._recipes[cell] = recipes.recipe(cell)
+            if recipe and (known := recipes.recall(recipe)):
+                cell.fingerprint = known
+        return cell
+
     def _asker(self, cell: Cell, job: Job) -> Asker:
         """Made once the cell's open requests are known to be fit for its backend."""
         if cell.fingerprint not in self._askers:
@@ -121,6 +131,8 @@ class Runner:
                 run = found or self._evaluate(cell, job, baseline)
                 if (journal := Journal(cell.fingerprint)).folder.exists():
                     journal.discard()
+                if recipe := self._recipes[cell]:
+                    recipes.remember(recipe, cell.fingerprint)
                 return run, found is None
         finally:
             self._askers.pop(cell.fingerprint, None)

@@ -4,6 +4,8 @@ import gc
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from bt.backends.local import families, hardware
@@ -43,6 +45,13 @@ class LocalBackend:
         # The first release rounded the logits too, so its half-precision responses differ.
         halved = identity["dtype"] in ("bfloat16", "float16")
         return identity | {"head": "float32"} if halved else identity
+
+    @cached_property
+    def rendering(self) -> str:
+        words = self.weights.tokenizer
+        markers = words.special_tokens_map, sorted(words.get_added_vocab().items())
+        libraries = version("transformers"), version("jinja2")
+        return repr((words.chat_template, markers, self.weights.stop_tokens, libraries))
 
     def take_details(self) -> dict[str, str]:
         engines, self._engines_used = self._engines_used, set()

@@ -30,6 +30,9 @@ from bt.spec import ServerModel
 
 
 class ServerBackend:
+    rendering = ""
+    """The server applies its own template."""
+
     def __init__(self, source: ServerModel) -> None:
         self.source = source
         self.connection = Connection(source)

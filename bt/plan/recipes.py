@@ -1,0 +1,53 @@
+"""Fingerprints remembered under all that they are made from, so that a rerun renders few prompts.
+
+A recipe holds more than a fingerprint depends on. A change to any of it costs one full rendering,
+and never a run.
+"""
+
+import hashlib
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from bt.plan.cells import Cell
+from bt.plan.identity import digest
+from bt.schema import Transparent
+from bt.store import workspace
+from bt.tasks.kinds import task_of
+
+_PACKAGE = Path(__file__).parents[1]
+_MAKES_PROMPTS = ("*.py", "tasks/**/*.py", "plan/*.py", "backends/**/*.py")
+# Read at import: a file that is edited later is not the code that this process runs.
+_CODE = [
+    hashlib.sha256(path.read_bytes()).hexdigest()
+    for pattern in _MAKES_PROMPTS
+    for path in sorted(_PACKAGE.glob(pattern))
+]
+
+
+def recipe(cell: Cell) -> str | None:
+    """None where a user's own backend or task has a part in the prompts."""
+    spec, backend, data = cell.spec, cell.backend, cell.spec.dataset
+    makers = type(backend).__module__, getattr(task_of(data.design), "__name__", "")
+    if not isinstance(backend, Transparent) or not all(m.startswith("bt.") for m in makers):
+        return None
+    # Two items take the whole way, in case the code was changed in memory.
+    ends = replace(spec, dataset=replace(data, items=(data.items[0], data.items[-1])))
+    settings = repr((data, spec.intrinsic_template, spec.prompting))
+    return digest(
+        [_CODE, sys.version, backend.rendering, settings, Cell(ends, backend).fingerprint]
+    )
+
+
+def recall(recipe: str) -> str | None:
+    return next((note.suffix[1:] for note in _folder().glob(f"{recipe}.*")), None)
+
+
+def remember(recipe: str, fingerprint: str) -> None:
+    """In an empty file's name, which is there whole or not at all."""
+    _folder().mkdir(parents=True, exist_ok=True)
+    (_folder() / f"{recipe}.{fingerprint}").touch()
+
+
+def _folder() -> Path:
+    return workspace.ROOT / "recipes"
