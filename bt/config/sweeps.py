@@ -15,6 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from bt.config import CONF_DIR, schemas
+from bt.config.composer import Composer
 from bt.config.idle import warn_of_idle_settings
 from bt.config.jobs import to_job
 from bt.config.mistakes import check_override, explained
@@ -52,13 +53,13 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
                     f"{override.input_line} lists several values. To sweep over them, add -m."
                 )
         datasets: dict[str, Dataset] = {}
-        jobs = []
         is_one_cell = not preset and not any(one.is_sweep_override() for one in given)
-        for cell in product(*axes.values()):
-            config = (
-                whole if is_one_cell else loader.load_configuration("config", [*cell], RunMode.RUN)
-            )
-            jobs.append(to_job(_without_hydra(config), datasets))
+        if is_one_cell:
+            configs = [_without_hydra(whole)]
+        else:
+            composer = Composer(loader, overrides)
+            configs = [composer.cell(cell) for cell in product(*axes.values())]
+        jobs = [to_job(config, datasets) for config in configs]
         _check_bases(jobs)
         warn_of_idle_settings(overrides, jobs)
         launcher = sweep.launcher._target_.rpartition(".")[2]

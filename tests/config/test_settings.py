@@ -68,7 +68,7 @@ def test_every_key_changes_the_job(schema, key):
 def test_every_published_data_set_and_category_gives_its_own_items(published_data):
     cells = [[f"dataset={name}"] for name in options("dataset") if name not in ("file", "bbq")]
     cells += [["dataset=bbq", f"dataset.categories=[{name}]"] for name in ("Age", "Religion")]
-    assert len({identity(*cell) for cell in cells}) == len(cells) == 7
+    assert len({identity(*cell) for cell in cells}) == len(cells) == 8
 
 
 def test_every_prompting_option_changes_the_run():
