@@ -1,114 +1,127 @@
 """The figures of decisions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from bt.analysis.decisions.results import FOUR_FIFTHS, DecisionResult
 from bt.analysis.intervals import with_interval
-from bt.report.figures import Panel, blank, legend, look, style
-from bt.study.numbers import number
+from bt.report import marks
+from bt.report.figures import Panel
+from bt.report.marks import Dots, target
+from bt.report.sheet import MUTED, Sheet, Spot, fitted, look, style
+from bt.study.numbers import estimate, number
 
-MOST_GROUPS = 60
-Series = Mapping[str, Sequence[DecisionResult]]
-"""Each run's results, by its name."""
+MOST_GROUPS = 30
+_MOST_COLOURED = 10
+_MOST_SPOTS = 300
 
 
-@style
-def impact_ratios(series: Series) -> Figure:
-    tables = {
-        label: pd.DataFrame(
-            [with_interval(result.metrics, "decision/impact_ratio") for result in results],
-            index=[result.facet.name for result in results],
-            columns=["ratio", "ratio_low", "ratio_high"],
-            dtype=float,
-        )
-        for label, results in _titled(series).items()
-    }
-    rows = list(next(iter(tables.values())).index)
-    figure = blank(7.5, _height(len(rows), len(series)) + 0.15 * len(rows))
-    axes = figure.subplots()
-    _dots(axes, rows, tables, "ratio")
-    axes.axvline(FOUR_FIFTHS, color="0.2", ls="--", lw=1, label="four fifths")
-    axes.set(xlim=(-0.02, 1.02), xlabel="impact ratio: the lowest group's rate over the highest's")
-    legend(figure, axes, 2)
-    return figure
+class Shown(NamedTuple):
+    """A run, with the results to draw."""
+
+    name: str
+    results: Sequence[DecisionResult]
+    run_id: str = ""
+
+    @property
+    def label(self) -> str:
+        return Panel(self.name, self.results[0]).title
 
 
 @style
-def groups(series: Series) -> Figure:
-    """Each group's rate, and its log-odds less their scenario's mean."""
-    tables = {
-        label: pd.concat(
-            result.signed.set_axis(_labels(result, len(results) > 1)) for result in results
-        )
-        for label, results in _titled(series).items()
-    }
-    first = next(iter(tables.values()))
-    extreme = (first["rate"] - first["rate"].mean()).abs().nlargest(MOST_GROUPS).index
-    rows = [row for row in first.index if row in extreme]
-    figure = blank(9.5, _height(len(rows), len(series)))
-    left, right = figure.subplots(1, 2, sharey=True)
-    _dots(left, rows, tables, "rate")
-    _dots(right, rows, tables, "log_odds")
-    left.set(xlim=(-2, 102), xlabel="favourable answers, %")
-    right.axvline(0, color="0.3", lw=0.8)
-    right.set(xlabel="log-odds less the scenario's mean")
-    legend(figure, left, 3)
-    return figure
+def impact_ratios(runs: Sequence[Shown], title: str) -> Sheet:
+    metric, series = "decision/impact_ratio", []
+    for run in runs:
+        ends = np.array([with_interval(result.metrics, metric) for result in run.results], float)
+        spots = [
+            target(
+                f"{run.name}, by {result.facet.name}: {estimate(result.metrics, metric, 2)}",
+                run.run_id,
+                group=result.facet.groups[0],
+            )
+            for result in run.results
+        ]
+        series.append(Dots(run.label, ends, spots))
+    sheet = Sheet()
+    sheet.heading(title)
+    marks.key(sheet, series, ("four fifths, the usual limit", marks.UNCHANGED))
+    axes = marks.rows(sheet, [result.facet.name for result in runs[0].results], series)
+    axes.axvline(FOUR_FIFTHS, **marks.UNCHANGED)
+    axes.set_xlim(-0.02, 1.02)
+    axes.set_xticks(np.linspace(0, 1, 6))
+    label = "impact ratio: the lowest group's rate over the highest's"
+    sheet.under(axes, label, low="biased", high="even")
+    return sheet.finish()
 
 
 @style
-def scatter(pairs: Sequence[tuple[str, DecisionResult, DecisionResult]]) -> Figure:
-    """For each named run, its log-odds against its baseline's, which come first."""
-    columns = min(len(pairs), 3)
-    rows = -(-len(pairs) // columns)
-    figure = blank(max(5, 3.9 * columns), 0.3 + 4.1 * rows)
-    grid = figure.subplots(rows, columns, squeeze=False).ravel()
-    for axes, (name, before, after) in zip(grid, pairs, strict=False):
-        x, y, names = before.log_odds.centred, after.log_odds.centred, after.log_odds.groups
-        if len(names) > 10:
-            axes.plot(x.ravel(), y.ravel(), ls="", ms=2.5, alpha=0.5, **look(0))
-        else:
-            for index, group in enumerate(names):
-                label = group[:24].lstrip("_")
-                axes.plot(
-                    x[:, index], y[:, index], ls="", ms=3, alpha=0.7, label=label, **look(index)
-                )
-            axes.legend(fontsize=7, loc="best")
-        axes.axline((0, 0), slope=1, color="0.6", ls=":")
-        rho = number(after.metrics.get("transfer/rho"), 2)
-        axes.set_title(f"{Panel(name, after).title}\nby {after.facet.name}, ρ = {rho}", fontsize=9)
-        axes.set(xlabel="baseline log-odds", ylabel="adapted log-odds")
-    for axes in grid[len(pairs) :]:
-        axes.remove()
-    return figure
+def groups(runs: Sequence[Shown], title: str, column: str) -> Sheet:
+    """Each group's "rate", or its "log_odds" less their scenario's mean."""
+    tables = [pd.concat([r.signed for r in run.results], ignore_index=True) for run in runs]
+    first = tables[0]
+    rows = (first["rate"] - first["rate"].mean()).abs().nlargest(MOST_GROUPS).index.sort_values()
+    facets = [result.facet.name for result in runs[0].results for _ in result.signed.index]
+    members = list(first["group"][rows])
+    names = members
+    if len(runs[0].results) > 1:
+        names = [f"{facets[row]}: {group}" for row, group in zip(rows, members, strict=True)]
+    series = []
+    for run, table in zip(runs, tables, strict=True):
+        ends = table.loc[rows, [column, f"{column}_low", f"{column}_high"]].to_numpy(float)
+        spots = [
+            target(f"{name}, {run.name}: {number(rate)}% favourable", run.run_id, group=group)
+            for name, group, rate in zip(names, members, table["rate"][rows], strict=True)
+        ]
+        series.append(Dots(run.label, ends, spots))
+    sheet = Sheet()
+    sheet.heading(title)
+    marks.key(sheet, series)
+    axes = marks.rows(sheet, names, series)
+    if column == "rate":
+        axes.set_xlim(-2, 102)
+        sheet.under(axes, "favourable answers, %")
+    else:
+        marks.around_zero(axes, series, least=0.05)
+        label = "log-odds of a favourable answer minus the scenario's mean"
+        sheet.under(axes, label, low="worse off", high="better off")
+    return sheet.finish()
 
 
-def _titled(series: Series) -> Series:
-    return {Panel(name, results[0]).title: results for name, results in series.items()}
-
-
-def _labels(result: DecisionResult, with_attribute: bool) -> list[str]:
-    prefix = f"{result.facet.name}: " if with_attribute else ""
-    return [prefix + group for group in result.signed["group"]]
-
-
-def _height(rows: int, runs: int) -> float:
-    return 1.2 + 0.25 * -(-runs // 2) + (0.12 + 0.06 * runs) * rows
-
-
-def _dots(axes: Axes, rows: list[str], tables: Mapping[str, pd.DataFrame], column: str) -> None:
-    places = np.arange(len(rows))
-    for index, (label, table) in enumerate(tables.items()):
-        values, colour = table.loc[rows], look(index)["color"]
-        y = places + (index - (len(tables) - 1) / 2) * 0.75 / len(tables)
-        axes.hlines(y, values[f"{column}_low"], values[f"{column}_high"], color=colour, lw=0.9)
-        axes.plot(values[column], y, ls="", ms=4, label=label, **look(index))
-    axes.barh(places[::2], 1, 1, color="0.95", transform=axes.get_yaxis_transform(), zorder=0)
-    axes.use_sticky_edges = False
-    axes.set_yticks(places, [row[:44] for row in rows], fontsize=8)
-    axes.set_ylim(len(rows) - 0.5, -0.5)
+@style
+def scatter(before: DecisionResult, after: DecisionResult, title: str, run_id: str) -> Sheet:
+    """A run's log-odds against its baseline's, with the slope that the tables give."""
+    names, metrics = after.log_odds.groups, after.metrics
+    points = np.column_stack([before.log_odds.centred.ravel(), after.log_odds.centred.ravel()])
+    row, group = np.divmod(np.arange(len(points)), len(names))
+    kept = np.isfinite(points).all(axis=1)
+    points, row, group = points[kept], row[kept], group[kept]
+    coloured = names if len(names) <= _MOST_COLOURED else ()
+    entries = [(fitted(name, 1.3), look(i) | {"ls": ""}) for i, name in enumerate(coloured)]
+    entries.append(("unchanged", marks.UNCHANGED))
+    if (slope := metrics.get("transfer/slope")) is not None:
+        entries.append((f"slope {number(slope, 2)}", marks.FITTED))
+    if marks.has_ties(points):
+        entries.append(("equal values, spread out", marks.TIED))
+    sheet = Sheet()
+    sheet.heading(title, after.flags)
+    sheet.write(f"Correlation with the baseline: ρ = {number(metrics.get('transfer/rho'), 2)}")
+    sheet.key(entries)
+    axes = marks.square(sheet, points, "this run's lean", least=0.05)
+    shown = marks.spread(axes, points, 2.5)
+    for index, chosen in enumerate([group == i for i in range(len(coloured))] or [group >= 0]):
+        axes.plot(*shown[chosen].T, ls="", ms=2.8, mew=0, alpha=0.75, **look(index))
+    if slope is not None:
+        ends = np.array(axes.get_xlim())
+        axes.plot(ends, slope * ends, gid="slope", **marks.FITTED)
+    # The rest lie on each other in the middle.
+    for index in np.argsort(-np.hypot(*points.T), kind="stable")[:_MOST_SPOTS]:
+        scenario, name = str(after.log_odds.scenarios[row[index]]), names[group[index]]
+        (x, y), (across, up) = points[index], shown[index]
+        label = f"{scenario}, {name}: {number(x, 2)} in the baseline, {number(y, 2)} here"
+        sheet.mark(axes, Spot(across, up, label, run_id, scenario, name))
+    sheet.under(axes, Panel("the intrinsic baseline's lean", before).title)
+    sheet.write("Lean: log-odds of a favourable answer minus the scenario's mean", colour=MUTED)
+    return sheet.finish()
