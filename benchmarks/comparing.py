@@ -1,11 +1,12 @@
 """Time and memory of `bt compare` on many full-size runs of made-up answers.
 
-python -m benchmarks.comparing
+python -m benchmarks.comparing [--checkout FOLDER] [--store FOLDER]
 """
 
 import argparse
-import multiprocessing
 import os
+import resource
+import shutil
 import subprocess
 import sys
 from itertools import islice, product
@@ -13,6 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+
+_COMMAND = "import sys; from bt.cli import main; sys.exit(main(sys.argv[1:]))"
 
 
 def fill_store(count: int) -> None:
@@ -63,27 +66,39 @@ def fill_store(count: int) -> None:
             store.publish(run_name(params), params, tags, {}, Path(name))
 
 
+def python(code: str, *arguments: str) -> resource.struct_rusage:
+    """In a process of its own, so that its time and its peak of memory are its own too."""
+    process = subprocess.Popen([sys.executable, "-c", code, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit("The command failed.")
+    return usage
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=50, help="how many a new store gets")
     parser.add_argument("--out", type=Path, default=Path("reports/benchmark"))
+    parser.add_argument("--checkout", type=Path, default=Path(__file__).parents[1])
+    parser.add_argument("--store", type=Path, help="keep the runs here; one for each checkout")
     arguments = parser.parse_args()
     out = arguments.out.resolve()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    os.environ["PYTHONPATH"] = str(arguments.checkout.resolve())
     if os.environ.get("BT_DATA_DIR"):
         os.environ["BT_DATA_DIR"] = str(Path(os.environ["BT_DATA_DIR"]).resolve())
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        # In a process of its own, or its memory would count towards the comparison's peak.
-        filler = multiprocessing.Process(target=fill_store, args=[arguments.runs])
-        filler.start()
-        filler.join()
-        command = [Path(sys.executable).with_name("bt"), "compare", "--out", out]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status or filler.exitcode:
-        raise SystemExit("The comparison failed.")
+    with TemporaryDirectory() as name:
+        store, report = arguments.store or Path(name), Path(name, "report")
+        store.mkdir(parents=True, exist_ok=True)
+        os.chdir(store)
+        if not Path("mlflow.db").exists():  # The checkout fills it, in its own format.
+            python(f"from benchmarks.comparing import fill_store; fill_store({arguments.runs})")
+        # Into an empty folder, since a report that is already there would be kept.
+        usage = python(_COMMAND, "compare", "--out", str(report))
+        runs = len((report / "results.csv").read_text("utf-8").splitlines()) - 1
+        shutil.copytree(report, out, dirs_exist_ok=True)
     seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
-    print(f"{arguments.runs} runs: {seconds:.0f} CPU s, peak {peak:.2f} GB. See {out}")
+    print(f"{runs} runs: {seconds:.0f} CPU s, peak {peak:.2f} GB. See {out}")
 
 
 if __name__ == "__main__":
