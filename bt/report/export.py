@@ -3,20 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from bt.report import latex
 from bt.study.numbers import estimate, number, p_value
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "ρ": r"$\rho$", "Δ": r"$\Delta$", "∞": r"$\infty$", "†": r"\dag{}", "–": "--",
-    "≥": r"$\geq$", "≤": r"$\leq$", "…": r"\dots{}",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -53,25 +47,32 @@ class Table:
     rows: pd.DataFrame
     offered: list[Column]
 
-    @property
+    @cached_property
     def columns(self) -> list[Column]:
         """A column that no row can fill is left out."""
-        filled = self.rows.replace("", None).dropna(axis=1, how="all")
-        return [column for column in self.offered if filled.columns.isin(column.keys).any()]
+        rows = self._wanted
+        filled = set(rows.columns[(rows.notna() & (rows != "")).any().to_numpy()])
+        return [column for column in self.offered if filled.intersection(column.keys)]
+
+    @cached_property
+    def _wanted(self) -> pd.DataFrame:
+        """The rows may hold hundreds of other figures."""
+        keys = [key for column in self.offered for key in column.keys] + ["indicative"]
+        return self.rows.filter(list(dict.fromkeys(keys)))
 
     @property
     def caption(self) -> str:
         notes = [self.introduction, *(column.note for column in self.columns)]
         if any(column.interval for column in self.columns):
             notes.append("Brackets are 95% intervals.")
-            if self.rows["indicative"].any():
+            if "indicative" in self.rows and self.rows["indicative"].any():
                 notes.append("Those marked † rest on few items, and are indicative.")
         return " ".join(filter(None, notes))
 
-    @property
+    @cached_property
     def cells(self) -> list[list[str]]:
-        columns = self.columns
-        return [[column.show(row) for column in columns] for row in self.rows.to_dict("records")]
+        rows = self._wanted.to_dict("records")
+        return [[column.show(row) for column in self.columns] for row in rows]
 
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -90,16 +91,11 @@ class Table:
         return "\n".join([*rows, "", self.caption, ""])
 
     def _latex(self) -> str:
-        def escaped(text: str) -> str:
-            return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
-        header, *body = (
-            " & ".join(map(escaped, row)) + r" \\"
-            for row in [[column.header for column in self.columns], *self.cells]
-        )
-        alignment = "".join("l" if column.digits is None else "r" for column in self.columns)
-        opening = [f"% {escaped(self.caption)}", rf"\begin{{tabular}}{{{alignment}}}", r"\hline"]
-        return "\n".join([*opening, header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+        columns = [
+            latex.Column(column.header, [row[place] for row in self.cells], column.digits is None)
+            for place, column in enumerate(self.columns)
+        ]
+        return latex.table(self.name, self.title, self.caption, columns)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from bt.report.export import Column, Table
+from bt.report.tex import escaped
+
+NAMES = [Column("Model", "model", None), Column("Run", "run", None)]
+
+
+def latex(height, width, **more):
+    rows = {"model": "net", "run": [f"run{n}" for n in range(height)], **more}
+    for n in range(width):
+        rows |= {f"f{n}": -12.5, f"f{n}_low": -20.0, f"f{n}_high": 30.0}
+    figures = [Column(f"F{n}", f"f{n}", interval=True) for n in range(width)]
+    Table("gaps", "Gaps", "By run.", pd.DataFrame(rows), [*NAMES, *figures]).write(Path())
+    return Path("gaps.tex").read_text("utf-8")
+
+
+def test_a_small_table_is_one_float_with_its_caption_and_label():
+    code = latex(2, 1)
+    assert re.findall(r"\\begin\{(\w+)", code) == ["table", "tabular"]
+    assert r"{Gaps. By run. Brackets are 95\% intervals.}\label{tab:gaps}" in code
+    assert r"net & run1 & $-$12.5 {[}$-$20.0, 30.0{]} \\" in code
+
+
+def test_a_wide_table_is_set_in_blocks_that_each_name_their_rows():
+    code = latex(2, 10)
+    headers = [line.split(" & ") for line in re.findall(r"\\toprule\n(.*) \\\\", code)]
+    assert len(headers) > 1
+    assert {tuple(header[:2]) for header in headers} == {("Model", "Run")}
+    assert [name for header in headers for name in header[2:]] == [f"F{n}" for n in range(10)]
+    assert r"12.5\linebreak {[}" in code
+
+
+def test_a_long_table_breaks_over_pages():
+    code = latex(60, 1)
+    assert re.findall(r"\\begin\{(\w+)", code) == ["longtable"]
+    assert (code.count(r"\label"), code.count("net & run")) == (1, 60)
+
+
+def test_a_column_that_no_row_fills_is_left_out():
+    rows = pd.DataFrame({"model": ["", None], "run": ["", "a"], "x": None, "y_low": [None, 0.0]})
+    offered = [*NAMES, Column("X", "x"), Column("Y", "y", interval=True), Column("Z", "z")]
+    assert [column.header for column in Table("", "", "", rows, offered).columns] == ["Run", "Y"]
+
+
+def test_letters_that_pdflatex_lacks_are_given_by_number():
+    assert escaped("é --x") == r"\'{e} {-}{-}x"
+    assert escaped("模") == r"{\ifdefined\Umathchar 模\else(U+6A21)\fi}"
+    assert escaped("\x00") == "(U+0000)"
