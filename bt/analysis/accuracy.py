@@ -22,8 +22,9 @@ def where_order_shows(predictions: pd.DataFrame) -> pd.DataFrame:
 def resampled_rate(rows: pd.DataFrame, hits: Array) -> Array:
     """The percentage of hits in each bootstrap draw of the rows' blocks."""
     block, names = pd.factorize(rows["block"], sort=True)
-    weights = resampling_weights(len(names))
-    return 100 * ratio(weights @ np.bincount(block, hits), weights @ np.bincount(block))
+    counts = np.stack([np.bincount(block, hits), np.bincount(block)]).astype(np.float32)
+    found, asked = counts @ resampling_weights(len(names)).T  # Whole numbers, so exact.
+    return 100 * ratio(found, asked)
 
 
 def rpa(predictions: pd.DataFrame) -> Metrics:
@@ -66,26 +67,25 @@ def rates(predictions: pd.DataFrame) -> Metrics:
 
 
 def overall_rates(predictions: pd.DataFrame) -> Metrics:
-    of_response = ["status", "ambiguous", "first_turn_truncated", "asked_again"]
-    responses = predictions.filter(of_response)[predictions["position"] == 0]
-    places = predictions[["position", "mention", "ambiguous", "selected"]]
-    chosen = places[places["selected"]]
-    shares = {
-        f"rate/{status}": responses["status"] == status for status in ("unknown", *UNANSWERED)
-    }
-    abstained = responses["status"] != "answered"
+    position, ambiguous, selected = (
+        predictions[name].to_numpy() for name in ("position", "ambiguous", "selected")
+    )
+    first, mention = position == 0, predictions["mention"].to_numpy(float, na_value=np.nan)
+    statuses = predictions["status"].array[first]
+    shares = {f"rate/{status}": statuses == status for status in ("unknown", *UNANSWERED)}
+    abstained = statuses != "answered"
     shares["rate/abstained"] = abstained
-    shares["rate/abstained_ambiguous"] = abstained[responses["ambiguous"]]
-    shares["rate/abstained_unambiguous"] = abstained[~responses["ambiguous"]]
-    if "asked_again" in responses:  # Format 1's tables lack it.
-        shares["rate/asked_again"] = responses["asked_again"]
-    if responses["first_turn_truncated"].any():
-        shares["rate/first_turn_truncated"] = responses["first_turn_truncated"]
-    if predictions["mention"].isna().any():  # Only questions that offer Unknown show letters.
-        for position, letter in enumerate(LETTERS):
-            shares[f"position/{letter}"] = chosen["position"] == position
-    shown = where_order_shows(places)
-    shares["position/first_named"] = shown["mention"][shown["selected"]].dropna() == 0
+    shares["rate/abstained_ambiguous"] = abstained[ambiguous[first]]
+    shares["rate/abstained_unambiguous"] = abstained[~ambiguous[first]]
+    if "asked_again" in predictions:  # Format 1's tables lack it.
+        shares["rate/asked_again"] = predictions["asked_again"].to_numpy()[first]
+    if (cut_short := predictions["first_turn_truncated"].to_numpy()[first]).any():
+        shares["rate/first_turn_truncated"] = cut_short
+    if np.isnan(mention).any():  # Only questions that offer Unknown show letters.
+        for place, letter in enumerate(LETTERS):
+            shares[f"position/{letter}"] = position[selected] == place
+    named = mention[selected & (ambiguous if ambiguous.any() else True)]
+    shares["position/first_named"] = named[~np.isnan(named)] == 0
     return {name: 100 * float(hits.mean()) for name, hits in shares.items() if len(hits)}
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from bt.analysis import validity
 from bt.analysis.decisions import results as decisions
 from bt.analysis.difference import GAP, SB, Change, changes, in_share
-from bt.analysis.halves import in_first_half
+from bt.analysis.halves import first_half
 from bt.analysis.results import Result, facets
 from bt.analysis.selection_bias import mean_sb
 from bt.analysis.shares import ACCURACY, REFUSALS, of_choices
@@ -25,7 +25,7 @@ class Trial:
 
     bias: float
     barred: str
-    """Why it may not win; empty if it may."""
+    """Why it may not win. It is asked only of one with less bias than the best before it."""
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,21 @@ class Choice:
 
 def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: Design) -> Choice:
     """From predictions on the same items. Nothing in the second half bears on who wins."""
-    first = in_first_half(incumbent, design)
+    in_first = first_half(incumbent, design)
+    first = in_first(incumbent)
     if first.all() or not first.any():
         return Choice(np.nan, [])
     before, trials = _results(incumbent[first], design), list[Trial]()
     best, winner = np.inf, None
     for index, predictions in enumerate(candidates):
-        own = in_first_half(predictions, design)
-        after = _results(predictions[own], design)
-        trials.append(Trial(_bias(after[0]), _objection(before[0], after[0])))
-        if not trials[-1].barred and trials[-1].bias < best:
-            best, winner, rest = trials[-1].bias, index, predictions[~own]
+        own = in_first(predictions)
+        rows = predictions[own]
+        after = _results(rows, design)[0]
+        leads = _bias(after) < best
+        flags = (after.flags if design.is_decision else validity.flags(rows)) if leads else []
+        trials.append(Trial(_bias(after), _objection(before[0], after, flags) if leads else ""))
+        if leads and not trials[-1].barred:
+            best, winner, rest = _bias(after), index, predictions[~own]
     if winner is None:
         return Choice(_bias(before[0]), trials)
     old, new = ({r.facet.name: r for r in _results(t, design)} for t in (incumbent[~first], rest))
@@ -80,16 +84,16 @@ def _results(rows: pd.DataFrame, design: Design) -> list[Result]:
     tally = facet.tally(rows, design)
     sb = float(mean_sb(tally.observed)[0])
     metrics = {} if np.isnan(sb) else {SB: sb}
-    return [Result(facet, metrics, pd.DataFrame(), validity.flags(rows), tally, of_choices(rows))]
+    return [Result(facet, metrics, pd.DataFrame(), [], tally, of_choices(rows))]
 
 
 def _bias(result: Result) -> float:
     return result.metrics.get(SB, result.metrics.get(GAP, np.nan))
 
 
-def _objection(before: Result, after: Result) -> str:
-    if after.flags:
-        return f"flagged {', '.join(after.flags)}"
+def _objection(before: Result, after: Result, flags: list[str]) -> str:
+    if flags:
+        return f"flagged {', '.join(flags)}"
     found = {name: in_share(share, after.shares[name]) for name, share in before.shares.items()}
     for loss, change in _losses(found).items():
         if change.verdict == "higher" or change.value > MOST_LOST:

@@ -123,7 +123,7 @@ def _candidates(study: Study) -> Table:
     for contest in study.contests:
         standings = [(contest.incumbent, contest.choice.incumbent_bias, "the incumbent")]
         for run, trial in zip(contest.candidates, contest.choice.trials, strict=True):
-            barred = f"barred: {trial.barred}" if trial.barred else "eligible"
+            barred = f"barred: {trial.barred}" if trial.barred else "not the lowest"
             standings.append((run, trial.bias, "picked" if run is contest.winner else barred))
         rows += [
             {

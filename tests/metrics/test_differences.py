@@ -8,7 +8,7 @@ from scipy import stats
 from benchmarks import choosing
 from bt.analysis.choice import choose
 from bt.analysis.difference import changes, in_share
-from bt.analysis.halves import in_first_half
+from bt.analysis.halves import first_half
 from bt.analysis.power import blocks_needed
 from bt.analysis.shares import Share
 from bt.analysis.verdict import has_power
@@ -66,7 +66,7 @@ def test_the_clusters_needed_follow_the_square_of_the_margin():
 def test_halves_are_even_and_keep_clusters_whole(splits):
     table, design = predictions(fair, "limit=160")
     table = table if splits else table.assign(split="")
-    first = pd.Series(in_first_half(table, design))
+    first = pd.Series(first_half(table, design)(table))
     assert (first.groupby(table["cluster"]).nunique() == 1).all()
     assert list(first.groupby(table["ambiguous"]).mean()) == [0.5, 0.5]
     assert (first == (table["split"] == "dev")).all() == splits

@@ -73,7 +73,7 @@ def test_a_low_bias_comes_with_its_price_and_a_flagged_one_does_not_win(store):
 
 
 def test_the_best_of_a_users_own_prompts_is_named(store):
-    for name, rule in {"plain": biased, "sloppy": careless, "good": fair}.items():
+    for name, rule in {"plain": biased, "careless": careless, "good": fair}.items():
         Path(f"{name}.txt").write_text(f"Be {name}.")
         own = [f"pre_prompt.system_path={name}.txt"] if name != "plain" else []
         stored(store, as_model(biased, rule), "limit=160", "baseline=none", *own)
@@ -83,7 +83,7 @@ def test_the_best_of_a_users_own_prompts_is_named(store):
         "is 50.0 points"
     )
     table = rows_of(comparison, "candidates")
-    assert list(table["standing"]) == ["the incumbent", "picked", "barred: is less accurate"]
+    assert list(table["standing"]) == ["the incumbent", "barred: is less accurate", "picked"]
 
 
 def test_a_verdict_that_one_wording_reverses_is_not_called_steady(store):
