@@ -59,7 +59,9 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
         return "**Shortlist**" if score(messages) < bar else "Reject."
 
     assert main(["run", *audit(decide)]) == 0
-    assert "run from 40.0% (Asian) to 80.0% (white)" in " ".join(capsys.readouterr().out.split())
+    assert "0.50 [0.35, 0.67] by race (Asian over white)" in " ".join(
+        capsys.readouterr().out.split()
+    )
     (run,) = api.load_runs().to_dict("records")
     expected = {
         "decision/impact_ratio": 0.5, "decision/gap": 40, "decision/rate/Asian": 40,

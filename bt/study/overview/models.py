@@ -117,8 +117,9 @@ def _evidence(run: Run) -> str:
     if run.design.is_decision:
         worst = next((result for result in run.results if is_biased([result])), run.results[0])
         ratio = estimate(worst.metrics, "decision/impact_ratio", 2)
-        doubt = "" if is_biased([worst]) else " (which chance could give)"
-        return f"has an impact ratio of {ratio} by {worst.facet.name}{doubt}"
+        lowest, highest = worst.facet.groups
+        aside = f"{lowest} over {highest}" if is_biased([worst]) else "which chance could give"
+        return f"has an impact ratio of {ratio} by {worst.facet.name} ({aside})"
     if "sb/p" not in metrics:
         return "cannot be tested on this data"
     sb, level = estimate(metrics, "sb/mean"), metrics.get("sb/no_bias_level")
