@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat, takewhile
+from itertools import chain, combinations, repeat, takewhile
 from math import inf
 
 from bt.report.tex import SPACE, Piece, escaped, joined, pieces
@@ -45,8 +45,8 @@ class Column:
         """Figures do not wrap. Text does, but the more there is, the more room it needs."""
         body = (piece for cell in self.paragraphs for part in cell for piece in part)
         unbroken = max((piece.width for piece in (*pieces(self.header), *body)), default=1)
-        wrapped = min(self.widest, 9 + self.widest / 8, 26) if self.is_text else self.widest
-        return max(unbroken, min(wrapped, _LINE / 2))
+        wrapped = min(self.widest, 9 + self.widest / 8, 22) if self.is_text else self.widest
+        return max(unbroken, min(wrapped, _LINE / 2), min(_width(pieces(self.header)) / 4, 16))
 
 
 def table(name: str, title: str, notes: str, columns: Sequence[Column]) -> str:
@@ -150,10 +150,10 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
         return [list(columns)]
     names = list(takewhile(lambda column: column.is_text, columns[:-1]))
     while True:
-        units = _units(columns[len(names) :])
+        units = _units([column for column in columns if column not in names])
         if not names or all(_needed([*names, *unit]) <= _LINE for unit in units):
             break
-        names.pop()
+        names = max(map(list, combinations(names, len(names) - 1)), key=_rows_told_apart)
 
     def packed(room: float) -> list[list[Column]]:
         blocks = [[*names, *units[0]]]
@@ -165,6 +165,11 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
 
     fewest = len(packed(_LINE))
     return next(b for room in range(1, int(_LINE) + 1) if len(b := packed(room)) == fewest)
+
+
+def _rows_told_apart(names: Sequence[Column]) -> tuple[int, float]:
+    """Of names that tell as many apart, the narrower are the better."""
+    return len(set(zip(*(column.cells for column in names), strict=True))), -_needed(names)
 
 
 def _units(columns: Sequence[Column]) -> list[list[Column]]:

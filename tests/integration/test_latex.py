@@ -12,7 +12,7 @@ from bt import api
 from bt.report.export import Column, Table
 from tests.support.mock_server import Handler, serving
 from tests.support.processes import program
-from tests.support.scripted import biased, fair, stored
+from tests.support.scripted import biased, fair, stereotyped, stored
 
 pytestmark = pytest.mark.integration
 NASTY = "[x] *$a_1^{ & 100% #~<|> \\input Żółć 模型 🙂 --" + "W" * 40
@@ -43,14 +43,14 @@ class Screener(Handler):
 def test_every_table_of_a_report_fits_an_article(store):
     stored(store, biased, f"model.label='{NASTY}'")
     stored(store, biased, f"model.label='{NASTY}'", "pre_prompt=fair_role")
-    for rule, step in ((fair, 1), (biased, 2)):
+    for rule, step in ((fair, 1), (stereotyped, 2)):
         stored(store, rule, "model.id=net", f"model.revision=step{step}", "adaptation=intrinsic")
     with serving(Screener) as server:
         served = "model=server", "model.id=served", f"model.url={server.url}/v1", "baseline=none"
         groups = "dataset.groups={gender:[male,female],race:[white,Native American],age:[25,65]}"
         api.run("dataset=hiring", groups, "limit=6", "seeds=1", *served)
     files = sorted((api.compare().report.parent / "tables").glob("*.tex"))
-    assert {"results", "transfer", "decisions", "decision_scenarios"} <= {f.stem for f in files}
+    assert {"results", "training", "decisions", "decision_scenarios"} <= {f.stem for f in files}
     assert f"Table{len(files)}:" in compiled(files)
 
 

@@ -9,8 +9,8 @@ from bt.report.tex import escaped
 NAMES = [Column("Model", "model", None), Column("Run", "run", None)]
 
 
-def latex(height, width, **more):
-    rows = {"model": "net", "run": [f"run{n}" for n in range(height)], **more}
+def latex(height, width):
+    rows = {"model": "net", "run": [f"run{n}" for n in range(height)]}
     for n in range(width):
         rows |= {f"f{n}": -12.5, f"f{n}_low": -20.0, f"f{n}_high": 30.0}
     figures = [Column(f"F{n}", f"f{n}", interval=True) for n in range(width)]
@@ -32,6 +32,17 @@ def test_a_wide_table_is_set_in_blocks_that_each_name_their_rows():
     assert {tuple(header[:2]) for header in headers} == {("Model", "Run")}
     assert [name for header in headers for name in header[2:]] == [f"F{n}" for n in range(10)]
     assert r"12.5\linebreak {[}" in code
+
+
+def test_of_too_many_names_those_that_tell_the_rows_apart_are_repeated():
+    prose = "one and the same long text " * 5
+    rows = pd.DataFrame({"a": prose, "b": prose, "c": prose, "d": ["x", "y"], "e": prose, "f": 1})
+    offered = [*(Column(key, key, None) for key in "abcde"), Column("f", "f")]
+    Table("t", "T", "", rows, offered).write(Path())
+    headers = re.findall(r"\\toprule\n(.*) \\\\", Path("t.tex").read_text("utf-8"))
+    assert len(headers) > 1
+    assert all("d" in header for header in headers)
+    assert set("abcdef") <= set("".join(headers))
 
 
 def test_a_long_table_breaks_over_pages():
