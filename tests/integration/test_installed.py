@@ -10,6 +10,7 @@ from bt import api
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.integration
+PIP = sys.executable, "-m", "pip", "--quiet"
 
 
 def call(*words):
@@ -18,23 +19,28 @@ def call(*words):
     ).stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_bt_run_works_outside_the_checkout_with_a_users_configs(origin, store, tiny_folder):
+def installed(package, folder):
+    """The files that pip puts in a new environment's `bt` package, and its `bt` command."""
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    call(*PIP, "--python", folder, "install", "--no-deps", "--no-compile", package)
+    (root,) = Path(folder).glob("lib/*/site-packages/bt")
+    files = {p.relative_to(root): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+    return files, Path(folder, "bin/bt").read_text().replace(f"/{folder}/bin/", "/")
+
+
+def test_bt_run_works_outside_the_checkout_with_a_users_configs(store, tiny_folder, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     for name in ("bt", "conf"):
         shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, "source")
-    pip = sys.executable, "-m", "pip", "--quiet"
-    if origin == "wheel":
-        call(*pip, "wheel", "--no-deps", "./source")
-        package = next(Path().glob("*.whl"))
-    else:
-        git = "git", "-C", "source", "-c", "user.name=test", "-c", "user.email=test@example.com"
-        for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
-            call(*git, *words)
-        package = f"git+{Path('source').resolve().as_uri()}"
-    call(sys.executable, "-m", "venv", "--without-pip", "env")
-    call(*pip, "--python", "env", "install", "--no-deps", package)
+    call(*PIP, "wheel", "--no-deps", "./source")
+    git = "git", "-C", "source", "-c", "user.name=test", "-c", "user.email=test@example.com"
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
+        call(*git, *words)
+    from_git = installed(f"git+{Path('source').resolve().as_uri()}", "env-git")
+    # The same bytes, so what follows holds for both.
+    assert installed(next(Path().glob("*.whl")), "env") == from_git
     shutil.rmtree("source")
     # The dependencies are borrowed. A path line does not bring the editable checkout with it.
     (next(Path("env/lib").glob("*/site-packages")) / "borrowed.pth").write_text(
