@@ -1,5 +1,6 @@
 """The `bt` command. Heavy libraries are imported only once the arguments are known to be good."""
 
+import atexit
 import gc
 import io
 import logging
@@ -19,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     set_up_output()
     # Imports and plans make millions of lasting objects, which the default scans again and again.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor need they be scanned on the way out.
     try:
         if argv[:1] == ["run"]:
             from bt.cli.run import run
