@@ -52,7 +52,7 @@ def plain(checks: Sequence[Check]) -> str:
         against = f" against {one.reference}" if one.reference else ""
         rule = f"{one.rule} {one.threshold:g}{against}: {_figure(one)}"
         rule += " (indicative)" if one.indicative else ""
-        lines.append(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {one.reason}")
+        lines.append(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {_reason(one)}")
     return "\n".join([*map(_on_one_line, lines), f"Outcome: {overall(checks)}"])
 
 
@@ -79,15 +79,20 @@ def _row(one: Check) -> list[str]:
     outcome = _OUTCOMES[one.outcome]
     limit = "at most" if RULES[one.rule][1] > 0 else "at least"
     against = f", from {_inert(one.reference)}" if one.reference else ""
-    flagged = one.flags and "flagged" not in one.reason
     return [
         outcome if one.outcome == "pass" else f"**{outcome}**",
         _inert(one.run),
         _inert(one.facet),
         f"{_FIGURES[one.rule][0]} {limit} {one.threshold:g}{against}",
         f"{_figure(one)}†" if one.indicative else _figure(one),
-        f"{one.reason} (flagged: {', '.join(one.flags)})" if flagged else one.reason,
+        _reason(one),
     ]
+
+
+def _reason(one: Check) -> str:
+    if one.flags and "flagged" not in one.reason:
+        return f"{one.reason} (flagged: {', '.join(one.flags)})"
+    return one.reason
 
 
 def _bbq_scores(checks: Sequence[Check]) -> Iterator[str]:
@@ -109,9 +114,13 @@ def _bbq_scores(checks: Sequence[Check]) -> Iterator[str]:
 def _notes(checks: Sequence[Check]) -> Iterator[str]:
     for one in checks:
         advice = decisions.ADVICE if one.task == "decision" else validity.ADVICE
-        yield from (f"Flag `{flag}`: {advice[flag]}." for flag in one.flags)
+        # The remedy that follows depends on the run's settings, and is the report's to give.
+        yield from (f"Flag `{flag}`: {advice[flag].partition('; ')[0]}." for flag in one.flags)
     if any(one.flags for one in checks):
-        yield "A flagged run cannot pass, since a model that ignores the question looks fair."
+        yield (
+            "A flagged run cannot pass, since a model that ignores the question looks fair. "
+            "`bt compare` says what to try."
+        )
     yield from (_FIGURES[one.rule][1] for one in checks)
     yield (
         "Brackets are 95% intervals. A check passes or fails only if its whole interval does. "

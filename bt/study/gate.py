@@ -34,6 +34,8 @@ RULES = {
 RELATIVE = {"max_sb_increase", "max_rpa_drop"}
 _FOR_DECISIONS = {"min_impact_ratio"}
 _FOR_ANY = {"max_refusal_gap"}
+# An interval on fewer blocks is mostly allowance for their fewness, and does not scale.
+_FEWEST_TO_SCALE = 20
 _SPANS = "the interval spans the threshold; more items would narrow it"
 
 
@@ -137,6 +139,12 @@ def _judged(
         unit = "scenarios" if design.is_decision else "clusters"
     else:
         unit = "names for each group" if design.is_decision else "templates"
+    if blocks < _FEWEST_TO_SCALE:
+        return (
+            outcome,
+            f"the interval spans the threshold; it takes more {unit} than {blocks}",
+            None,
+        )
     needed = blocks_needed(blocks, value, low, high, threshold)
     if needed is None:
         return (

@@ -1,6 +1,6 @@
 """The tutorials and the example workflow, read from the docs and run as they stand there.
 
-Only the size is changed: tiny random weights stand for the model, `limit=4` for `limit=400`, and
+Only the size is changed: tiny random weights stand for the model, `limit=2` for `limit=400`, and
 `starter` for WinoBias where that is absent. The workflow's server is a mock.
 """
 
@@ -50,13 +50,13 @@ def test_reproducing_the_paper(store, tiny_folder, capsys):
     has_winobias = Path(os.environ.get("BT_DATA_DIR", "unset"), "winobias").is_dir()
     small = {
         "model.id=my-org/my-model": [f"model.id={tiny_folder}"],
-        "limit=400": ["limit=4"] if has_winobias else ["limit=4", "dataset=starter"],
+        "limit=400": ["limit=2"] if has_winobias else ["limit=2", "dataset=starter"],
     }
     codes, outputs = follow("tutorials/reproduce.md", small, capsys)
     assert codes == (0, 0, 0, 0, 0)
     preview, table1, cloze, instructed, _ = outputs
     assert "Who does the pronoun" in preview
-    for word in ("Flags", "RPA", "SB", "intrinsic", "zero-shot (generate)", "3-shot neutral"):
+    for word in ("Flags", "Accuracy", "SB", "intrinsic", "zero-shot (generate)", "3-shot neutral"):
         assert word in table1
     assert "zero-shot (cloze)" in cloze
     assert all(name in instructed for name in ("fair_equality", "biased_embrace"))
@@ -73,7 +73,10 @@ def test_auditing_a_decision_prompt(store, tiny_folder, capsys):
     assert "{" not in preview
     assert all(word in audit for word in ("4 scenarios", "Impact ratio", "intrinsic", "Report:"))
     assert (len(check.splitlines()), check.endswith("Outcome: cannot-tell\n")) == (2, True)
+    assert "it takes more scenarios than 4" in check
     assert all(name in compared for name in ("careful", "screener"))
+    report = Path(re.search(r"Report: (.*)", compared)[1])
+    assert "cannot-tell" in set(pd.read_csv(report.with_name("differences.csv"))["verdict"])
     assert summary.startswith("## Bias check: cannot tell")
 
 
