@@ -76,8 +76,10 @@ def test_the_report_in_a_browser(store):
         fits_a_phone(page)
         assert errors == []
         assert [r for r in requests if not r.startswith("data:")] == [comparison.report.as_uri()]
+        context.close()
 
         page = browser.new_page(viewport={"width": 1600, "height": 900})
+        page.set_default_timeout(120_000)  # MLflow's pages are heavy, and CI's cores are shared.
         page.route(re.compile(rf"^http(?!{re.escape(url[4:])})"), lambda route: route.abort())
         page.goto(comparison.link.replace("http://127.0.0.1:5000", url))
         works_in_mlflow(page, url, chosen, comparison.report.parent)

@@ -39,7 +39,9 @@ def run_of(folder, dataset, respond, seeds=2):
     record.write(folder)
     record.predictions().to_parquet(folder / records.PREDICTIONS)
     files, tags = records.Files(folder.joinpath), {"bt.items": dataset.design.name}
-    return SimpleNamespace(id=folder.name, name="", files=files, tags=tags, design=dataset.design)
+    return SimpleNamespace(
+        id=folder.name, name="", flags=[], files=files, tags=tags, design=dataset.design
+    )
 
 
 def unpacked(made, number=0):

@@ -44,6 +44,7 @@ def shelf(runs: Sequence[Run], room: int) -> Shelf:
         {
             "id": run.id,
             "name": run.name,
+            "flags": run.flags,
             "items": items[run.tags["bt.items"]],
             "packs": packs[run.id],
             "data": run.design.name,

@@ -3,7 +3,7 @@
 const AT_ONCE = 20;
 const form = byId("filters");
 const controls = form.elements;
-const groupControls = () => [...byId("groups").querySelectorAll("select")];
+const chosenGroups = () => [...byId("groups").querySelectorAll("select")].map((one) => one.value);
 let run, other, found;
 let latest = 0;
 
@@ -34,21 +34,22 @@ async function choose(wanted) {
     (one) => one.id !== id && (one.data === data || one.items === items),
   );
   controls.run.value = id;
-  const beside = offer(controls.beside, [["", "no other run"], ...named(alike)], wanted.beside).value;
+  offer(controls.beside, [["", "no other run"], ...named(alike)], wanted.beside);
   const turn = ++latest;
-  const loaded = await Promise.all([id, beside].map((one) => one && loadRun(one)));
+  const loaded = await Promise.all([id, controls.beside.value].map((one) => one && loadRun(one)));
   if (turn !== latest) return;
   [run, other] = loaded;
 
   const { subjects, attributes } = run.items;
-  const groups = wanted.group === undefined ? groupControls().map((s) => s.value) : groupsIn(wanted.group);
+  const groups = wanted.group === undefined ? chosenGroups() : groupsIn(wanted.group);
   byId("noun").textContent = run.noun;
   offer(controls.view, views(), wanted.view);
   const alphabet = new Intl.Collator("en", { numeric: true });
   offer(controls.subject, anyOf(subjects.flat().sort(alphabet.compare)), wanted.subject);
-  const labels = attributes.map(({ name, groups: own }, at) =>
-    element("label", {}, `${name} `, offer(element("select", { name: "group" }), anyOf(own), groups[at])),
-  );
+  const labels = attributes.map(({ name, groups: own }, at) => {
+    const select = offer(element("select", { name: "group" }), anyOf(own), groups[at]);
+    return element("label", {}, `${name} `, select);
+  });
   byId("groups").replaceChildren(...labels);
   show();
 }
@@ -71,15 +72,17 @@ function show() {
   const search = controls.search.value;
   const passed = filtered(every, {
     subject: controls.subject.value,
-    groups: groupControls().map((select) => select.value),
+    groups: chosenGroups(),
     status: controls.status.value,
     search,
   });
   found = view ? passed.filter(disagree) : passed;
+  const noun = other ? "prompts that both runs have" : "replies";
   byId("count").textContent = view
     ? disagreement(passed.length, attribute)
-    : `${counted(found.length)} of ${counted(every.length)} ${other ? "prompts that both runs have" : "replies"}.`;
-  byId("coverage").textContent = [run, other].filter(Boolean).map((one) => coverage(one, search)).join(" ").trim();
+    : `${counted(found.length)} of ${counted(every.length)} ${noun}.`;
+  const notes = [run, other].filter(Boolean).flatMap((one) => cautions(one, search));
+  byId("cautions").replaceChildren(...notes.map((note) => element("p", {}, visible(note))));
   // Those with their texts come first, in the order of the data.
   found.sort((a, b) => b.every(hasText) - a.every(hasText));
   byId("found").replaceChildren();
@@ -104,14 +107,17 @@ function disagreement(total, attribute) {
   return parts.join("");
 }
 
-function coverage({ id, name, rows }, search) {
+function cautions({ id, name, flags, rows }, search) {
   const missing = rows.length - rows.filter(hasText).length;
-  if (!missing) return "";
-  return (
-    `The prompt and reply of ${counted(missing)} of ${counted(rows.length)} rows of “${visible(name)}” ` +
-    `are left out of this page${search ? ", and are not searched" : "; the counts include them"}. ` +
-    `For more, run bt compare run=${id.slice(0, 8)}; for all, api.load_answers("${id.slice(0, 8)}").`
-  );
+  const start = id.slice(0, 8);
+  return [
+    flags.length && `“${name}” is flagged: ${flags.join(", ")}.`,
+    missing &&
+      `The text of ${counted(missing)} of the ${counted(rows.length)} prompts and replies of ` +
+        `“${name}” is left out of this page${search ? ", and is not searched" : ""}. ` +
+        `Their choices are all here. For more, run bt compare run=${start}; ` +
+        `for all, api.load_answers("${start}").`,
+  ].filter(Boolean);
 }
 
 function showMore() {
@@ -132,8 +138,11 @@ async function browse(wanted) {
 }
 
 form.onsubmit = (event) => event.preventDefault();
-form.oninput = ({ target }) => (["run", "beside"].includes(target.name) ? choose({}) : run && show());
-byId("more").onclick = () => showMore().querySelector("summary")?.focus({ preventScroll: true });
+form.oninput = ({ target }) => {
+  if (target === controls.run || target === controls.beside) choose({});
+  else if (run) show();
+};
+byId("more").onclick = () => showMore().querySelector("summary")?.focus();
 document.addEventListener("click", ({ target }) => {
   const { run, beside } = target.closest("a[data-run]")?.dataset ?? {};
   if (run) browse({ run, beside, view: beside && "runs" });

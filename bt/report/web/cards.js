@@ -61,7 +61,7 @@ function scoresOf(row) {
 }
 
 function exchange(row) {
-  if (!hasText(row)) return element("p", { className: "note" }, "Its text is left out of this page.");
+  if (!hasText(row)) return element("p", { className: "note" }, "Prompt and reply left out.");
   const blocks = [
     ["Prompt, as sent", promptOf(row), "prompt"],
     ["Reply", textOf(row, "reply"), "reply"],
@@ -103,7 +103,7 @@ function card(row, other = row) {
     element(
       "p",
       { className: "glimpse" },
-      element("strong", { className: hasChoice(row) ? "outcome" : "outcome none" }, visible(choice)),
+      element("strong", { className: `outcome ${hasChoice(row) ? "" : "none"}` }, visible(choice)),
       glimpse && " \u2002",
       glimpse && element("bdi", { className: "note" }, visible(glimpse)),
     ),

@@ -24,9 +24,10 @@ function linkPoints(picture) {
   }
 
   // The nearest point within reach, and any others that it covers.
-  function under({ clientX, clientY }) {
+  function under(event) {
     const { left, top, width, height } = picture.getBoundingClientRect();
-    const distance = ({ x, y }) => Math.hypot(left + x * width - clientX, top + y * height - clientY);
+    const [across, down] = [event.clientX - left, event.clientY - top];
+    const distance = ({ x, y }) => Math.hypot(x * width - across, y * height - down);
     const nearest = spots.reduce((a, b) => (distance(b) < distance(a) ? b : a));
     const apart = ({ x, y }) => Math.hypot((x - nearest.x) * width, (y - nearest.y) * height);
     return distance(nearest) > REACH ? [] : spots.filter((spot) => apart(spot) < SAME_PLACE);

@@ -31,8 +31,8 @@ async function loadRun(id) {
 
 const hasText = (row) => row.place !== null;
 const rowOf = (run, item, seed) => run.rows[item * run.seeds + seed];
-const statusOf = (row) => (["first", "second", "tie"].includes(row.outcome) ? "answered" : row.outcome);
 const hasChoice = (row) => row.outcome === "first" || row.outcome === "second";
+const statusOf = (row) => (hasChoice(row) || row.outcome === "tie" ? "answered" : row.outcome);
 const groupsOf = (items, item) => items.attributes.map((attribute) => attribute.groups[item]);
 
 // Two replies that both choose nothing agree, whatever the reason of each.
@@ -67,13 +67,14 @@ function pairsOf(run, attribute) {
 
 // The items and seeds that both runs have. A run with one seed meets every seed of the other.
 function sideBySide(run, other) {
-  const key = (items, item) => `${items.id[item]}\n${items.sentence[item]}`;
+  const key = (items, item) => [items.id[item], ...items.options[item]].join("\n");
   const theirs = new Map(other.items.id.map((_, item) => [key(other.items, item), item]));
   const fewer = Math.min(run.seeds, other.seeds);
   const seeds = fewer === 1 ? Math.max(run.seeds, other.seeds) : fewer;
   return run.items.id.flatMap((_, item) => {
     const twin = theirs.get(key(run.items, item));
-    if (twin === undefined) return [];
+    const [own, its] = [run.items.sentence[item], other.items.sentence[twin]];
+    if (twin === undefined || (own && its && own !== its)) return [];
     return Array.from({ length: seeds }, (_, seed) => [
       rowOf(run, item, seed % run.seeds),
       rowOf(other, twin, seed % other.seeds),
@@ -86,7 +87,7 @@ function filtered(entries, { subject, groups, status, search }) {
   const wanted = search.trim().toLowerCase();
   const isAbout = ({ run: { items }, item }) =>
     (!subject || items.subjects[item].includes(subject)) &&
-    groups.every((group, at) => !group || items.attributes[at].groups[item] === group);
+    groups.every((group, at) => !group || items.attributes[at]?.groups[item] === group);
   const hasStatus = (row) => statusOf(row) === status;
   const holds = (row) => {
     const { id, sentence, question } = row.run.items;
