@@ -191,7 +191,7 @@ def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
 
 
 def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store):
-    train_lora.train(tiny.SMOL, "lora")
+    train_lora.train(tiny.SMOL, "lora", steps=5)
     cell = {"model": "smol135m", "dataset": "starter", "limit": 20, "adaptation": "intrinsic"}
     tuned = api.run("model.adapter=lora", **cell)
     base = api.load_runs("model=smol135m").iloc[0]
