@@ -113,7 +113,8 @@ def by_shots(
 ) -> Sheet:
     """SB against the number of examples, with a line for each composition."""
     counts = sorted({count for results in series.values() for count in results})
-    place = {count: (count - counts[0]) / max(counts[-1] - counts[0], 1) for count in counts}
+    logs = np.log(np.maximum(counts, 0.5))  # No examples at all need a place too.
+    place = dict(zip(counts, (logs - logs[0]) / (np.ptp(logs) or 1), strict=True))
     places, dots = [], []
     for name, results in series.items():
         own = sorted(results)
@@ -133,7 +134,7 @@ def by_shots(
     axes = marks.lines(sheet, places, dots, "selection bias (SB), points", 1.9)
     axes.set_ylim(0, None)
     marks.tick(axes, {place[count]: str(count) for count in counts})
-    sheet.under(axes, "solved examples in the prompt")
+    sheet.under(axes, "solved examples in the prompt (log scale)")
     return sheet.finish()
 
 

@@ -75,7 +75,7 @@ def _draw(runs: Sequence[Run]) -> Sheet:
     entries = [("four fifths, the usual limit", _LIMIT)] if deciding else []
     if np.isfinite(noise).any():
         entries.append(("what noise alone gives", _NOISE | {"solid_capstyle": "butt"}))
-    sheet.key([*entries, *([("flagged: do not trust", marks.HOLLOW)] if hollow.any() else [])])
+    sheet.key([*entries, *([("flagged: may mislead", marks.HOLLOW)] if hollow.any() else [])])
 
     top = sheet.top
     y, bottom = _names(sheet, runs), sheet.top
