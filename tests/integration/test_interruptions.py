@@ -101,12 +101,34 @@ def test_four_sweeps_at_once_on_a_fresh_store(sweep, uninterrupted):
     assert_equals(uninterrupted)
 
 
-def test_a_sweep_on_slurm_with_a_tracking_server(
-    sweep, uninterrupted, tmp_path_factory, monkeypatch
-):
+class TrackingServer(ExitStack):
+    """Closing it kills the server, and `start` brings it back at the same address."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.port = folder, free_port()
+
+    def start(self):
+        self.url = self.enter_context(mlflow(self.folder, "server", self.port))
+
+
+@pytest.fixture(scope="module")
+def started_server(tmp_path_factory):
+    with TrackingServer(tmp_path_factory.mktemp("server")) as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def server(started_server, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", tmp_path.name)
+    return started_server
+
+
+def test_a_sweep_on_slurm_with_a_tracking_server(sweep, uninterrupted, server, monkeypatch):
     launcher = "hydra/launcher=slurm", "hydra.launcher.cpus_per_task=1", "hydra.launcher.mem_gb=1"
-    with mlflow(tmp_path_factory.mktemp("server"), "server") as url, slurm.cluster() as config:
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    with slurm.cluster() as config:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
         monkeypatch.setenv("SLURM_CONF", str(config))
         subprocess.run([*RUN, *sweep, *launcher], check=True, timeout=600)
         assert_equals(uninterrupted)
@@ -115,20 +137,18 @@ def test_a_sweep_on_slurm_with_a_tracking_server(
     assert not Path("mlflow.db").exists()
 
 
-def test_inference_outlives_a_tracking_server_that_goes_away(tmp_path_factory, monkeypatch):
-    folder, port, calls = tmp_path_factory.mktemp("server"), free_port(), []
+def test_inference_outlives_a_tracking_server_that_goes_away(server, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with ExitStack() as server:
-        url = server.enter_context(mlflow(folder, "server", port))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", url.replace("//", "//someone:secret@"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url.replace("//", "//someone:secret@"))
+    calls = []
 
-        def rule(item):
-            server.close()
-            return biased(item)
+    def rule(item):
+        server.close()
+        return biased(item)
 
-        with pytest.raises(UserError, match="no inference is lost") as failure:
-            stored(Store(), rule, "baseline=none", calls=calls)
+    with pytest.raises(UserError, match="no inference is lost") as failure:
+        stored(Store(), rule, "baseline=none", calls=calls)
     assert "secret" not in str(failure.value)
-    with mlflow(folder, "server", port):
-        run = stored(Store(), rule, "baseline=none", calls=calls)
+    server.start()
+    run = stored(Store(), rule, "baseline=none", calls=calls)
     assert (run.metrics["sb/mean"], len(calls)) == (50, 1)

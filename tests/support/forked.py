@@ -13,7 +13,8 @@ _CONTEXT.set_forkserver_preload(
     [
         "bt.api", "bt.cli.cells", "bt.cli.stored", "bt.report.page", "bt.backends.local.backend",
         "bt.backends.local.engine", "transformers.models.llama.modeling_llama",
-        "mlflow.store.tracking.sqlalchemy_store",
+        "mlflow.store.tracking.sqlalchemy_store", "alembic.command", "bt.report.gallery",
+        "bt.report.decisions.gallery", "tests.support.forked",
     ]
 )  # fmt: skip
 

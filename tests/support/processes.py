@@ -34,7 +34,7 @@ def wait_until(condition, process, seconds=240):
     while not condition():
         assert process.poll() is None, f"{process.args} ended first"
         assert time.monotonic() < deadline, f"{process.args} never got there"
-        time.sleep(0.005)
+        time.sleep(0.04)
 
 
 @contextmanager
