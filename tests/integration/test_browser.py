@@ -82,7 +82,7 @@ def test_the_report_in_a_browser(store):
         page.set_default_timeout(120_000)  # MLflow's pages are heavy, and CI's cores are shared.
         page.route(re.compile(rf"^http(?!{re.escape(url[4:])})"), lambda route: route.abort())
         page.goto(comparison.link.replace("http://127.0.0.1:5000", url))
-        works_in_mlflow(page, url, chosen, comparison.report.parent)
+        works_in_mlflow(page, url, store, chosen, comparison.report.parent)
 
 
 def opens_on_the_answers(page):
@@ -162,6 +162,13 @@ def follows_a_point(page):
     page.keyboard.press("Tab")
     expect(page.locator("[name=run]:focus")).to_have_value(spots[1][3])
 
+    scatter = page.locator("#figures [data-spots*=nurse]").first
+    _, _, _, run_id, subject, _ = scatter.evaluate("one => JSON.parse(one.dataset.spots)[0]")
+    scatter.get_by_role("button").press("Enter")
+    expect(page.locator("[name=subject]")).to_have_value(subject)
+    expect(page.locator("[name=run]")).to_have_value(run_id)
+    expect(page.locator("#found .sentence").first).to_contain_text(subject)
+
 
 def downloads(page, folder):
     png = page.locator("[data-file$='.png']").first.get_attribute("data-file")
@@ -199,17 +206,18 @@ def fits_a_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def works_in_mlflow(page, url, run, folder):
+def works_in_mlflow(page, url, store, run, folder):
     for name in ("intrinsic on starter", "comparison: "):
         expect(page.get_by_text(name).first).to_be_visible(timeout=90_000)
-    report = page.get_by_role("link", name="comparison: ").get_attribute("href")
     page.get_by_role("link", name=run.name).click()
     for metric in ("transfer/rho", "sb/mean"):
         expect(page.get_by_text(metric, exact=True).first).to_be_attached(timeout=60_000)
     image = page.request.get(f"{url}/get-artifact?run_uuid={run.id}&path=figures/transfer.png")
     assert image.body().startswith(b"\x89PNG")
 
-    page.goto(f"{url}/{report}".split("?")[0] + "/artifacts/report.html")
+    (report,) = store.client.search_runs([store.experiment], "tags.`bt.kind` = 'comparison'")
+    address = f"{url}/#/experiments/{store.experiment}/runs/{report.info.run_id}"
+    page.goto(f"{address}/artifacts/report.html")
     frame = page.frame_locator("iframe.mlflow-html-iframe")
     expect(frame.locator("#found li").first).to_be_attached(timeout=60_000)
     for link, section in (("Runs", "#runs"), ("Tables", "#tables")):
