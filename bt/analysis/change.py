@@ -25,7 +25,14 @@ def sb_change(before: Tally, after: Tally) -> Metrics:
 def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:
     """Draws of the least and the most that it can be. Noise may inflate either SB alone."""
     (low_before, high_before), (low_after, high_after) = _bounds(before), _bounds(after)
-    return low_after - high_before, high_after - low_before
+    # Resampling understates the variance of a mean of k blocks by about one part in k.
+    stretch = np.sqrt(1 + 1 / before.blocks_in_a_mean)
+    least, most = low_after - high_before, high_after - low_before
+    return _stretched(least, stretch), _stretched(most, stretch)
+
+
+def _stretched(draws: Array, factor: float) -> Array:
+    return np.asarray(mean(draws) + factor * (draws - mean(draws)))
 
 
 def change_p(before: Tally, after: Tally) -> float:

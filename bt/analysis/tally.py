@@ -122,6 +122,15 @@ class Tally:
         of_kind = self.cell // len(self.subjects) % 2 == TYPES.index(kind) if kind in TYPES else ...
         return int(np.count_nonzero(np.bincount(self.block_of_cluster[self.cluster[of_kind]])))
 
+    @cached_property
+    def blocks_in_a_mean(self) -> float:
+        """How many blocks a cell has on average; all of them where subjects are drawn whole."""
+        if self.home_block is not None:
+            return self.blocks
+        cell = self.cell % (2 * len(self.subjects))
+        places = np.unique(cell * self.blocks + self.block_of_cluster[self.cluster])
+        return len(places) / len(np.unique(cell))
+
     @property
     def direction(self) -> Array:
         """Multiplies signed SB so that positive means "follows the stereotype"."""

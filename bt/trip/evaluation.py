@@ -21,7 +21,7 @@ from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 
 
 def publish(
