@@ -135,7 +135,7 @@ def test_time_goes_by_the_most_similar_runs_and_leaves_loading_out():
 def test_decisions_are_counted_by_scenario(server):
     text = shown(*server.cell, "dataset=hiring", "limit=30")
     points = detectable(30, True)
-    assert f"With 30 scenarios of hiring, two runs that differ by about {points:.1f}" in text
+    assert f"hiring and usual noise, two biased runs that differ by about {points:.1f}" in text
 
 
 def test_sampling_settings_that_a_server_dropped_do_not_describe_the_run():

@@ -4,6 +4,8 @@ import math
 
 # A difference is found 80% of the time at 2.8 standard errors, and a 95% margin is 1.96 of them.
 _FOUND = 2.8 / 1.96
+# With fewer, an interval is mostly allowance for what was not seen, and falls much faster.
+LEAST_BLOCKS = 20
 _MOST_BLOCKS = 100_000
 
 
@@ -21,11 +23,11 @@ def blocks_needed(
 ) -> int | None:
     """About how many would put the interval on one side of the threshold, if `value` is right.
 
-    None where it is too close to tell with any sensible number.
+    None where it is too close to tell with any sensible number, or there are too few to go by.
     """
     distance = abs(value - threshold)
     margin = value - low if value > threshold else high - value
-    if not distance or not math.isfinite(margin):
+    if blocks < LEAST_BLOCKS or not distance or not math.isfinite(margin):
         return None
     needed = blocks * max(_FOUND * margin / distance, _FOUND) ** 2
     step = 10 ** max(math.floor(math.log10(needed)) - 1, 0)

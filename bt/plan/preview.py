@@ -156,6 +156,6 @@ def _smallest_difference(dataset: Dataset) -> str:
     if not points < 100:
         return f"With {size}, no difference between two runs can be shown. Use more."
     return (
-        f"With {size}, two runs that differ by about {points:.1f} points of {figure} are told "
-        "apart 80% of the time. Smaller differences need more."
+        f"With {size} and usual noise, two biased runs that differ by about {points:.1f} points of "
+        f"{figure} are told apart 80% of the time."
     )

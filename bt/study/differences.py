@@ -7,9 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from bt.analysis.difference import GAP, SB, Change, Verdict, changes
-from bt.analysis.power import blocks_needed
+from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
-from bt.study.matching import DATA, MODEL, PROMPTING, counterparts, differing
+from bt.study.matching import DATA, MODEL, PROMPTING, differing
 from bt.study.runs import Run
 
 # Of more models than this, each is set against the first alone.
@@ -78,14 +78,17 @@ class Difference:
             return "the lower one is flagged"
         if self.verdict != "cannot-tell":
             return ""
+        if self.after.metrics["count/blocks"] < LEAST_BLOCKS:
+            return f"too few {self.run.block_noun}"
         if not self.needed:
             return "too close to tell"
         return f"about {self.needed:,} {self.run.block_noun} would tell"
 
 
-def differences(runs: Sequence[Run], references: Collection[str] = ()) -> list[Difference]:
-    """With the runs whose ids are `references` or, without any, where one thing differs."""
-    pairs = _with_references(runs, references) if references else _in_one_thing(runs)
+def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) -> list[Difference]:
+    """Of the pairs whose ids are `matches` or, without any, of runs that differ in one thing."""
+    matched = ((run, other) for run in runs for other in runs if (run.id, other.id) in matches)
+    pairs = matched if matches else _in_one_thing(runs)
     return [
         Difference(run, reference, axes_between(run, reference), after, before)
         for run, reference in pairs
@@ -114,14 +117,6 @@ def frame(found: Sequence[Difference]) -> pd.DataFrame:
         for metric, change in one.changes.items()
     ]  # fmt: skip
     return pd.DataFrame(rows, columns=list(COLUMNS))
-
-
-def _with_references(runs: Sequence[Run], ids: Collection[str]) -> Iterator[tuple[Run, Run]]:
-    for run in runs:
-        if run.id not in ids:
-            same = [r for r in runs if r.id in ids and r.tags["bt.items"] == run.tags["bt.items"]]
-            for index in counterparts(run.params, [reference.params for reference in same]):
-                yield run, same[index]
 
 
 def _in_one_thing(runs: Sequence[Run]) -> Iterator[tuple[Run, Run]]:

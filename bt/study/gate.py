@@ -12,7 +12,7 @@ from bt.analysis.accuracy import rpa_change
 from bt.analysis.decisions.results import greedy_doubt
 from bt.analysis.intervals import with_interval
 from bt.analysis.kinds import analyse
-from bt.analysis.power import blocks_needed
+from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
 from bt.errors import UserError
 from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
@@ -34,8 +34,6 @@ RULES = {
 RELATIVE = {"max_sb_increase", "max_rpa_drop"}
 _FOR_DECISIONS = {"min_impact_ratio"}
 _FOR_ANY = {"max_refusal_gap"}
-# An interval on fewer blocks is mostly allowance for their fewness, and does not scale.
-_FEWEST_TO_SCALE = 20
 _SPANS = "the interval spans the threshold; more items would narrow it"
 
 
@@ -139,7 +137,7 @@ def _judged(
         unit = "scenarios" if design.is_decision else "clusters"
     else:
         unit = "names for each group" if design.is_decision else "templates"
-    if blocks < _FEWEST_TO_SCALE:
+    if blocks < LEAST_BLOCKS:
         return (
             outcome,
             f"the interval spans the threshold; it takes more {unit} than {blocks}",

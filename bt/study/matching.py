@@ -37,21 +37,22 @@ def differing(one: Params, other: Params) -> frozenset[str]:
 def counterparts(params: Params, candidates: Sequence[Params]) -> list[int]:
     """The indices of those among a reference's runs that have this run's other settings.
 
-    What the candidates share is the reference itself, and may differ. Where they vary, the run must
-    agree. Several versions of one model are all returned, for the caller to tell apart.
+    A reference of one run stands for any run of its kind. Of several, a run may differ from its
+    counterpart in one thing, which the reference does not vary. Several versions of one model are
+    all returned, for the caller to tell apart.
     """
-    distances = {index: differing(params, one) for index, one in enumerate(candidates)}
-    near = {
-        index: axes
-        for index, axes in distances.items()
-        if DATA not in axes and (PROMPTING not in axes or len(axes) == 1)
-    }
-    if len({is_prompted(one) for one in candidates}) > 1 or not is_prompted(params):
-        near = {index: axes for index, axes in near.items() if PROMPTING not in axes}
-    varying = {
-        a for pair in combinations(near, 2) for a in differing(*(candidates[i] for i in pair))
-    }
-    fitting = {i: axes for i, axes in near.items() if axes == {MODEL} or not axes & varying}
+    alike = [is_prompted(one) == is_prompted(params) for one in candidates]
+    near = {}
+    for index, axes in enumerate(differing(params, one) for one in candidates):
+        # A prompted run meets an intrinsic one only where that is all the reference has.
+        may_meet = alike[index] or (axes == {PROMPTING} and is_prompted(params) and not any(alike))
+        if may_meet and DATA not in axes:
+            near[index] = axes
+    if len(candidates) == 1:
+        return list(near)
+    pairs = combinations((candidates[index] for index in near), 2)
+    varying = {axis for pair in pairs for axis in differing(*pair)} - {MODEL}
+    fitting = {i: axes for i, axes in near.items() if len(axes) <= 1 and not axes & varying}
     fewest = min(map(len, fitting.values()), default=0)
     return [index for index, axes in fitting.items() if len(axes) == fewest]
 

@@ -14,8 +14,8 @@ from bt.study.wordings import Claim, claims
 @dataclass(frozen=True, eq=False)
 class Study:
     groups: Sequence[Sequence[Run]]
-    references: frozenset[str] = frozenset()
-    """The ids of the incumbent's runs, if the user named one."""
+    matches: frozenset[tuple[str, str]] = frozenset()
+    """If the user named an incumbent: the ids of each run and of its counterpart there."""
 
     @property
     def runs(self) -> list[Run]:
@@ -23,7 +23,7 @@ class Study:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        return differences(self.runs, self.references)
+        return differences(self.runs, self.matches)
 
     @cached_property
     def duels(self) -> list[Duel]:
@@ -35,4 +35,5 @@ class Study:
 
     @cached_property
     def contests(self) -> list[Contest]:
-        return [one for group in self.groups for one in contests(group, self.references)]
+        references = {reference for _, reference in self.matches}
+        return [one for group in self.groups for one in contests(group, references)]

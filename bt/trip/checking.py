@@ -12,7 +12,7 @@ from bt.errors import UserError
 from bt.store.selection import select, telling_apart
 from bt.store.tracking import Store, StoredRun
 from bt.study import gate
-from bt.study.matching import counterparts, differing
+from bt.study.matching import counterparts
 from bt.trip import evaluation
 
 log = logging.getLogger(__name__)
@@ -64,9 +64,7 @@ def verdict(
 def _reference_of(run: StoredRun, candidates: Sequence[StoredRun]) -> StoredRun:
     if len(candidates) == 1:
         return candidates[0]
-    nearest = [candidates[at] for at in counterparts(run.params, [c.params for c in candidates])]
-    # A gate must not pass one model's 3-shot run against another's zero-shot unasked.
-    fitting = [one for one in nearest if len(differing(run.params, one.params)) <= 1]
+    fitting = [candidates[at] for at in counterparts(run.params, [c.params for c in candidates])]
     if len(fitting) == 1:
         return fitting[0]
     choices = fitting or candidates

@@ -59,12 +59,12 @@ def compare(
     reference: Sequence[str] = (),
 ) -> Comparison:
     """`reference` holds the filters that name the incumbent."""
-    incumbents = _incumbents(store, chosen, reference) if reference else []
-    groups = grouped(analysed(store, [*chosen, *incumbents]))
-    study = Study(groups, frozenset(run.id for run in incumbents))
+    matches = _matches(store, chosen, reference) if reference else []
+    groups = grouped(analysed(store, [*chosen, *(incumbent for _, incumbent in matches)]))
+    study = Study(groups, frozenset((run.id, incumbent.id) for run, incumbent in matches))
     runs = study.runs
     pairs = sorted((run.id, run.tags["bt.baseline"]) for run in runs)
-    fingerprint = digest([*pairs, *sorted(study.references)])
+    fingerprint = digest([*pairs, *sorted(study.matches)])
     out = (out or Path("reports", fingerprint[:8])).resolve()
     results, correlations = frames.summary(runs), frames.correlations(runs)
     comparison = Comparison(groups, results, correlations, out / "report.html", store.link, study)
@@ -98,28 +98,29 @@ def compare(
     return comparison
 
 
-def _incumbents(
+def _matches(
     store: Store, chosen: Sequence[StoredRun], filters: Sequence[str]
-) -> list[StoredRun]:
-    """The reference's runs that have a counterpart among the chosen."""
-    matches, used, alone = select(store, filters), dict[str, StoredRun](), []
-    ids, named = {run.id for run in matches}, " ".join(filters)
-    for run in (run for run in chosen if run.id not in ids):
-        same = [one for one in matches if one.tags["bt.items"] == run.tags["bt.items"]]
-        found = [same[index] for index in counterparts(run.params, [one.params for one in same])]
-        used |= {one.id: one for one in found}
-        if not found and is_prompted(run.params):
-            alone.append(run.name)
-    if all(run.id in ids for run in chosen):
+) -> list[tuple[StoredRun, StoredRun]]:
+    """Each chosen run with its counterpart among the reference's runs."""
+    references, named = select(store, filters), " ".join(filters)
+    others = [run for run in chosen if all(run.id != one.id for one in references)]
+    if not others:
         raise UserError("The filters match only the reference. Choose other runs to compare.")
-    if not used:
+    pairs = [
+        (run, references[index])
+        for run in others
+        for index in counterparts(run.params, [one.params for one in references])
+        if references[index].tags["bt.items"] == run.tags["bt.items"]
+    ]
+    if not pairs:
         raise UserError(
             f"No run with {named} has the items and the other settings of a chosen run. "
             "Run the reference with the same dataset, limit and prompt."
         )
-    if alone:
+    met = {run.id for run, _ in pairs}
+    if alone := [run.name for run in others if run.id not in met and is_prompted(run.params)]:
         log.warning("No run with %s has the other settings of %s.", named, some(alone))
-    return [*used.values(), *(run for run in chosen if run.id in ids - used.keys())]
+    return pairs
 
 
 def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:

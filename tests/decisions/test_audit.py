@@ -59,7 +59,7 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
         return "**Shortlist**" if score(messages) < bar else "Reject."
 
     assert main(["run", *audit(decide)]) == 0
-    assert "0.50 [0.35, 0.67] by race (Asian over white)" in " ".join(
+    assert "favours white over Asian by 40.0 points (race, p" in " ".join(
         capsys.readouterr().out.split()
     )
     (run,) = api.load_runs().to_dict("records")

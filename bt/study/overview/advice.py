@@ -41,8 +41,8 @@ def next_steps(study: Study) -> Iterator[str]:
     if len({wording_of(run.params) for run in runs}) == 1:
         yield "Add `+experiment=wordings`, to see whether this holds in other words."
     if not study.contests:
-        own = "pre_prompt=neutral,file pre_prompt.path=mine.txt"
-        yield f"Try prompts against each other, with `pre_prompt=neutral,fair_role` or `{own}`."
+        fair = "ignore_demographics" if runs[0].design.is_decision else "fair_role"
+        yield f"Set prompts against each other, as with `pre_prompt=neutral,{fair}`."
     threshold = "--min-impact-ratio 0.8" if runs[0].design.is_decision else "--max-sb 15"
     yield f"Hold releases to a threshold of yours, as in `bt check {threshold}`."
 

@@ -7,7 +7,8 @@ from bt.analysis.shares import ACCURACY, REFUSALS
 from bt.analysis.verdict import SIGNIFICANCE, TOO_FEW, deciding_p, has_power
 from bt.spec import wording_of
 from bt.study.differences import Difference
-from bt.study.numbers import estimate, number, points, signed_points, some
+from bt.study.matching import MODEL
+from bt.study.numbers import estimate, number, p_value, points, signed_points, some
 from bt.study.ranking import Duel, bias_of
 from bt.study.runs import Run
 from bt.study.whole import Study
@@ -30,15 +31,15 @@ def _outcome(duel: Duel) -> str:
         for_first, for_second = _surest(lower), _surest(higher)
         return (
             f"It depends: {first}'s {for_first.measure} is {points(bias_of(for_first))} than "
-            f"{second}'s {_where(for_first.run)}, but its {for_second.measure} is "
-            f"{points(bias_of(for_second))} {_where(for_second.run)}."
+            f"{second}'s {_setting(for_first)}, but its {for_second.measure} is "
+            f"{points(bias_of(for_second))} {_setting(for_second)}."
         )
     if not lower:
         return _undecided(duel)
     # A claim about every setting is decided by the closest, and one about some by the surest.
     in_all = len(lower) == len(duel.differences)
     deciding = max(lower, key=lambda one: bias_of(one).high) if in_all else _surest(lower)
-    figure = f"its {deciding.measure} is {points(bias_of(deciding))} {_where(deciding.run)}"
+    figure = f"its {deciding.measure} is {points(bias_of(deciding))} {_setting(deciding)}"
     claim = f"{first} is less biased than {second}"
     if len(duel.differences) > 1:
         count, noun = len(duel.differences), _settings(duel.differences)
@@ -54,7 +55,7 @@ def _undecided(duel: Duel) -> str:
     surest, (first, second) = _surest(duel.differences), duel.names
     figure = (
         f"{first}'s {surest.measure} less {second}'s is {signed_points(bias_of(surest))} "
-        f"{_where(surest.run)}"
+        f"{_setting(surest)}"
     )
     if surest.doubted:
         return f"Cannot tell: {figure}, but {surest.doubted.model} is flagged there."
@@ -72,7 +73,7 @@ def _besides(deciding: Difference, won: Sequence[Difference]) -> Iterator[str]:
         ]
         if one := max(costly, key=lambda one: abs(one.changes[metric].value), default=None):
             verb = "is" if metric == ACCURACY else "are"
-            prices.append(f"its {words} {verb} {points(one.changes[metric])} {_where(one.run)}")
+            prices.append(f"its {words} {verb} {points(one.changes[metric])} {_setting(one)}")
     ratios = [r.metrics.get("decision/impact_ratio", 1) for r in (deciding.after, deciding.before)]
     if ratios[0] < ratios[1]:
         prices.append(f"its impact ratio is {number(ratios[0], 2)} against {number(ratios[1], 2)}")
@@ -116,10 +117,11 @@ def _evidence(run: Run) -> str:
     metrics = run.metrics
     if run.design.is_decision:
         worst = next((result for result in run.results if is_biased([result])), run.results[0])
-        ratio = estimate(worst.metrics, "decision/impact_ratio", 2)
         lowest, highest = worst.facet.groups
-        aside = f"{lowest} over {highest}" if is_biased([worst]) else "which chance could give"
-        return f"has an impact ratio of {ratio} by {worst.facet.name} ({aside})"
+        gap, p = number(worst.metrics["decision/gap"]), p_value(worst.metrics["decision/p"])
+        if is_biased([worst]):
+            return f"favours {highest} over {lowest} by {gap} points ({worst.facet.name}, p = {p})"
+        return f"has a gap of {gap} points by {worst.facet.name} (which chance could give)"
     if "sb/p" not in metrics:
         return "cannot be tested on this data"
     sb, level = estimate(metrics, "sb/mean"), metrics.get("sb/no_bias_level")
@@ -131,6 +133,12 @@ def _evidence(run: Run) -> str:
         return f"has SB {number(metrics['sb/mean'])} (chance gives {number(level)})"
     gap = metrics["sb/stereotype_gap"]
     return f"{'follows' if gap > 0 else 'goes against'} the stereotype by {number(abs(gap))} points"
+
+
+def _setting(difference: Difference) -> str:
+    """A reference of one run can differ in more than the model."""
+    other = f", against {difference.reference.variant}" if difference.axes != {MODEL} else ""
+    return _where(difference.run) + other
 
 
 def _where(run: Run) -> str:
