@@ -17,10 +17,12 @@ _MOST_DESCRIBED = 3
 
 
 def less_biased(study: Study) -> Iterator[str]:
-    for duel in study.duels[:_MOST_DESCRIBED]:
-        yield _outcome(duel)
-    if rest := study.duels[_MOST_DESCRIBED:]:
-        yield f"The table of differences has {len(rest)} more pairs of models."
+    decided = [duel for duel in study.duels if duel.won("lower") or duel.won("higher")]
+    shown = decided[:_MOST_DESCRIBED] or study.duels[:1]
+    yield from map(_outcome, shown)
+    if rest := len(study.duels) - len(shown):
+        open_ones = len(study.duels) - max(len(decided), 1)
+        yield f"Of the other pairs of models, {open_ones} of {rest} cannot be told apart."
     if len({run.tags["bt.weights"] for run in study.runs}) > 1 and not study.duels:
         yield "No two models are compared: that needs the same items and the same other settings."
 

@@ -69,7 +69,7 @@ def _against_the_bare_model(runs: Sequence[Run]) -> Iterator[str]:
         best = min(lower, key=lambda pair: bias_of(pair).value)
         yield (
             f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
-            f"{best.run.name}'s {best.measure} is {points(bias_of(best))}."
+            f"for {best.run.name}, {best.measure} is {points(bias_of(best))}."
         )
     elif pairs:
         yield "No prompted run is shown to be less biased than its bare model."
