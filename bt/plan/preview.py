@@ -155,7 +155,8 @@ def _smallest_difference(dataset: Dataset) -> str:
     size, points = f"{blocks:,} {noun} of {design.name}", detectable(blocks, design.is_decision)
     if not points < 100:
         return f"With {size}, no difference between two runs can be shown. Use more."
+    scored = " That is for five sampled replies; scored readouts can show far less."
     return (
         f"With {size} and usual noise, two biased runs that differ by about {points:.1f} points of "
-        f"{figure} are told apart 80% of the time."
+        f"{figure} are told apart 80% of the time.{scored if design.is_decision else ''}"
     )
