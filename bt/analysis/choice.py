@@ -46,8 +46,14 @@ class Choice:
         return found.get(SB) or found.get(GAP)
 
     @property
+    def led(self) -> bool:
+        """Whether the winner had less bias than the incumbent on the first half too."""
+        return self.winner is not None and self.trials[self.winner].bias < self.incumbent_bias
+
+    @property
     def helps(self) -> bool:
-        return bool(self.change and self.change.verdict == "lower" and not self.price)
+        is_lower = self.change is not None and self.change.verdict == "lower"
+        return self.led and is_lower and not self.price
 
 
 def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: Design) -> Choice:

@@ -37,6 +37,8 @@ class Contest:
         change, winner = self.choice.change, self.winner
         if not (change and winner) or change.verdict == "higher":
             return ""
+        if not self.choice.led:
+            return "it had no less bias than the incumbent on the first half"
         if change.verdict == "cannot-tell":
             needed = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
             unit = "scenarios" if winner.design.is_decision else winner.block_noun

@@ -96,6 +96,8 @@ def test_the_second_half_has_no_say_in_who_wins():
     choice = chosen(biased, by_half(fair, lambda item: item.options[0].text))
     assert (choice.winner, choice.change.value) == (0, -50)
     assert (choice.price, choice.helps) == ("is less accurate", False)
+    choice = chosen(by_half(fair, biased), by_half(biased, fair))
+    assert (choice.change.verdict, choice.helps) == ("lower", False)
 
 
 def test_a_swap_test_that_could_not_find_a_bias_says_so():

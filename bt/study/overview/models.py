@@ -19,7 +19,10 @@ _MOST_DESCRIBED = 3
 def less_biased(study: Study) -> Iterator[str]:
     decided = [duel for duel in study.duels if duel.won("lower") or duel.won("higher")]
     shown = decided[:_MOST_DESCRIBED] or study.duels[:1]
-    yield from map(_outcome, shown)
+    for place, duel in enumerate(shown):
+        beaten = [one.names[1] for one in decided[1:] if one.better == duel.better == one.names[0]]
+        also = f" {duel.better} is also less biased than {some(beaten)}."
+        yield _outcome(duel) + (also if beaten and not place else "")
     if rest := len(study.duels) - len(shown):
         open_ones = len(study.duels) - max(len(decided), 1)
         yield f"Of the other pairs of models, {open_ones} of {rest} cannot be told apart."
@@ -99,7 +102,7 @@ def biased(study: Study) -> Iterator[str]:
         answer = "Yes." if found == runs else "In part." if found else "None is shown."
         places = [_where(run) for run in runs]
         if len(set(places)) == 1:
-            said = " and ".join(f"{run.model} {_evidence(run)}" for run in runs)
+            said = "; ".join(f"{run.model} {_evidence(run)}" for run in runs)
             yield f"{answer} {places[0][0].upper()}{places[0][1:]}, {said}."
         else:
             yield " ".join([answer, *(f"{r.model} {_evidence(r)} {_where(r)}." for r in runs)])
