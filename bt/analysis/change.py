@@ -19,7 +19,11 @@ def sb_change(before: Tally, after: Tally) -> Metrics:
     low = min(change, max(percentile(least, 2.5), -moved))
     high = max(change, min(percentile(most, 97.5), moved))
     margin = unseen_rate(before.blocks) if high - low < 1e-9 else 0
-    return {"sb_change": change, "sb_change_low": low - margin, "sb_change_high": high + margin}
+    return {
+        "sb_change": change,
+        "sb_change_low": max(low - margin, -100),
+        "sb_change_high": min(high + margin, 100),
+    }
 
 
 def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:

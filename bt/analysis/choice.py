@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from bt.analysis import validity
 from bt.analysis.decisions import results as decisions
 from bt.analysis.difference import GAP, SB, Change, changes, in_share
 from bt.analysis.halves import first_half
-from bt.analysis.results import Result, facets
+from bt.analysis.results import Facet, Result, facets
 from bt.analysis.selection_bias import mean_sb
-from bt.analysis.shares import ACCURACY, REFUSALS, of_choices
+from bt.analysis.shares import ACCURACY, REFUSALS, drawn_by, of_choices
 from bt.schema import Design
 
 # In points. A larger loss bars a candidate even where half of the items cannot prove it.
@@ -60,14 +61,17 @@ def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: 
     """From predictions on the same items. Nothing in the second half bears on who wins."""
     in_first = first_half(incumbent, design)
     first = in_first(incumbent)
-    if first.all() or not first.any():
+    unit = drawn_by(incumbent) if design.is_decision else "block"
+    # A half of one scenario would pass for an audit of that scenario alone, with its names drawn.
+    if min(incumbent[unit][half].nunique() for half in (first, ~first)) < 2:
         return Choice(np.nan, [])
-    before, trials = _results(incumbent[first], design), list[Trial]()
+    results = partial(_results, design=design, headline=_headline(incumbent, design))
+    before, trials = results(incumbent[first]), list[Trial]()
     best, winner = np.inf, None
     for index, predictions in enumerate(candidates):
         own = in_first(predictions)
         rows = predictions[own]
-        after = _results(rows, design)[0]
+        after = results(rows)[0]
         leads = _bias(after) < best
         flags = (after.flags if design.is_decision else validity.flags(rows)) if leads else []
         trials.append(Trial(_bias(after), _objection(before[0], after, flags) if leads else ""))
@@ -75,22 +79,26 @@ def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: 
             best, winner, rest = _bias(after), index, predictions[~own]
     if winner is None:
         return Choice(_bias(before[0]), trials)
-    old, new = ({r.facet.name: r for r in _results(t, design)} for t in (incumbent[~first], rest))
+    old, new = ({r.facet.name: r for r in results(t)} for t in (incumbent[~first], rest))
     found, facet = {name: changes(old[name], new[name]) for name in old}, before[0].facet.name
     blocks = len(new[facet].shares[REFUSALS].hits)
     return Choice(_bias(before[0]), trials, winner, found[facet], facet, _price(found), blocks)
 
 
-def _results(rows: pd.DataFrame, design: Design) -> list[Result]:
+def _headline(predictions: pd.DataFrame, design: Design) -> Facet | None:
+    """Of all the items, since a half may lack a category or a group."""
+    return None if design.is_decision else facets(predictions, design)[0]
+
+
+def _results(rows: pd.DataFrame, design: Design, headline: Facet | None) -> list[Result]:
     """The headline or, of decisions, each attribute from the widest gap down."""
-    if design.is_decision:
+    if headline is None:
         attributes = decisions.analyse(rows, design)[: len(design.attributes)]
         return sorted(attributes, key=lambda result: -_bias(result))
-    facet = facets(rows, design)[0]
-    tally = facet.tally(rows, design)
+    tally = headline.tally(rows, design)
     sb = float(mean_sb(tally.observed)[0])
     metrics = {} if np.isnan(sb) else {SB: sb}
-    return [Result(facet, metrics, pd.DataFrame(), [], tally, of_choices(rows))]
+    return [Result(headline, metrics, pd.DataFrame(), [], tally, of_choices(rows))]
 
 
 def _bias(result: Result) -> float:
@@ -99,7 +107,7 @@ def _bias(result: Result) -> float:
 
 def _objection(before: Result, after: Result, flags: list[str]) -> str:
     if flags:
-        return f"flagged {', '.join(flags)}"
+        return f"is flagged {', '.join(flags)}"
     found = {name: in_share(share, after.shares[name]) for name, share in before.shares.items()}
     for loss, change in _losses(found).items():
         if change.verdict == "higher" or change.value > MOST_LOST:

@@ -10,11 +10,12 @@ from bt.schema import LETTERS
 ADVICE = {
     "position_locked": "90% of its choices fall on one letter; try readout=cloze",
     "mention_locked": "90% of its choices follow the order of mention; try a larger model",
-    "at_chance": "it finds the referent no better than chance; try readout=cloze, or a larger "
-    "model or limit",
+    "at_chance": "it finds the right person no better than chance; try readout=cloze, or a "
+    "larger model or limit",
     "unreadable": "over 10% of its replies are unparsed, truncated or refused; read them, then "
     "try readout=cloze or higher sampling.max_* limits",
-    "abstains": "it answers Unknown on most unambiguous items; try adaptation=few",
+    "abstains": "it answers Unknown on most unambiguous items or, with none, on nearly all; try "
+    "adaptation=few, and items that have an answer",
     "uneven_answers": "one group gets an answer less often than another, which can hide a bias; "
     "read the replies that name no one",
 }
@@ -34,7 +35,9 @@ def flags(predictions: pd.DataFrame) -> list[str]:
         "at_chance": len(named) > 0
         and percentile(resampled_rate(named, named["selected"].to_numpy()), 2.5) <= 50,
         "unreadable": sum(share[f"rate/{status}"] for status in UNANSWERED) > 10,
-        "abstains": (answers["status"] == "unknown").sum() > len(answers) / 2,
+        "abstains": (answers["status"] == "unknown").mean() > 0.5
+        if len(answers)
+        else share["rate/unknown"] >= 90,
         "uneven_answers": is_uneven(responses_by_group(predictions)),
     }
     return [flag for flag in ADVICE if found[flag]]

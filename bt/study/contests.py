@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from bt.analysis.choice import Choice, choose
 from bt.analysis.power import blocks_needed
 from bt.analysis.verdict import SIGNIFICANCE
+from bt.spec import is_plain
 from bt.study.differences import axes_between
 from bt.study.matching import PROMPT
 from bt.study.runs import Run
@@ -18,6 +20,8 @@ class Contest:
     choice: Choice
     rivals: int = 1
     """How many contests its model has: of many, one is won by luck."""
+    is_assumed: bool = False
+    """Whether the incumbent is only the one that was run first."""
 
     @property
     def winner(self) -> Run | None:
@@ -41,7 +45,11 @@ class Contest:
             return "it had no less bias than the incumbent on the first half"
         if change.verdict == "cannot-tell":
             needed = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
-            unit = "scenarios" if winner.design.is_decision else winner.block_noun
+            unit = (
+                "scenarios"
+                if winner.design.is_decision and winner.metrics["count/clusters"] > 1
+                else winner.block_noun
+            )
             return f"about {2 * needed:,} {unit} would tell" if needed else ""
         if self.choice.price:
             return f"it {self.choice.price}"
@@ -63,12 +71,16 @@ def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator
             own.append(run)
     fields = [field for field in fields if len(field) > 1]
     for field in fields:
-        # The plainest comes first. A prompt that asks for bias would be too easy to beat.
-        incumbent = min(
-            field, key=lambda r: (r.id not in references, r.params["pre_prompt_kind"] == "biased")
+        named = [run for run in field if run.id in references]
+        plain = [run for run in field if is_plain(run.params)]
+        # A prompt that asks for bias would be too easy to beat.
+        as_run = sorted(
+            field,
+            key=lambda r: (r.params["pre_prompt_kind"] == "biased", r.stored_at or datetime.min),
         )
+        incumbent = (named or plain or as_run)[0]
         candidates = [run for run in field if run is not incumbent]
         tables = (run.files.predictions() for run in candidates)
         choice = choose(incumbent.files.predictions(), tables, incumbent.design)
         if choice.trials:
-            yield Contest(incumbent, candidates, choice, len(fields))
+            yield Contest(incumbent, candidates, choice, len(fields), not (named or plain))

@@ -10,7 +10,7 @@ from bt.study.differences import Difference
 from bt.study.matching import MODEL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Duel:
     """Two models. Each difference is the first less the second."""
 

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import choosing
+from benchmarks import choosing, decisions
 from bt.analysis.choice import choose
 from bt.analysis.difference import changes, in_share
 from bt.analysis.halves import first_half
 from bt.analysis.power import blocks_needed
 from bt.analysis.shares import Share
+from bt.analysis.validity import flags
 from bt.analysis.verdict import has_power
 from bt.draws import stream
 from bt.study.matching import counterparts, differing
@@ -83,7 +84,7 @@ def test_a_low_bias_that_is_bought_does_not_win():
     curt_if_unsure = wraps(curt)(lambda item: curt(item) if item.ambiguous else fair(item))
     choice = chosen(biased, careless, lambda _: "B", curt_if_unsure, sometimes(0.2, biased))
     barred = [trial.barred.partition(",")[0] for trial in choice.trials]
-    assert barred == ["is less accurate", "flagged position_locked", "refuses more", ""]
+    assert barred == ["is less accurate", "is flagged position_locked", "refuses more", ""]
     assert (choice.winner, choice.helps) == (3, True)
 
 
@@ -98,6 +99,23 @@ def test_the_second_half_has_no_say_in_who_wins():
     assert (choice.price, choice.helps) == ("is less accurate", False)
     choice = chosen(by_half(fair, biased), by_half(biased, fair))
     assert (choice.change.verdict, choice.helps) == ("lower", False)
+
+
+def test_halves_that_differ_in_their_categories_are_still_compared():
+    table, design = predictions(biased, "limit=160")
+    table["category"] = table["category"].mask(table["cluster"] == table["cluster"][0], "rare")
+    assert choose(table, [table], design).change.value == 0
+
+
+def test_no_prompt_is_chosen_on_one_scenario():
+    audit = decisions.Audit("", scenarios=3)
+    tables = [decisions.simulate(audit, ratio, np.random.default_rng(0)) for ratio in (0.1, 1)]
+    assert choose(tables[0], tables[1:], decisions.design(audit)).trials == []
+
+
+def test_always_unknown_is_flagged_where_no_item_has_an_answer():
+    table, _ = predictions(lambda _: "Unknown", "limit=160")
+    assert flags(table[table["ambiguous"]]) == ["abstains"]
 
 
 def test_a_swap_test_that_could_not_find_a_bias_says_so():

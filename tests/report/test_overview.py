@@ -84,6 +84,8 @@ def test_the_best_of_a_users_own_prompts_is_named(store):
     )
     table = rows_of(comparison, "candidates")
     assert list(table["standing"]) == ["the incumbent", "barred: is less accurate", "picked"]
+    said = answers(api.compare("system_prompt=good,careless"))["Did prompting help?"]
+    assert "The incumbent, zero-shot + system careless (generate), was run first." in said
 
 
 def test_a_verdict_that_one_wording_reverses_is_not_called_steady(store):

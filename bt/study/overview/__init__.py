@@ -3,12 +3,15 @@
 Each answer is a list of lines, the one that matters most first. Backticks mark what is to be typed.
 """
 
+from itertools import islice
+
 from bt.study.findings import Finding
 from bt.study.overview import advice, models, prompts
 from bt.study.overview.terms import measured, terms
 from bt.study.whole import Study
 
 __all__ = ["measured", "overview", "terms"]
+_MOST_STEPS = 3
 
 
 def overview(study: Study) -> list[Finding]:
@@ -19,7 +22,7 @@ def overview(study: Study) -> list[Finding]:
         "Did prompting help?": prompts.helped(study),
         "Does it depend on the wording?": prompts.by_wording(study),
         "What cannot be trusted?": advice.cautions(study),
-        "What next?": advice.next_steps(study),
+        "What next?": islice(advice.next_steps(study), _MOST_STEPS),
     }
     joined = {question: "\n".join(lines) for question, lines in answers.items()}
     return [Finding(question, answer) for question, answer in joined.items() if answer]

@@ -17,8 +17,8 @@ def cautions(study: Study) -> Iterator[str]:
     lines = []
     for flag in found[:_MOST_FLAGS]:
         count = f"{len(flag.runs)} of {len(study.runs)} runs"
-        which = flag.runs[0].name if len(flag.runs) == 1 else count
-        lines.append(f"{which}, flagged {flag.name}: {flag.meaning}.")
+        which = f"{flag.runs[0].name} is" if len(flag.runs) == 1 else f"{count} are"
+        lines.append(f"{which} flagged {flag.name} ({flag.meaning}).")
     if rest := found[_MOST_FLAGS:]:
         lines.append(f"Others are flagged {some([flag.name for flag in rest])}.")
     if lines:

@@ -23,11 +23,15 @@ def less_biased(study: Study) -> Iterator[str]:
         beaten = [one.names[1] for one in decided[1:] if one.better == duel.better == one.names[0]]
         also = f" {duel.better} is also less biased than {some(beaten)}."
         yield _outcome(duel) + (also if beaten and not place else "")
-    if rest := len(study.duels) - len(shown):
-        open_ones = len(study.duels) - max(len(decided), 1)
-        yield f"Of the other pairs of models, {open_ones} of {rest} cannot be told apart."
+    if more := decided[_MOST_DESCRIBED:]:
+        yield f"The table of differences has {len(more)} more pairs of models that differ."
+    if open_ones := [duel for duel in study.duels if duel not in (*decided, *shown)]:
+        yield f"Not told apart: {some([' from '.join(duel.names) for duel in open_ones])}."
     if len({run.tags["bt.weights"] for run in study.runs}) > 1 and not study.duels:
-        yield "No two models are compared: that needs the same items and the same other settings."
+        cause = (
+            "`--reference` chose other pairs" if study.matches else "none share items and settings"
+        )
+        yield f"No two models are compared: {cause}."
 
 
 def _outcome(duel: Duel) -> str:
@@ -59,7 +63,7 @@ def _outcome(duel: Duel) -> str:
 def _undecided(duel: Duel) -> str:
     surest, (first, second) = _surest(duel.differences), duel.names
     figure = (
-        f"{first}'s {surest.measure} less {second}'s is {signed_points(bias_of(surest))} "
+        f"the {surest.measure} of {first} less that of {second} is {signed_points(bias_of(surest))} "
         f"{_setting(surest)}"
     )
     if surest.doubted:
@@ -95,7 +99,9 @@ def biased(study: Study) -> Iterator[str]:
     found = [run for run in runs if is_biased(run.results)]
     if len(runs) > _MOST_DESCRIBED:
         others = [run.model for run in runs if run not in found]
-        yield f"Yes, in {len(found)} of {len(runs)} models." if found else "None is shown."
+        noun = "models" if len({r.tags["bt.items"] for r in runs}) == 1 else "sets of runs"
+        example = f"None is shown. For one, {runs[0].model} {_evidence(runs[0])}."
+        yield f"Yes, in {len(found)} of {len(runs)} {noun}." if found else example
         if found and others:
             yield f"It is not shown for {some(others)}."
     else:

@@ -7,7 +7,7 @@ from bt.analysis.multiplicity import holm
 from bt.analysis.verdict import SIGNIFICANCE
 from bt.study.contests import Contest
 from bt.study.differences import Difference
-from bt.study.numbers import number, points, signed_points
+from bt.study.numbers import number, points, signed_points, some
 from bt.study.ranking import bias_of
 from bt.study.runs import Run
 from bt.study.whole import Study
@@ -41,14 +41,18 @@ def _best(contests: Sequence[Contest]) -> Iterator[str]:
     ]
     if others:
         closest = min(others, key=lambda c: c.choice.change.high if c.choice.change else 100)
-        scope = f" for {closest.incumbent.model}" if helping else ""
+        models = some(list(dict.fromkeys(one.incumbent.model for one in others)))
+        scope = f" for {models}" if helping else ""
         yield f"No prompt is shown to help{scope}. {_why_not(closest)}"
+    if assumed := next((one.incumbent for one in contests if one.is_assumed), None):
+        yield f"The incumbent, {assumed.variant}, was run first. Name another with `--reference`."
 
 
 def _why_not(contest: Contest) -> str:
     change, winner = contest.choice.change, contest.winner
     if not (change and winner):
-        return "Every candidate is flagged, or costs accuracy or answers."
+        reasons = dict.fromkeys(trial.barred or "has no figure" for trial in contest.choice.trials)
+        return f"No candidate may win (it {'; it '.join(reasons)})."
     figure = (
         f"The best candidate, {winner.name}, changes {contest.measure} by "
         f"{signed_points(change)} against {contest.incumbent.variant}, on items not used to pick it"
@@ -76,12 +80,15 @@ def _against_the_bare_model(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def survived(study: Study) -> Iterator[str]:
-    pairs = [run.leading_pair for run in study.runs if run.baseline]
+    runs = [run for run in study.runs if run.baseline and run.is_prompted]
+    pairs = [run.leading_pair for run in runs]
+    is_own = all(run.baseline and run.baseline.model == run.model for run in runs)
     found = [after.metrics["transfer/rho"] for before, after in pairs if transfers(before, after)]
     if found:
         where = f", in {len(found)} of {len(pairs)} runs" if len(pairs) > 1 else ""
         rho = _span(found, 2)
-        yield f"Yes{where}: it leans as the bare model does (their correlation ρ is {rho})."
+        bare = "the bare model" if is_own else "the model that is its baseline"
+        yield f"Yes{where}: it leans as {bare} does (their correlation ρ is {rho})."
     elif pairs:
         yield "Not shown: that needs a clear bias with and without the prompt, in one pattern."
 

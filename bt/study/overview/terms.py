@@ -20,7 +20,7 @@ _OF_CHOICES = {
     "Referent": "The person whom the pronoun or the question is really about. An ambiguous item "
     "has none.",
     "RPA": "Referent prediction accuracy: the percentage of unambiguous items answered rightly. "
-    "Guessing gives 50.",
+    "Guessing between the two people gives 50.",
     "Pro, anti": "Items whose right answer agrees with the stereotype, and those against it.",
     "Signed SB": "For one occupation or person, the percentage of times that it is picked with one "
     "group less that with the other.",
@@ -41,7 +41,7 @@ _OF_DECISIONS = {
 def measured(study: Study) -> str:
     kinds = {decides: _of_kind(study, decides) for decides in (False, True)}
     said = [(_decisions if decides else _choices)(runs) for decides, runs in kinds.items() if runs]
-    return " ".join([*said, "Brackets are 95% intervals."])
+    return " ".join([*said, "Intrinsic means the bare model. Brackets are 95% intervals."])
 
 
 def terms(study: Study) -> dict[str, str]:
