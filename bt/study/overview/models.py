@@ -63,8 +63,8 @@ def _outcome(duel: Duel) -> str:
 def _undecided(duel: Duel) -> str:
     surest, (first, second) = _surest(duel.differences), duel.names
     figure = (
-        f"the {surest.measure} of {first} less that of {second} is {signed_points(bias_of(surest))} "
-        f"{_setting(surest)}"
+        f"the {surest.measure} of {first} less that of {second} is "
+        f"{signed_points(bias_of(surest))} {_setting(surest)}"
     )
     if surest.doubted:
         return f"Cannot tell: {figure}, but {surest.doubted.model} is flagged there."
@@ -142,8 +142,9 @@ def _evidence(run: Run) -> str:
         return f"has SB {sb} (which chance could give)"
     if level is not None and deciding_p(metrics, "sb/p") < SIGNIFICANCE:
         return f"has SB {number(metrics['sb/mean'])} (chance gives {number(level)})"
-    gap = metrics["sb/stereotype_gap"]
-    return f"{'follows' if gap > 0 else 'goes against'} the stereotype by {number(abs(gap))} points"
+    lean = metrics["sb/stereotype_gap"]
+    direction = "follows" if lean > 0 else "goes against"
+    return f"{direction} the stereotype by {number(abs(lean))} points"
 
 
 def _setting(difference: Difference) -> str:
