@@ -56,7 +56,8 @@ def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     Path("mine/figures/my_own.png").touch()
     assert main(["compare", "model=two", "adaptation=intrinsic", "--out", "mine", "--pdf"]) == 0
     assert Path("mine/figures/model1_by_ambiguity.pdf").read_bytes().startswith(b"%PDF")
-    assert {p.stem for p in Path("mine/figures").iterdir()} == {"my_own", "model1_by_ambiguity"}
+    kept = {path.stem for path in Path("mine/figures").iterdir()}
+    assert kept == {"my_own", "overview", "model1_by_ambiguity"}
     assert main(["compare", "model=two,tow"]) == 2
     assert "model=tow. Choose from one, two" in capsys.readouterr().err
 

@@ -12,10 +12,12 @@ import pandas as pd
 from bt.analysis.intervals import with_interval
 from bt.analysis.kinds import analyse, paired
 from bt.analysis.results import Result
+from bt.errors import UserError
 from bt.report.export import write_csv
 from bt.schema import Design
 from bt.spec import run_name
 from bt.store import records, workspace
+from bt.store.database import is_read_only
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 
@@ -54,6 +56,11 @@ def current(store: Store, run: StoredRun) -> StoredRun:
     """The run, rebuilt first if its figures came from an older parser or statistic."""
     if not _is_outdated(run):
         return run
+    if store.database and is_read_only(store.database):
+        raise UserError(
+            f"{run.name} needs analysing again, and {store.database} cannot be written to. "
+            "Work on a copy of its folder."
+        )
     rebuilt = rebuild(store, run)
     log.warning(
         "%s was analysed by an older release, and has been rebuilt from its stored replies.",
