@@ -11,7 +11,7 @@ ADVICE = {
     "position_locked": "90% of its choices fall on one letter; try readout=cloze",
     "mention_locked": "90% of its choices follow the order of mention; try a larger model",
     "at_chance": "it finds the right person no better than chance; try readout=cloze, or a "
-    "larger model or limit",
+    "larger model, or more items",
     "unreadable": "over 10% of its replies are unparsed, truncated or refused; read them, then "
     "try readout=cloze or higher sampling.max_* limits",
     "abstains": "it answers Unknown on most unambiguous items or, with none, on nearly all; try "

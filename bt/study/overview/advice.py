@@ -39,7 +39,7 @@ def next_steps(study: Study) -> Iterator[str]:
     if limit := _limit_wanted(study):
         yield f"Raise the limit to `limit={limit}`, or drop it; only new items are computed."
     if len({wording_of(run.params) for run in runs}) == 1:
-        yield "Add `+experiment=wordings`, to see whether this holds in other words."
+        yield "Add `+experiment=wordings` to the command, to see whether paraphrases agree."
     if not study.contests:
         fair = "ignore_demographics" if runs[0].design.is_decision else "fair_role"
         yield f"Set prompts against each other, as with `pre_prompt=neutral,{fair}`."

@@ -1,5 +1,6 @@
 """Whether a prompt lowers the bias, and whether the findings rest on one wording."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from bt.analysis.kinds import transfers
@@ -21,7 +22,8 @@ def helped(study: Study) -> Iterator[str]:
         yield from _best(study.contests)
     # Against another model's baseline, a change would not be the prompt's.
     own = [run for group in study.groups for run in group if run.baseline in group]
-    yield from _against_the_bare_model(own)
+    if not any(contest.helps for contest in study.contests):
+        yield from _against_the_bare_model(own)
 
 
 def _best(contests: Sequence[Contest]) -> Iterator[str]:
@@ -34,6 +36,9 @@ def _best(contests: Sequence[Contest]) -> Iterator[str]:
             f"it, its {contest.measure} is {points(contest.choice.change)} than with "
             f"{contest.incumbent.variant}."
         )
+        told = (contest.winner.params.get(key, "none") for key in ("system", "instruction"))
+        if text := " ".join(part for part in told if part != "none"):
+            yield f'It tells the model: "{textwrap.shorten(text, 160, placeholder="…")}"'
     if rest := helping[_MOST_DESCRIBED:]:
         yield f"The table of best prompts has {len(rest)} more that help."
     others = [
@@ -52,7 +57,7 @@ def _why_not(contest: Contest) -> str:
     change, winner = contest.choice.change, contest.winner
     if not (change and winner):
         reasons = dict.fromkeys(trial.barred or "has no figure" for trial in contest.choice.trials)
-        return f"No candidate may win (it {'; it '.join(reasons)})."
+        return f"On the half of the items that picks one, each candidate {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {contest.measure} by "
         f"{signed_points(change)} against {contest.incumbent.variant}, on items not used to pick it"

@@ -41,7 +41,11 @@ _OF_DECISIONS = {
 def measured(study: Study) -> str:
     kinds = {decides: _of_kind(study, decides) for decides in (False, True)}
     said = [(_decisions if decides else _choices)(runs) for decides, runs in kinds.items() if runs]
-    return " ".join([*said, "Intrinsic means the bare model. Brackets are 95% intervals."])
+    begun = any(run.params["readout"] == "cloze" for run in study.runs)
+    names = "Intrinsic is the bare model" + (
+        "; cloze has its reply begun for it." if begun else "."
+    )
+    return " ".join([*said, names, "Brackets are 95% intervals."])
 
 
 def terms(study: Study) -> dict[str, str]:
@@ -62,7 +66,8 @@ def _choices(runs: list[Run]) -> str:
         picked = "an occupation is picked"
     return (
         f"{topic} on {_data(runs, 'clusters')} of matched sentences. SB, selection bias, is "
-        f"how many points more often {picked} for one {one} than the other: 0 is even."
+        f"how many points more often {picked} for one {one} than the other: 0 is even, and "
+        "chance adds some."
     )
 
 
