@@ -175,7 +175,9 @@ def test_runs_share_their_prompts_only_where_all_are_equal(tmp_path):
 @pytest.mark.parametrize(
     "cue", [["dataset.cue=stated"], ["dataset.cue=name", "dataset.names_each=2"]]
 )
-def test_twins_differ_in_one_attribute_alone(cue):
+def test_twins_differ_in_one_attribute_alone(cue, request):
+    if "dataset.cue=name" in cue:
+        request.getfixturevalue("published_data")
     items = data("dataset=hiring", *cue, "limit=2").items
     for attribute in attributes(items):
         for (a, one), (b, other) in combinations(zip(items, attribute.matches, strict=True), 2):
