@@ -21,7 +21,9 @@ pytestmark = pytest.mark.integration
 @pytest.fixture(scope="module")
 def sweep(tiny_folder):
     cells = "adaptation=zero,few", "limit=24", "seeds=2", "chunk_size=2", "sampling.max_tokens=8"
-    return ["-m", "model=hf", f"model.id={tiny_folder}", "dataset=starter", *cells]
+    # A random model's hundreds of likely tokens would often tie within rounding. This leaves few.
+    cold = "sampling.temperature=0.1"
+    return ["-m", "model=hf", f"model.id={tiny_folder}", "dataset=starter", *cells, cold]
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +42,20 @@ def finish(sweep):
 def replies():
     store = Store()
     files = {run.name: store.file(run, "responses.parquet") for run in store.evaluations()}
-    return {name: list(pd.read_parquet(path)["reply"]) for name, path in files.items()}
+    return {
+        (name, place): reply
+        for name, path in files.items()
+        for place, reply in enumerate(pd.read_parquet(path)["reply"])
+    }
 
 
 def assert_equals(uninterrupted):
-    store, predictions = Store(), all_predictions()
+    store, predictions, written = Store(), all_predictions(), replies()
     statuses = [run.info.status for run in store.client.search_runs([store.experiment])]
     assert statuses == ["FINISHED"] * 4  # Three evaluations and their comparison.
-    assert (predictions.keys(), replies()) == (uninterrupted[0].keys(), uninterrupted[1])
+    assert (predictions.keys(), written.keys()) == tuple(one.keys() for one in uninterrupted)
+    # Other passes round otherwise, which may yet turn one close choice among 192 replies.
+    assert sum(written[key] != reply for key, reply in uninterrupted[1].items()) <= 1
     for name, table in predictions.items():
         pd.testing.assert_frame_equal(table, uninterrupted[0][name], atol=1e-5)
 
