@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.optimize import brentq
 
 from bt.analysis.decisions.matched import Matched
 from bt.analysis.tally import Array
@@ -111,6 +110,8 @@ def _simultaneous(rates: Matched, families: int) -> float:
 def _crossing(falling: Callable[[float], float], start: float, stop: float) -> float:
     if falling(start) <= 0:
         return start
+    from scipy.optimize import brentq  # Slow to import, and only decisions need it.
+
     return stop if falling(stop) >= 0 else float(brentq(falling, start, stop, xtol=1e-6))
 
 

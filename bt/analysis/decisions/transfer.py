@@ -1,7 +1,7 @@
 """Whether the intrinsic log-odds gaps, by scenario and group, survive prompting."""
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from bt.analysis.correlation import ROUNDING
 from bt.analysis.decisions.extremes import TAIL, Estimate
@@ -31,7 +31,7 @@ def transfer(before: Matched, after: Matched, scored: bool) -> Metrics:
         ends = min(np.tanh(centre - half), rho), max(np.tanh(centre + half), rho)
         metrics |= Estimate(rho, *ends).named("rho")
         error = np.sqrt(products.variance(np.array([0.0, 0.0, 1.0])))
-        metrics["p"] = 2 * stats.t.sf(abs(xy) / max(error, ROUNDING**2), products.blocks - 1)
+        metrics["p"] = 2 * special.stdtr(products.blocks - 1, -abs(xy) / max(error, ROUNDING**2))
         metrics["rho_cross_half"] = _cross_half(both)
     if scored:
         figures = ("rho", "slope")
