@@ -37,6 +37,7 @@ for _name, _value in {
 from mlflow import MlflowClient  # noqa: E402
 from mlflow.entities import Metric, Param, RunTag, ViewType  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository  # noqa: E402
 
 _SQLITE = "sqlite:///"
 
@@ -158,7 +159,10 @@ class Store:
         }
         now = int(time.time() * 1000)
         with self._explained():
-            self.client.log_artifacts(run.id, str(folder))
+            if self.database:  # The client remembers a run's folder by its id, even in a copy.
+                get_artifact_repository(run.artifact_uri).log_artifacts(str(folder))
+            else:
+                self.client.log_artifacts(run.id, str(folder))
             self.client.log_batch(run.id, [Metric(k, v, now, 0) for k, v in values.items()])
         shutil.rmtree(Path(self._downloads.name, run.id), ignore_errors=True)
         return self.tag(run, tags)
