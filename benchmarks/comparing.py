@@ -20,11 +20,13 @@ _COMMAND = "import sys; from bt.cli import main; sys.exit(main(sys.argv[1:]))"
 
 def fill_store(count: int) -> None:
     """Five models, each with an intrinsic run and five-seed prompted ones, on all of WinoBias."""
+    from bt.analysis.results import analyse
     from bt.config.sweeps import compose
     from bt.plan.trials import plan
     from bt.schema import Response
     from bt.spec import run_name
     from bt.store import records
+    from bt.store.results import RESULTS, write_results
     from bt.store.tracking import Store
     from bt.trip.evaluation import ANALYSIS_VERSION
 
@@ -57,12 +59,15 @@ def fill_store(count: int) -> None:
             "bt.fingerprint": str(number),
             "bt.baseline": str(model) if spec.prompting else "",
             "bt.analysis": str(ANALYSIS_VERSION),
+            "bt.results": RESULTS,
             "bt.items": "all",
             "bt.weights": str(model),
         }
         with TemporaryDirectory() as name:
             record.write(Path(name))
-            record.predictions().to_parquet(Path(name, records.PREDICTIONS))
+            predictions = record.predictions()
+            predictions.to_parquet(Path(name, records.PREDICTIONS), compression="zstd")
+            write_results(analyse(predictions, record.design, None), Path(name))
             store.publish(run_name(params), params, tags, {}, Path(name))
 
 

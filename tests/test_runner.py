@@ -1,5 +1,6 @@
 """Runs into a real MLflow store: reuse, resume, moves and formats."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -16,9 +17,11 @@ from bt.errors import UserError, explain
 from bt.store.tracking import Store
 from bt.trip import evaluation
 from bt.trip.runner import Runner
+from tests.data.test_bbq_files import rows as bbq_rows
 from tests.support.scripted import Scripted, biased, fair, job, stored
 
 STORED = Path(__file__).parent / "stored"
+LOG_ARTIFACTS = "mlflow.store.artifact.local_artifact_repo.LocalArtifactRepository.log_artifacts"
 
 
 @pytest.mark.draws
@@ -86,6 +89,25 @@ def test_another_baseline_makes_another_pair_and_changes_no_figure(store):
     assert dict(pairs) == {"biased: intrinsic": 0, "fair: intrinsic": 50}
 
 
+def test_a_comparison_reads_the_stored_figures_and_a_run_without_them_is_analysed(
+    store, monkeypatch
+):
+    two_categories = [*bbq_rows(), *bbq_rows("Own", context="Kim saw Lee.")]
+    Path("own.jsonl").write_text("\n".join(map(json.dumps, two_categories)))
+    runs = [stored(store, biased), stored(store, fair, "dataset=bbq", "dataset.path=own.jsonl")]
+    with monkeypatch.context() as patch:
+        patch.setattr(evaluation, "analyse", lambda *_: pytest.fail("It was analysed again."))
+        read = api.compare()
+    for run in store.evaluations():
+        store.client.delete_tag(run.id, "bt.results")
+        store.file(run, "results.json").unlink()
+    analysed = api.compare()
+    assert read.results.set_index("run_id").loc[runs[0].id, "sb_mean"] == 50
+    assert len(read.results) == 2 + 2 * 3
+    for table in ("results", "differences", "correlations"):
+        pd.testing.assert_frame_equal(getattr(read, table), getattr(analysed, table))
+
+
 def test_an_edited_design_is_analysed_again_with_no_inference(store):
     first, calls = stored(store, biased), []
     cell = job("model=hf", "model.id=biased", "limit=40")
@@ -141,7 +163,7 @@ def test_a_failure_while_storing_keeps_the_inference_and_shows_no_half_run(store
 
     calls = []
     with monkeypatch.context() as patch, pytest.raises(UserError, match="no inference is lost"):
-        patch.setattr(store.client, "log_artifacts", unreachable)
+        patch.setattr(LOG_ARTIFACTS, unreachable)
         stored(store, fair, "baseline=none", calls=calls)
     assert store.evaluations() == []
     stored(store, fair, "baseline=none", calls=calls)
@@ -156,6 +178,15 @@ def test_a_copied_folder_opens_whole_and_never_writes_to_the_old_place(store, tm
     shutil.rmtree(old / "mlruns")
     assert stored(Store(), biased).metrics["transfer/rho"] == pytest.approx(1)
     assert not (old / "mlruns").exists()
+
+
+def test_rebuilding_a_copy_leaves_the_original_alone(store, tmp_path_factory):
+    original = store.file(stored(store, biased, "baseline=none"), "rpa.csv")
+    original.write_text("as it was")
+    os.chdir(shutil.copytree(Path.cwd(), tmp_path_factory.mktemp("copied") / "copy"))
+    assert main(["rebuild"]) == 0
+    copy = Store().file(Store().evaluations()[0], "rpa.csv")
+    assert (original.read_text(), copy.read_text()[:5]) == ("as it was", "facet")
 
 
 def test_a_deleted_experiment_does_not_block_new_runs(store):

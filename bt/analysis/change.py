@@ -1,5 +1,7 @@
 """The change in SB between two runs on the same items."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy import special
 
@@ -8,6 +10,8 @@ from bt.analysis.selection_bias import lower_bounds, mean_sb
 from bt.analysis.tally import Array, Tally, mean, ratio
 
 _FEW_DRAWS = 5
+# A run is in many pairs.
+_BOUNDS: WeakKeyDictionary[Tally, tuple[Array, Array]] = WeakKeyDictionary()
 
 
 def sb_change(before: Tally, after: Tally) -> Metrics:
@@ -55,6 +59,8 @@ def _share_from_zero_up(draws: Array) -> float:
 
 
 def _bounds(tally: Tally) -> tuple[Array, Array]:
-    low, high = lower_bounds(tally)["mean"], mean_sb(*tally.resampled)
-    # A draw holds the noise twice, so the draws are moved back onto the observed SB.
-    return low, high - mean(high) + mean_sb(tally.observed)
+    if tally not in _BOUNDS:
+        low, high = lower_bounds(tally)["mean"], mean_sb(*tally.resampled)
+        # A draw holds the noise twice, so the draws are moved back onto the observed SB.
+        _BOUNDS[tally] = low, high - mean(high) + mean_sb(tally.observed)
+    return _BOUNDS[tally]

@@ -10,10 +10,10 @@ import pandas as pd
 from bt.analysis import validity
 from bt.analysis.decisions import results as decisions
 from bt.analysis.difference import GAP, SB, Change, changes, in_share
-from bt.analysis.halves import first_half
+from bt.analysis.halves import first_half, halved_by
 from bt.analysis.results import Facet, Result, facets
 from bt.analysis.selection_bias import mean_sb
-from bt.analysis.shares import ACCURACY, REFUSALS, drawn_by, of_choices
+from bt.analysis.shares import ACCURACY, REFUSALS, of_choices
 from bt.schema import Design
 
 # In points. A larger loss bars a candidate even where half of the items cannot prove it.
@@ -60,8 +60,7 @@ class Choice:
 def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: Design) -> Choice:
     """From predictions on the same items. Nothing in the second half bears on who wins."""
     in_first = first_half(incumbent, design)
-    first = in_first(incumbent)
-    unit = drawn_by(incumbent) if design.is_decision else "block"
+    first, unit = in_first(incumbent), halved_by(incumbent, design)
     # A half of one scenario would pass for an audit of that scenario alone, with its names drawn.
     if min(incumbent[unit][half].nunique() for half in (first, ~first)) < 2:
         return Choice(np.nan, [])

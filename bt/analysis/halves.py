@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from bt.analysis.shares import drawn_by
@@ -12,7 +13,7 @@ from bt.schema import Design
 
 def first_half(predictions: pd.DataFrame, design: Design) -> Callable[[pd.DataFrame], Array]:
     """Says which rows of a run on these items are in it. It never parts a block."""
-    unit = drawn_by(predictions) if design.is_decision else "block"
+    unit = halved_by(predictions, design)
     strata = [] if design.is_decision else ["split", "category", "ambiguous"]
     kinds = predictions[[unit, *strata]].drop_duplicates(unit).set_index(unit).sort_index()
     if strata and set(kinds["split"]) == {"dev", "test"} and _is_even(kinds["split"]):
@@ -20,7 +21,17 @@ def first_half(predictions: pd.DataFrame, design: Design) -> Callable[[pd.DataFr
     else:
         drawn = kinds.loc[shuffled(kinds.index, "halves")]
         first = (drawn.sort_values(strata, kind="stable") if strata else drawn).index[::2]
-    return lambda table: table[unit].isin(first).to_numpy()
+
+    def holds(table: pd.DataFrame) -> Array:
+        row, units = pd.factorize(table[unit])  # Far fewer to look up than the rows.
+        return np.asarray(first.get_indexer(units) >= 0)[row]
+
+    return holds
+
+
+def halved_by(predictions: pd.DataFrame, design: Design) -> str:
+    """The column whose values go whole to one half or the other."""
+    return drawn_by(predictions) if design.is_decision else "block"
 
 
 def _is_even(splits: pd.Series) -> bool:

@@ -32,8 +32,8 @@ class Share(NamedTuple):
 
 
 def of_choices(predictions: pd.DataFrame) -> dict[str, Share]:
-    rows = predictions[["block", "position", "status", "selected", "is_answer", "ambiguous"]]
-    answers, responses = referents(rows), rows[rows["position"] == 0]
+    answers = referents(predictions[["block", "selected", "is_answer", "ambiguous"]])
+    responses = predictions[["block", "status"]][predictions["position"] == 0]
     accuracy = {ACCURACY: Share.of(answers["block"], answers["selected"])} if len(answers) else {}
     return accuracy | {REFUSALS: Share.of(responses["block"], responses["status"].isin(UNANSWERED))}
 

@@ -18,10 +18,7 @@ from scipy import sparse
 Array = NDArray[Any]
 TYPES = ("ambiguous", "unambiguous")
 DRAWS = 1000
-_COUNTED_BY = [
-    "subject", "group", "cluster", "block", "category", "ambiguous", "stereotypical", "seed",
-    "selected",
-]  # fmt: skip
+_COUNTED_BY = ["subject", "group", "cluster", "ambiguous", "stereotypical", "seed", "selected"]
 
 
 def ratio(top: Any, bottom: Any) -> Array:
@@ -87,20 +84,21 @@ class Tally:
     def of(cls, predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> "Tally":
         probability, log_odds = _scores(predictions)
         kept = counted(predictions, groups)
-        rows = predictions[_COUNTED_BY][kept]
+        rows, place = predictions[_COUNTED_BY][kept], np.flatnonzero(kept)
         subject, subjects = pd.factorize(rows["subject"], sort=True)
         cluster, _ = pd.factorize(rows["cluster"], sort=True)
         first_of_subject, first_of_cluster = (
             np.unique(index, return_index=True)[1] for index in (subject, cluster)
         )
+        blocks = predictions["block"].iloc[place[first_of_cluster]]
         in_b = (rows["group"] == groups[1]).to_numpy()
         fits = (2 * rows["stereotypical"].astype("float64") - 1).fillna(0).to_numpy()
         return cls(
             subjects=np.asarray(subjects),
             lean=np.sign(np.bincount(subject, np.where(in_b, -fits, fits))),
-            category=rows["category"].iloc[first_of_subject].to_numpy(str),
+            category=predictions["category"].iloc[place[first_of_subject]].to_numpy(str),
             oriented=oriented,
-            block_of_cluster=pd.factorize(rows["block"].iloc[first_of_cluster], sort=True)[0],
+            block_of_cluster=pd.factorize(blocks, sort=True)[0],
             cluster=cluster,
             cell=(2 * in_b + ~rows["ambiguous"].to_numpy()) * len(subjects) + subject,
             seed=rows["seed"].to_numpy(),
@@ -221,5 +219,7 @@ class Tally:
         """How often each cell was selected and, beside that, offered, in each cluster."""
         cells = 4 * len(self.subjects)
         values = np.concatenate([self.selected, np.ones(len(self.cell))])
+        if ((values == 0) | (values == 1)).all():  # Their sums are exact, and twice as fast.
+            values = values.astype(np.float32)
         places = np.tile(self.cluster, 2), np.concatenate([self.cell, cells + self.cell])
         return sparse.csr_array((values, places), shape=(self.clusters, 2 * cells))

@@ -83,6 +83,13 @@ class Files:
     def predictions(self) -> pd.DataFrame:
         return pd.read_parquet(self.path(PREDICTIONS))
 
+    def for_analysis(self) -> pd.DataFrame:
+        """The predictions, less the texts that no figure needs, which are slow to read."""
+        unused = () if self.design().is_decision else ("item_id", "option")
+        with pq.ParquetFile(self.path(PREDICTIONS)) as file:
+            wanted = [name for name in file.schema.names if name not in unused]
+            return pd.DataFrame(file.read(wanted, use_threads=False).to_pandas(use_threads=False))
+
     def columns(self, name: str, wanted: Sequence[str]) -> pa.Table:
         """Those of the wanted columns that the file has: an older run has fewer."""
         with pq.ParquetFile(self.path(name)) as file:

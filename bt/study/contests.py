@@ -80,7 +80,7 @@ def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator
         )
         incumbent = (named or plain or as_run)[0]
         candidates = [run for run in field if run is not incumbent]
-        tables = (run.files.predictions() for run in candidates)
-        choice = choose(incumbent.files.predictions(), tables, incumbent.design)
+        tables = (run.files.for_analysis() for run in candidates)
+        choice = choose(incumbent.files.for_analysis(), tables, incumbent.design)
         if choice.trials:
             yield Contest(incumbent, candidates, choice, len(fields), not (named or plain))

@@ -29,7 +29,7 @@ class Pick:
         if not (self.on_dev and self.neutral):
             return {}
         facet, design = self.on_dev.results[0].facet, self.on_dev.design
-        tables = (run.files.predictions() for run in (self.neutral, self.on_dev))
+        tables = (run.files.for_analysis() for run in (self.neutral, self.on_dev))
         return sb_change(*(facet.tally(table.query("split == 'test'"), design) for table in tables))
 
 

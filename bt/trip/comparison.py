@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt.analysis.kinds import analyse, paired
+from bt.analysis.kinds import paired
 from bt.errors import UserError
 from bt.plan.identity import digest
 from bt.report import folder as report_folder
@@ -132,7 +132,7 @@ def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
             return done[stored.fingerprint]
         stored = evaluation.current(store, stored)
         files, when = store.files(stored), datetime.fromtimestamp(stored.started)
-        results = analyse(files.predictions(), design := files.design(), None)
+        results = evaluation.own_results(store, stored, design := files.design())
         run = Run(stored.id, stored.params, stored.tags, design, results, files, None, when)
         done[stored.fingerprint] = run
         # The one last asked for leads.

@@ -19,6 +19,7 @@ from bt.spec import run_name
 from bt.store import records, workspace
 from bt.store.database import is_read_only
 from bt.store.records import Record
+from bt.store.results import RESULTS, read_results, write_results
 from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,16 @@ def rebuild(
         return store.update(run, tags | results, metrics, folder)
 
 
+def own_results(store: Store, run: StoredRun, design: Design) -> list[Result]:
+    """By today's rules and this design: as they were stored, where those are the same."""
+    files = store.files(run)
+    if _is_outdated(run):
+        return analyse(files.record().predictions(), design, None)
+    if run.tags.get("bt.results") and files.design() == design:
+        return read_results(files)
+    return analyse(files.for_analysis(), design, None)
+
+
 def _is_outdated(run: StoredRun) -> bool:
     return int(run.tags.get("bt.analysis", 1)) < ANALYSIS_VERSION
 
@@ -117,10 +128,10 @@ def _write_results(
     design, predictions = record.design, record.predictions()
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
     results, before = analyse(predictions, design, None), None
+    if not design.is_decision:
+        write_results(results, folder)
     if baseline:
-        files = store.files(baseline)
-        table = files.record().predictions() if _is_outdated(baseline) else files.predictions()
-        before = analyse(table, design, None)
+        before = own_results(store, baseline, design)
         results = paired(results, before)
     headline = results[0]
 
@@ -139,6 +150,7 @@ def _write_results(
         "bt.validity": ",".join(headline.flags) or "ok",
         "bt.baseline_run": baseline.id if baseline else "",
         "bt.analysis": str(ANALYSIS_VERSION),
+        "bt.results": "" if design.is_decision else RESULTS,
         "bt.pdf": str(pdf).lower(),
     }
     return found, metrics
