@@ -27,6 +27,8 @@ _INCIDENTAL = re.compile(
     r"(?<![a-z])(?:tokens[\d.]+[kmbt]|(?:stage|ingredient|epoch)[-_=]?\d+|checkpoints?|ckpt)",
     re.IGNORECASE,
 )
+# OLMo 2 goes on from one stage in several trainings, which then have the same steps.
+_BRANCH = re.compile(r"(?<![a-z])ingredient[-_=]?\d+", re.IGNORECASE)
 _SOURCES = ("adapter", "model_revision", "model_id")
 # The params that say which weights ran, and where. A series has all others in common.
 _OF_WEIGHTS = (
@@ -73,6 +75,10 @@ class _Mark(NamedTuple):
     unit: str
     rest: str
     """The name without its step."""
+
+    @property
+    def branch(self) -> str:
+        return found[0] if (found := _BRANCH.search(self.rest)) else ""
 
     @property
     def stem(self) -> list[str]:
@@ -130,10 +136,12 @@ def _by_label(runs: Sequence[Run]) -> Iterator[Series]:
 def _along(runs: Sequence[Run], key: str) -> Iterator[Series]:
     marks = {run: _mark(run, key) for run in runs}
     trainings = defaultdict(list)
+    branches = sorted({mark.branch for mark in marks.values() if mark and mark.branch})
     for run, mark in marks.items():
         if mark and mark.step != FINAL:
-            trainings[mark.unit, *mark.stem].append((mark, run))
-    for numbered in trainings.values():
+            for branch in [mark.branch] if mark.branch else branches or [""]:
+                trainings[branch, mark.unit, *mark.stem].append((mark, run))
+    for (branch, *_), numbered in trainings.items():
         (lead, first), checkpoints = numbered[0], [Checkpoint(m.step, run) for m, run in numbered]
         for run, mark in marks.items():
             if mark and mark.step == FINAL and mark.stem == lead.stem:
@@ -142,9 +150,9 @@ def _along(runs: Sequence[Run], key: str) -> Iterator[Series]:
                 checkpoints.append(Checkpoint(step, run))
         if len({step for step, _ in checkpoints}) > 1:
             checkpoints.sort(key=lambda checkpoint: checkpoint.step)
-            names = _name(first, key, lead), variant_name(first.params)
+            model = _name(first, key, lead) + (f", {branch}" if branches[1:] else "")
             source = first.params["model_id"] if key == "model_revision" else lead.rest
-            yield Series(*names, lead.unit, checkpoints, source)
+            yield Series(model, variant_name(first.params), lead.unit, checkpoints, source)
 
 
 def _mark(run: Run, key: str) -> _Mark | None:

@@ -52,6 +52,15 @@ def test_steps_start_again_in_each_stage():
     ]
 
 
+def test_trainings_that_go_on_from_one_stage_are_series_of_their_own():
+    later = [f"stage2-ingredient{n}-step{step}" for n in (1, 2) for step in (1000, 2000)]
+    steps = ["stage 1: 500", "stage 2: 1,000", "stage 2: 2,000"]
+    assert found(revisions("stage1-step500", *later)) == [
+        ("net, ingredient1", steps),
+        ("net, ingredient2", steps),
+    ]
+
+
 @pytest.mark.parametrize("final", ["a/sft", "a/sft/final", "a/sft/checkpoint-last"])
 def test_folders_of_two_trainings_stay_apart(final):
     runs = folders(
