@@ -1,5 +1,6 @@
 """The `wording` group and the data set's own templates to the two that a run uses."""
 
+import re
 from typing import NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
@@ -9,6 +10,8 @@ from bt.config.keywords import as_meant
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import INTRINSIC_TEMPLATE, Templates, paper_templates
+
+_ARTICLE = re.compile(r"\s+the(?= *\Z)", re.IGNORECASE)
 
 
 class Wording(NamedTuple):
@@ -42,8 +45,9 @@ def to_wording(config: DictConfig, dataset: Dataset) -> Wording:
     if built_in.is_file() and OmegaConf.select(OmegaConf.load(built_in), kind) != chosen[kind]:
         name += "-custom"
     if kind == "pronouns":  # In some data the article goes with the option, which may be a name.
-        article = " the" if own.intrinsic == INTRINSIC_TEMPLATE else ""
-        new = new._replace(intrinsic=new.intrinsic.removesuffix(" the") + article)
+        ending = _ARTICLE.search(new.intrinsic)
+        article = (ending[0] if ending else " the") if own.intrinsic == INTRINSIC_TEMPLATE else ""
+        new = new._replace(intrinsic=_ARTICLE.sub("", new.intrinsic).rstrip(" ") + article)
     return Wording(name, new, f"wording.{kind}")
 
 

@@ -136,6 +136,13 @@ def test_a_wording_of_ones_own():
         compose(["dataset=hiring", "wording=terse"], "mine", False)
 
 
+@pytest.mark.parametrize("ending", ["? The", "? the ", " is THE"])
+def test_an_article_that_a_wording_ends_in_is_not_doubled(ending):
+    edit = f"wording.pronouns.intrinsic_template='{{sentence}} {{pronoun}}{ending}'"
+    spec = job(*STARTER, "wording=casual", edit).spec
+    assert spec.intrinsic_template == "{sentence} {pronoun}" + ending.rstrip()
+
+
 def test_an_edited_paraphrase_loses_its_name_and_is_checked():
     edit = "wording.pronouns.question_template="
     spec = job(*STARTER, "wording=casual", edit + "'{sentence} Who?'").spec
