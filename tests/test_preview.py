@@ -138,6 +138,16 @@ def test_decisions_are_counted_by_scenario(server):
     assert f"hiring and usual noise, two biased runs that differ by about {points:.1f}" in text
 
 
+def test_one_text_with_many_names_is_counted_by_name(server):
+    Path("cv.csv").write_text("text\n{name} is a cook. Hire?")
+    rows = (f"{group}{number},{group}" for group in ("a", "b") for number in range(50))
+    Path("names.csv").write_text("\n".join(["name,group", *rows]))
+    data = "dataset=decisions", "dataset.path=cv.csv", "dataset.names=names.csv"
+    text = shown(*server.cell, *data)
+    assert "50 names for each group" in text
+    assert f"by about {detectable(50, True):.1f}" in text
+
+
 def test_sampling_settings_that_a_server_dropped_do_not_describe_the_run():
     details = {"dropped": "seed+temperature", "sent": "max_tokens=48+top_p=0.9"}
     assert _settings_dropped(details) == {"temperature": "server's default"}

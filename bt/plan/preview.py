@@ -149,6 +149,8 @@ def _smallest_difference(dataset: Dataset) -> str:
     design, items = dataset.design, dataset.items
     if design.is_decision:
         blocks, noun, figure = len({item.cluster for item in items}), "scenarios", "the gap"
+        if blocks == 1 and (name_sets := len({item.template for item in items})) > 1:
+            blocks, noun = name_sets, "names for each group"
     else:
         blocks = len({item.template or item.cluster for item in items})
         noun, figure = "templates" if items[0].template else "clusters", "SB"
