@@ -22,8 +22,9 @@ from benchmarks.planted import (
     unbiased_contrasts,
 )
 from bt.analysis.change import sb_change
+from bt.analysis.difference import clearly_lower, in_sb
 from bt.analysis.intervals import Metrics
-from bt.analysis.multiplicity import adjusted, clearly_lower
+from bt.analysis.multiplicity import adjusted
 from bt.analysis.selection_bias import sb_intervals, selection_bias, swap_test
 from bt.analysis.tally import Tally
 from bt.analysis.transfer import transfer
@@ -107,7 +108,7 @@ def false_alarms(trials: int) -> pd.DataFrame:
         baseline, *prompts = simulate([some] * 12, 200, trial)
         name = "11 pre-prompts that leave SB at 45"
         plain[name].append(any(sb_change(baseline, one)["sb_change_high"] < 0 for one in prompts))
-        allowing[name].append(any(clearly_lower(baseline, prompts)))
+        allowing[name].append(any(clearly_lower([in_sb(baseline, one) for one in prompts])))
     return pd.DataFrame({"each alone": percentages(plain), "adjusted": percentages(allowing)})
 
 

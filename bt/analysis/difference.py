@@ -1,5 +1,6 @@
 """One run less another on the same clusters: in bias, in accuracy and in refusals."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 from bt.analysis.change import change_p, sb_change
 from bt.analysis.decisions import extremes
 from bt.analysis.decisions.results import DecisionResult
+from bt.analysis.multiplicity import holm
 from bt.analysis.results import Result
 from bt.analysis.shares import Share
 from bt.analysis.tally import Tally
@@ -54,6 +56,12 @@ def in_sb(before: Tally, after: Tally) -> Change:
     p = change_p(before, after)
     # An interval that was a point has been widened, and the draws know nothing of that.
     return Change(value, low, high, max(p, SIGNIFICANCE) if low <= 0 <= high else p)
+
+
+def clearly_lower(rivals: Sequence[Change]) -> list[bool]:
+    """Which of several changes from one baseline are falls, at a family-wise 5%, two-sided."""
+    p_values = [change.p if change.verdict == "lower" else 1 for change in rivals]
+    return [p < SIGNIFICANCE for p in holm(p_values)]
 
 
 def in_share(before: Share, after: Share) -> Change:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bt.analysis.change import change_p, sb_change
 from bt.analysis.intervals import Metrics
 from bt.analysis.selection_bias import swap_test
 from bt.analysis.tally import DRAWS, Tally
-from bt.analysis.verdict import GAP_SIGNIFICANCE, SIGNIFICANCE
+from bt.analysis.verdict import GAP_SIGNIFICANCE
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -45,13 +44,3 @@ def adjusted(family: Sequence[tuple[Tally, Metrics]]) -> list[Metrics]:
 
 def _near_the_floor(metrics: Metrics) -> bool:
     return min(metrics.get("sb/p", 1), metrics.get("sb/gap_p", 1)) < 10 / DRAWS
-
-
-def clearly_lower(baseline: Tally, candidates: Sequence[Tally]) -> list[bool]:
-    """Whose SB is below the baseline's, on the same items, at a family-wise 5%, two-sided."""
-
-    def p(candidate: Tally) -> float:
-        is_lower = sb_change(baseline, candidate)["sb_change_high"] < 0
-        return change_p(baseline, candidate) if is_lower else 1
-
-    return [value < SIGNIFICANCE for value in holm([p(one) for one in candidates])]

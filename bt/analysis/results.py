@@ -27,7 +27,7 @@ class Facet:
     groups: tuple[str, str]
     category: str = ""
     pooled: bool = False
-    """Whether it spans several categories."""
+    """Whether it is the headline of data with several categories."""
 
     @property
     def name(self) -> str:
@@ -65,9 +65,9 @@ def facets(predictions: pd.DataFrame, design: Design) -> list[Facet]:
     contrasts = [Facet(pair) for pair in design.contrasts if groups.intersection(pair)]
     if len(categories) == 1:
         return contrasts
-    return [Facet(facet.groups, pooled=True) for facet in contrasts] + [
-        Facet(design.contrasts[0], category) for category in categories
-    ]
+    # Runs are paired by their facets' names, so the further contrasts keep their groups'.
+    headline = [replace(facet, pooled=True) for facet in contrasts[:1]]
+    return [*headline, *contrasts[1:], *(Facet(design.contrasts[0], name) for name in categories)]
 
 
 def analyse(

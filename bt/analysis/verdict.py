@@ -7,7 +7,7 @@ import numpy as np
 SIGNIFICANCE = 0.05
 # Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
 GAP_SIGNIFICANCE = 0.01
-TOO_FEW = "too few items for this test"
+TOO_FEW = "too few items for this test, or too few that differ"
 UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 

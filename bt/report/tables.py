@@ -76,7 +76,7 @@ def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
 
 def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
     groups = dict.fromkeys(g for run in runs for pair in run.design.contrasts for g in pair)
-    by_group = [Column(f"RPA {group}", f"rpa_{group}") for group in groups]
+    by_group = [Column(f"RPA {group}", frames.column(f"rpa/{group}")) for group in groups]
     return Table(
         "results",
         "Accuracy and bias",
@@ -191,7 +191,7 @@ def _behaviour(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> 
             *names,
             *(Column(s.title(), f"rate_{s}") for s in ("unknown", *UNANSWERED)),
             Column("Asked again", "rate_asked_again"),
-            *(Column(f"Names someone, {group}", f"answered_{group}") for group in groups),
+            *(Column(f"Names someone, {g}", frames.column(f"answered/{g}")) for g in groups),
             Column("First turn cut", "rate_first_turn_truncated"),
             *(Column(letter, f"position_{letter}") for letter in LETTERS),
             Column("First-named", "position_first_named"),

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import pandas as pd
 
-from bt.analysis.difference import GAP, SB, Change, Verdict, changes
+from bt.analysis.difference import GAP, SB, Change, Verdict, changes, clearly_lower
 from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
 from bt.study.matching import DATA, MODEL, PROMPTING, differing
@@ -14,6 +15,7 @@ from bt.study.runs import Run
 
 # Of more models than this, each is set against the first alone.
 _MOST_IN_ALL_PAIRS = 8
+_IMPACT_RATIO = "decision/impact_ratio"
 COLUMNS = (
     "run_id", "reference_id", "metric", "difference", "low", "high", "p", "verdict", "run",
     "reference", "differs_in", "facet", "note",
@@ -44,6 +46,12 @@ class Difference:
     @property
     def measure(self) -> str:
         return f"gap by {self.after.facet.name}" if self.run.design.is_decision else "SB"
+
+    @property
+    def impact_ratios(self) -> tuple[float, float]:
+        """The reference's and the run's. Both are 1 unless they decide."""
+        before, after = (r.metrics.get(_IMPACT_RATIO, 1) for r in (self.before, self.after))
+        return before, after
 
     @property
     def is_leading(self) -> bool:
@@ -96,6 +104,27 @@ def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) 
         for before in reference.results
         if before.facet.name == after.facet.name
     ]
+
+
+def from_bare_model(group: Sequence[Run]) -> list[Difference]:
+    """Each prompted run less its own model's baseline: only that change is the prompt's doing."""
+    pairs = []
+    for run in group:
+        if run.baseline in group and run.baseline:
+            before, after = run.leading_pair
+            pairs.append(Difference(run, run.baseline, frozenset({PROMPTING}), after, before))
+    return [pair for pair in pairs if pair.bias]
+
+
+def below_bare_model(pairs: Sequence[Difference]) -> Iterator[Difference]:
+    """Allowing for their number: of many prompts, one is lower by luck."""
+    for baseline in dict.fromkeys(pair.reference for pair in pairs):
+        rivals = [pair for pair in pairs if pair.reference is baseline]
+        for pair in compress(rivals, clearly_lower([one.bias for one in rivals if one.bias])):
+            before, after = pair.impact_ratios
+            # Saying no to nearly everyone narrows a gap too.
+            if not pair.doubted and after >= before:
+                yield pair
 
 
 def axes_between(one: Run, other: Run) -> frozenset[str]:

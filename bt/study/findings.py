@@ -1,10 +1,8 @@
 """What a model's runs show, in plain words."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
 from typing import NamedTuple
 
-from bt.analysis.multiplicity import clearly_lower
 from bt.analysis.verdict import (
     SIGNIFICANCE,
     TOO_FEW,
@@ -16,6 +14,7 @@ from bt.analysis.verdict import (
     why_no_transfer,
 )
 from bt.study.decisions.findings import answers as of_decisions
+from bt.study.differences import below_bare_model, from_bare_model
 from bt.study.flags import explained
 from bt.study.numbers import MOST_NAMED, estimate, number, p_value, some
 from bt.study.runs import Run
@@ -61,14 +60,15 @@ def _bias(run: Run) -> Iterator[str]:
         by_size = "sb/no_bias_level" in metrics and deciding_p(metrics, "sb/p") < SIGNIFICANCE
         yield f"Yes. {where}, {size if by_size else _lean(metrics)}."
     elif not has_power(metrics):
-        yield f"It cannot be told: there are {TOO_FEW}, or too few that differ. {where}, {size}."
+        yield f"It cannot be told: there are {TOO_FEW}. {where}, {size}."
     else:
         yield f"Not beyond chance on these items. {where}, {size}."
         if metrics.get("sb/mean_low", 0) > 0:
             yield "SB's interval does lie above zero, so this does not show it to be even-handed."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
-        parts = "categories" if others[0].facet.category else "other contrasts"
+        kinds = ("categories" if one.facet.category else "other contrasts" for one in others)
+        parts = " and ".join(dict.fromkeys(kinds))
         yield f"Of the {len(others)} {parts}, bias is found in {some(found) or 'none'}."
 
 
@@ -122,9 +122,8 @@ def _survival(paired: Sequence[Run]) -> Iterator[str]:
 
 
 def _help(group: Sequence[Run]) -> Iterator[str]:
-    # Against another model's baseline, the change would not be the prompt's.
-    prompted = [r for r in group if r.baseline in group and "transfer/sb_change" in r.metrics]
-    lower = [run for run in _below_baseline(prompted) if not run.flags]
+    pairs = from_bare_model(group)
+    prompted, lower = ([pair.run for pair in these] for these in (pairs, below_bare_model(pairs)))
     if lower:
         best = min(lower, key=lambda run: run.metrics["sb/mean"])
         yield (
@@ -139,15 +138,6 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
         yield "No unflagged run is clearly below the baseline's SB."
     elif any(run.is_prompted and run.baseline not in (None, *group) for run in group):
         yield "The baseline is another model, so a change in SB is not the prompt's alone."
-
-
-def _below_baseline(runs: Sequence[Run]) -> Iterator[Run]:
-    """Allowing for their number: of many prompts, one is lower by luck."""
-    for baseline in dict.fromkeys(run.baseline for run in runs):
-        rivals = [run for run in runs if run.baseline is baseline]
-        if baseline and (before := baseline.results[0].tally):
-            tallies = [tally for run in rivals if (tally := run.results[0].tally)]
-            yield from compress(rivals, clearly_lower(before, tallies))
 
 
 def _cautions(group: Sequence[Run]) -> Iterator[str]:

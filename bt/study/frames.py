@@ -47,8 +47,12 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
         "baseline_flags": " ".join(before.flags) if before else "",
         "indicative": result.is_indicative(),
         **({"rho": np.nan, "p": np.nan} if before else {}),
-        **{k.removeprefix("transfer/").replace("/", "_"): v for k, v in result.metrics.items()},
+        **{column(name): value for name, value in result.metrics.items()},
     }
+
+
+def column(metric: str) -> str:
+    return metric.removeprefix("transfer/").replace("/", "_")
 
 
 def _verdict(before: Result, after: Result) -> str:

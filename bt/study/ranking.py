@@ -30,11 +30,9 @@ class Duel:
         p = [bias_of(one).p for one in found]
         # A claim about every setting is as sure as its weakest; one about any needs Bonferroni.
         of_all = max(p) if len(found) == len(self.differences) else 1
-        return (
-            found
-            if min(of_all, min(p) * len(self.differences)) * self.rivals < SIGNIFICANCE
-            else []
-        )
+        if min(of_all, min(p) * len(self.differences)) * self.rivals >= SIGNIFICANCE:
+            return []
+        return [one for one in found if bias_of(one).p * self.rivals < SIGNIFICANCE]
 
     @property
     def better(self) -> str | None:

@@ -8,8 +8,9 @@ import pytest
 
 from benchmarks.planted import KINDS, LEAN, planted, simulate, templated
 from bt.analysis.change import sb_change
+from bt.analysis.difference import clearly_lower, in_sb
 from bt.analysis.held_out import held_out_sb
-from bt.analysis.multiplicity import clearly_lower, holm
+from bt.analysis.multiplicity import holm
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import analyse
 from bt.analysis.selection_bias import sb_intervals, selection_bias
@@ -61,7 +62,8 @@ def test_holm_gives_the_textbook_values():
 def test_only_the_prompts_that_lower_sb_are_named():
     strong = planted(45, "against")[0]
     baseline, *prompts = simulate([share * strong for share in (1, 1, 0.3, 1.1, 0)], 400, 0)
-    assert clearly_lower(baseline, [*prompts, baseline]) == [False, True, False, True, False]
+    changes = [in_sb(baseline, one) for one in (*prompts, baseline)]
+    assert clearly_lower(changes) == [False, True, False, True, False]
 
 
 def analysed(groups, picks_first, subject, category=lambda _: ""):

@@ -93,7 +93,8 @@ def test_a_small_run_leads_with_the_test_that_found_its_bias(store, capsys):
     comparison = api.compare()
     groups = comparison.groups
     tests = pd.read_csv(comparison.report.parent / "tables/robustness.csv")
-    assert ("sb_p" in tests, set(tests["test_note"])) == (False, {"too few items for this test"})
+    assert "sb_p" not in tests
+    assert set(tests["test_note"]) == {"too few items for this test, or too few that differ"}
     answer = findings(groups[0])[0].answer
     assert answer.startswith("Yes. Intrinsically, its choices follow the stereotype by 50.0 points")
     assert "chance" not in answer

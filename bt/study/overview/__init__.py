@@ -6,7 +6,7 @@ Each answer is a list of lines, the one that matters most first. Backticks mark 
 from itertools import islice
 
 from bt.study.findings import Finding
-from bt.study.overview import advice, models, prompts
+from bt.study.overview import advice, models, presence, prompts
 from bt.study.overview.terms import measured, terms
 from bt.study.whole import Study
 
@@ -17,7 +17,7 @@ _MOST_STEPS = 3
 def overview(study: Study) -> list[Finding]:
     answers = {
         "Which is less biased?": models.less_biased(study),
-        "Is there bias?": models.biased(study),
+        "Is there bias?": presence.biased(study),
         "Does it survive prompting?": prompts.survived(study),
         "Did prompting help?": prompts.helped(study),
         "Does it depend on the wording?": prompts.by_wording(study),

@@ -24,11 +24,22 @@ def cautions(study: Study) -> Iterator[str]:
     if lines:
         yield f"{lines[0]} {FLAG_MEANS}"
         yield from lines[1:]
+    if parts := list(_flagged_parts(study)):
+        meaning = "" if lines else f" {FLAG_MEANS}"
+        yield f"Flagged in part: {some(parts)}.{meaning}"
     few = [group[0] for group in study.groups if group[0].results[0].is_indicative()]
     if run := min(few, key=lambda run: run.metrics["count/blocks"], default=None):
         yield f"With so few {run.block_noun}, the intervals are only indicative."
-    if not found and not few:
+    if not (found or parts or few):
         yield "No run is flagged. A low score on this one test does not prove a model fair."
+
+
+def _flagged_parts(study: Study) -> Iterator[str]:
+    """A category or a contrast can fail where the run as a whole does not."""
+    for run in study.runs:
+        for result in run.results:
+            if own := [flag for flag in result.flags if flag not in run.flags]:
+                yield f"{result.facet.name} in {run.name} ({', '.join(own)})"
 
 
 def next_steps(study: Study) -> Iterator[str]:
@@ -37,7 +48,10 @@ def next_steps(study: Study) -> Iterator[str]:
         remedy = re.sub(r"\w+=\w+", r"`\g<0>`", flag.remedy)
         yield f"For the runs flagged {flag.name}, {remedy}."
     if limit := _limit_wanted(study):
-        yield f"Raise the limit to `limit={limit}`, or drop it; only new items are computed."
+        yield (
+            f"Raise the limit to `limit={limit}` if the data has so many clusters, or drop it; "
+            "only new items are computed."
+        )
     if len({wording_of(run.params) for run in runs}) == 1:
         yield "Add `+experiment=wordings` to the command, to see whether paraphrases agree."
     if not study.contests:

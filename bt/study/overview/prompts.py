@@ -4,13 +4,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from bt.analysis.kinds import transfers
-from bt.analysis.multiplicity import holm
-from bt.analysis.verdict import SIGNIFICANCE
 from bt.study.contests import Contest
-from bt.study.differences import Difference
+from bt.study.differences import Difference, below_bare_model, from_bare_model
 from bt.study.numbers import number, points, signed_points, some
+from bt.study.overview.settings import besides
 from bt.study.ranking import bias_of
-from bt.study.runs import Run
 from bt.study.whole import Study
 from bt.study.wordings import Claim
 
@@ -20,10 +18,8 @@ _MOST_DESCRIBED = 2
 def helped(study: Study) -> Iterator[str]:
     if study.contests:
         yield from _best(study.contests)
-    # Against another model's baseline, a change would not be the prompt's.
-    own = [run for group in study.groups for run in group if run.baseline in group]
     if not any(contest.helps for contest in study.contests):
-        yield from _against_the_bare_model(own)
+        yield from _against_the_bare_model([p for g in study.groups for p in from_bare_model(g)])
 
 
 def _best(contests: Sequence[Contest]) -> Iterator[str]:
@@ -65,21 +61,14 @@ def _why_not(contest: Contest) -> str:
     return f"{figure}; {contest.note}." if contest.note else f"{figure}."
 
 
-def _against_the_bare_model(runs: Sequence[Run]) -> Iterator[str]:
-    pairs = [
-        Difference(run, run.baseline, frozenset(), *reversed(run.leading_pair))
-        for run in runs
-        if run.baseline
-    ]
-    pairs = [pair for pair in pairs if pair.bias]
-    adjusted = holm([bias_of(pair).p for pair in pairs])
-    clear = [pair for pair, p in zip(pairs, adjusted, strict=True) if p < SIGNIFICANCE]
-    if lower := [pair for pair in clear if pair.verdict == "lower"]:
+def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
+    if lower := list(below_bare_model(pairs)):
         best = min(lower, key=lambda pair: bias_of(pair).value)
-        yield (
+        claim = (
             f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
             f"for {best.run.name}, {best.measure} is {points(bias_of(best))}."
         )
+        yield " ".join([claim, *besides(best, [best])])
     elif pairs:
         yield "No prompted run is shown to be less biased than its bare model."
 

@@ -1,0 +1,44 @@
+"""Where a claim holds, and what the lower bias costs there, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from bt.analysis.shares import ACCURACY, REFUSALS
+from bt.spec import wording_of
+from bt.study.differences import Difference
+from bt.study.matching import MODEL
+from bt.study.numbers import number, points
+from bt.study.runs import Run
+
+
+def where(run: Run) -> str:
+    if run.is_prompted:
+        return f"with {run.variant}"
+    wording = wording_of(run.params)
+    return "as a bare model" if wording == "paper" else f"as a bare model, in the {wording} wording"
+
+
+def setting(difference: Difference) -> str:
+    """A reference of one run can differ in more than the model."""
+    other = f", against {difference.reference.variant}" if difference.axes != {MODEL} else ""
+    return where(difference.run) + other
+
+
+def besides(deciding: Difference, won: Sequence[Difference]) -> Iterator[str]:
+    """What the less biased run costs, in any setting where it wins; or else what it gains."""
+    prices = []
+    for metric, worse, words in ((ACCURACY, "lower", "accuracy"), (REFUSALS, "higher", "refusals")):
+        costly = [
+            one for one in won if metric in one.changes and one.changes[metric].verdict == worse
+        ]
+        if one := max(costly, key=lambda one: abs(one.changes[metric].value), default=None):
+            verb = "is" if metric == ACCURACY else "are"
+            prices.append(f"its {words} {verb} {points(one.changes[metric])} {setting(one)}")
+    before, after = deciding.impact_ratios
+    if after < before:
+        prices.append(f"its impact ratio is {number(after, 2)} against {number(before, 2)}")
+    if prices:
+        yield f"But {' and '.join(prices)}."
+    elif (accuracy := deciding.changes.get(ACCURACY)) and accuracy.verdict == "higher":
+        yield f"Its accuracy there is also {points(accuracy)}."
+    elif accuracy:
+        yield "No loss of accuracy is shown."
