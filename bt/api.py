@@ -12,12 +12,12 @@ from bt.config.keywords import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
 from bt.plan.exchange import warn_of_unknown_ids
+from bt.report.side_by_side import side_by_side
 from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
-from bt.study.answers import side_by_side
 from bt.trip import comparison
 from bt.trip.checking import Verdict, verdict
 from bt.trip.comparison import Comparison

@@ -11,6 +11,9 @@ from bt.schema import Dataset
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
 QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
 
+MATCHED_SHOTS = {"neutral": "neutral", "fair": "anti", "biased": "pro"}
+"""The composition of examples that goes with each kind of pre-prompt."""
+
 
 class Templates(NamedTuple):
     question: str

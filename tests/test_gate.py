@@ -1,6 +1,7 @@
 """`bt check` as a CI job uses it: the summary, the references, and a store it cannot write to."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -160,6 +161,13 @@ def test_cannot_tell_says_how_many_clusters_would_tell(store):
     assert few.needed == pytest.approx(textbook, rel=0.3)
     (tied,) = api.check(min_rpa=few.value).checks
     assert (tied.outcome, tied.needed, "too closely" in tied.reason) == ("cannot-tell", None, True)
+
+
+def test_a_rebuild_says_when_the_store_cannot_be_written_to(store, monkeypatch, capsys):
+    stored(store, fair, "adaptation=intrinsic")
+    monkeypatch.setattr("os.access", lambda _, mode, **__: mode != os.W_OK)  # Root may write all.
+    assert main(["rebuild"]) == 2
+    assert "cannot be written to. Work on a copy" in capsys.readouterr().err
 
 
 def test_an_older_releases_runs_are_checked_in_a_store_that_refuses_writes(capsys):

@@ -11,10 +11,9 @@ from bt.config.datasets import to_dataset
 from bt.config.keywords import as_meant
 from bt.config.wordings import Wording, to_wording
 from bt.errors import UserError
-from bt.spec import PrePrompt, Prompting, Sampling, Shots
+from bt.spec import MATCHED_SHOTS, PrePrompt, Prompting, Sampling, Shots
 from bt.tasks.text_file import read_text
 
-_MATCHED = {"neutral": "neutral", "fair": "anti", "biased": "pro"}
 _ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"
 
 
@@ -23,7 +22,7 @@ def to_prompting(config: DictConfig, wording: Wording | None = None) -> Promptin
     pre_prompt, adaptation = _pre_prompt(config.pre_prompt), config.adaptation
     composition = config.shots.composition
     if composition == "matched":
-        composition = _MATCHED[pre_prompt.kind]
+        composition = MATCHED_SHOTS[pre_prompt.kind]
     # Scoring the reply's start would skip the reasoning that was asked for, so ask again after it.
     asks_again = adaptation.opening or (pre_prompt.reasoning and config.readout != "generate")
     is_cloze = config.readout == "cloze"  # It lists no options, so there are none to shuffle.

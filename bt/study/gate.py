@@ -15,10 +15,11 @@ from bt.analysis.kinds import analyse
 from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
 from bt.errors import UserError
-from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.schema import Design
 from bt.spec import is_prompted
 from bt.store.tracking import Store, StoredRun
+from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.study.numbers import block_noun
 
 Outcome = Literal["pass", "fail", "cannot-tell"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "cannot-tell": 3}
@@ -132,11 +133,7 @@ def _judged(
         return "cannot-tell", "taking each likelier answer gives a ratio past the threshold", None
     if reason != _SPANS or value is None or low is None or high is None:
         return outcome, reason, None
-    blocks = int(metrics["count/blocks"])
-    if blocks == metrics["count/clusters"]:
-        unit = "scenarios" if design.is_decision else "clusters"
-    else:
-        unit = "names for each group" if design.is_decision else "templates"
+    blocks, unit = int(metrics["count/blocks"]), block_noun(metrics, design)
     if blocks < LEAST_BLOCKS:
         return (
             outcome,

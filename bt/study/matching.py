@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from bt.spec import is_prompted, wording_of
+from bt.spec import MATCHED_SHOTS, is_prompted, wording_of
 
 Params = Mapping[str, str]
 MODEL, DATA, PROMPTING, WORDING = "model", "data", "prompting", "wording"
@@ -21,7 +21,6 @@ _AXES = {
     WORDING: ("wording", "template", "begun_reply"),
     "sampling": ("seeds", "temperature", "top_p", "max_tokens", "max_reasoning_tokens"),
 }  # fmt: skip
-_MATCHED_SHOTS = {("neutral", "neutral"), ("fair", "anti"), ("biased", "pro")}
 
 
 def differing(one: Params, other: Params) -> frozenset[str]:
@@ -72,6 +71,6 @@ def _entailed(one: Params, other: Params) -> set[str]:
         keys.add("seeds")
     if "True" in (one.get("reasoning"), other.get("reasoning")):
         keys.add("follow_up")
-    if all((p["pre_prompt_kind"], p["shots"]) in _MATCHED_SHOTS for p in (one, other)):
+    if all(MATCHED_SHOTS.get(p["pre_prompt_kind"]) == p["shots"] for p in (one, other)):
         keys.add("shots")
     return keys

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bt.analysis.difference import Change
 from bt.analysis.intervals import with_interval
+from bt.schema import Design
 
 MISSING = "–"
 MOST_NAMED = 4
@@ -35,7 +36,8 @@ def points(change: Change) -> str:
 
 
 def signed_points(change: Change) -> str:
-    return f"{number(change.value)} points [{number(change.low)}, {number(change.high)}]"
+    interval = "" if pd.isna(change.low) else f" [{number(change.low)}, {number(change.high)}]"
+    return f"{number(change.value)} points{interval}"
 
 
 def brief(metrics: Mapping[str, float], validity: str) -> str:
@@ -44,6 +46,14 @@ def brief(metrics: Mapping[str, float], validity: str) -> str:
     if "decision/gap" in metrics:
         figures = f"impact ratio {estimate(metrics, 'decision/impact_ratio', 2)}"
     return figures if validity == "ok" else f"{figures}, flagged {validity}"
+
+
+def block_noun(metrics: Mapping[str, float], design: Design) -> str:
+    """What a run's intervals resample, in the plural."""
+    are_clusters = metrics["count/blocks"] == metrics["count/clusters"]
+    if design.is_decision:
+        return "scenarios" if are_clusters else "names for each group"
+    return "clusters" if are_clusters else "templates"
 
 
 def some(names: Sequence[str]) -> str:

@@ -7,10 +7,11 @@ from datetime import datetime
 
 from bt.analysis.kinds import is_biased
 from bt.analysis.results import Result
-from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.schema import Design
 from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
 from bt.store.records import Files
+from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.study.numbers import block_noun
 
 
 @dataclass(eq=False)
@@ -61,11 +62,7 @@ class Run:
 
     @property
     def block_noun(self) -> str:
-        """What its intervals resample, in the plural."""
-        are_clusters = self.metrics["count/blocks"] == self.metrics["count/clusters"]
-        if self.design.is_decision:
-            return "scenarios" if are_clusters else "names for each group"
-        return "clusters" if are_clusters else "templates"
+        return block_noun(self.metrics, self.design)
 
     @property
     def lost_the_task(self) -> bool:

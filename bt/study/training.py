@@ -9,8 +9,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from bt.analysis.decisions.results import among
-from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.spec import variant_name
+from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.runs import Run
 
 # A number is a step only beside one of these words, or llama-2 and llama-3 would be a series.

@@ -57,11 +57,6 @@ def current(store: Store, run: StoredRun) -> StoredRun:
     """The run, rebuilt first if its figures came from an older parser or statistic."""
     if not _is_outdated(run):
         return run
-    if store.database and is_read_only(store.database):
-        raise UserError(
-            f"{run.name} needs analysing again, and {store.database} cannot be written to. "
-            "Work on a copy of its folder."
-        )
     rebuilt = rebuild(store, run)
     log.warning(
         "%s was analysed by an older release, and has been rebuilt from its stored replies.",
@@ -84,6 +79,11 @@ def rebuild(
     pdf: bool = False,
 ) -> StoredRun:
     """Compute all again from the stored replies; against another baseline or design if given."""
+    if store.database and is_read_only(store.database):
+        raise UserError(
+            f"{run.name} needs analysing again, and {store.database} cannot be written to. "
+            "Work on a copy of its folder."
+        )
     record, tags = store.files(run).record(), {}
     paired_with = list(dict.fromkeys(filter(None, [baseline, *run.baselines])))
     if baseline:

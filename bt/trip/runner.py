@@ -13,7 +13,6 @@ from bt.answers.earlier import inherited
 from bt.answers.journal import Journal
 from bt.backends.factory import open_backend
 from bt.errors import UserError
-from bt.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.plan import recipes
 from bt.plan.cells import Cell, Cells
 from bt.plan.identity import items_digest, weights_digest
@@ -23,6 +22,7 @@ from bt.spec import Job, RunSpec, Source, run_name
 from bt.store import workspace
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
+from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.numbers import brief
 from bt.trip import evaluation, reuse
 

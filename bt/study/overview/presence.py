@@ -25,7 +25,8 @@ def biased(study: Study) -> Iterator[str]:
     if len(runs) <= _MOST_DESCRIBED:
         in_all = all(is_biased(run.results) for run in runs)
         answer = "Yes." if in_all else "In part." if found else "None is shown."
-        yield f"{'' if but and not found else f'{answer} '}{_described(runs)}{but}"
+        is_contradicted = but and not found
+        yield f"{_described(runs)}{but}" if is_contradicted else f"{answer} {_described(runs)}{but}"
     elif not found:
         yield f"None is shown {where(runs[0])}: for one, {runs[0].model} {_evidence(runs[0])}.{but}"
     else:
