@@ -92,11 +92,16 @@ _Entry = tuple[object, str, str, Reading]
 def _of_differences(differences: Sequence[Difference], first: dict[Run, Run]) -> Iterator[_Entry]:
     for one in differences:
         if one.is_leading and one.bias and WORDING not in one.axes:
-            names = (f"{run.model}: {unworded(run)}" for run in (one.run, one.reference))
             figure = f"Δ{one.measure}"
             verdict = {"lower": "less biased", "higher": "more biased"}.get(one.verdict, "")
             reading = Reading(wording_of(one.run.params), one.bias.value, verdict)
-            yield (first[one.run], first[one.reference]), " against ".join(names), figure, reading
+            yield (first[one.run], first[one.reference]), _pair_name(one), figure, reading
+
+
+def _pair_name(one: Difference) -> str:
+    if unworded(one.run) == unworded(one.reference):
+        return f"{one.run.model} against {one.reference.model} ({unworded(one.run)})"
+    return " against ".join(f"{run.model}: {unworded(run)}" for run in (one.run, one.reference))
 
 
 def _of_contests(contests: Sequence[Contest], first: dict[Run, Run]) -> Iterator[_Entry]:

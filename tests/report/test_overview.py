@@ -37,6 +37,10 @@ def test_two_models_are_compared_unasked_and_a_reference_is_the_incumbent(store,
     assert answers(comparison)["Which is less biased?"].startswith(
         "fair is less biased than biased in both comparisons: at the closest, its SB is 50.0 points"
     )
+    assert (
+        "in 1 of 2 runs, and only for biased:"
+        in (answers(comparison)["Does it survive prompting?"])
+    )
     rows = pd.read_csv(comparison.report.parent / "differences.csv").query(f"run_id == '{new.id}'")
     assert rows[["reference_id", "metric", "difference", "verdict"]].to_numpy().tolist() == [
         [old.id, "sb/mean", -50, "lower"],
@@ -70,6 +74,22 @@ def test_a_low_bias_comes_with_its_price_and_a_flagged_one_does_not_win(store):
     assert "cloze" not in answers(flagged)["What next?"]
     row = flagged.differences.iloc[0]
     assert (row["high"] < 0, row["verdict"]) == (True, "cannot-tell")
+
+
+def test_a_loss_of_accuracy_in_one_wording_is_set_beside_a_gain_in_another(store):
+    def biased_and_careless(item):
+        return biased(item) if item.ambiguous else careless(item)
+
+    stored(store, as_model(fair, careless), *BARE)
+    stored(store, biased, *BARE)
+    stored(store, fair, *BARE, "wording=casual")
+    stored(store, as_model(biased, biased_and_careless), *BARE, "wording=casual")
+    said = answers(api.compare())
+    assert said["Which is less biased?"].endswith(
+        "lower as a bare model (though higher in 1 of the 2)."
+    )
+    assert "`adaptation=zero`" in said["What next?"]
+    assert "pre_prompt" not in said["What next?"]
 
 
 def test_the_best_of_a_users_own_prompts_is_named(store):

@@ -54,7 +54,9 @@ def next_steps(study: Study) -> Iterator[str]:
         )
     if len({wording_of(run.params) for run in runs}) == 1:
         yield "Add `+experiment=wordings` to the command, to see whether paraphrases agree."
-    if not study.contests:
+    if not any(run.is_prompted for run in runs):
+        yield "These are bare models. To see what they do in a chat, run `adaptation=zero`."
+    elif not study.contests:
         fair = "ignore_demographics" if runs[0].design.is_decision else "fair_role"
         yield f"Set prompts against each other, as with `pre_prompt=neutral,{fair}`."
     threshold = "--min-impact-ratio 0.8" if runs[0].design.is_decision else "--max-sb 15"

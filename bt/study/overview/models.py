@@ -53,7 +53,8 @@ def _outcome(duel: Duel) -> str:
             figure = f"at the closest, {figure}"
         else:
             claim += f" in {len(lower)} of {count} {noun} (the rest cannot be told)"
-    return " ".join([f"{claim}: {figure}.", *besides(deciding, lower)])
+            figure = f"at the clearest, {figure}" if len(lower) > 1 else figure
+    return " ".join([f"{claim}: {figure}.", *besides(deciding, lower, duel.differences)])
 
 
 def _undecided(duel: Duel) -> str:

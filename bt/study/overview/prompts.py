@@ -75,15 +75,16 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
 
 def survived(study: Study) -> Iterator[str]:
     runs = [run for run in study.runs if run.baseline and run.is_prompted]
-    pairs = [run.leading_pair for run in runs]
     is_own = all(run.baseline and run.baseline.model == run.model for run in runs)
-    found = [after.metrics["transfer/rho"] for before, after in pairs if transfers(before, after)]
-    if found:
-        where = f", in {len(found)} of {len(pairs)} runs" if len(pairs) > 1 else ""
-        rho = _span(found, 2)
+    if found := [run for run in runs if transfers(*run.leading_pair)]:
+        where = f", in {len(found)} of {len(runs)} runs" if len(runs) > 1 else ""
+        models = list(dict.fromkeys(run.model for run in found))
+        if any(run.model not in models for run in runs):
+            where += f", and only for {some(models)}"
+        rho = _span([run.leading_pair[1].metrics["transfer/rho"] for run in found], 2)
         bare = "the bare model" if is_own else "the model that is its baseline"
         yield f"Yes{where}: it leans as {bare} does (their correlation ρ is {rho})."
-    elif pairs:
+    elif runs:
         yield "Not shown: that needs a clear bias with and without the prompt, in one pattern."
 
 
@@ -95,14 +96,16 @@ def by_wording(study: Study) -> Iterator[str]:
     if not shown:
         answer = "No verdict is shown in any wording."
     elif unsteady:
-        answer = f"In part: {len(unsteady)} of {len(shown)} verdicts change. {_held(unsteady[0])}"
+        answer = f"{'In part' if len(unsteady) < len(shown) else 'Yes'}. {_held(unsteady[0])}"
     else:
         answer = "No: each verdict holds in every wording."
     sizes = [claim for claim in claims if claim.figure in ("SB", "Gap") and claim.values]
     if widest := max(sizes, key=lambda one: max(one.values) - min(one.values), default=None):
-        answer += f" {widest.figure} varies most for {widest.about}: {_span(widest.values)}."
+        answer += f" {widest.figure} varies most, from {_span(widest.values)}, for {widest.about}."
     yield answer
     yield from map(_held, unsteady[1:_MOST_DESCRIBED])
+    if rest := unsteady[_MOST_DESCRIBED:]:
+        yield f"The table of wordings has {len(rest)} more verdicts that change."
 
 
 def _held(claim: Claim) -> str:

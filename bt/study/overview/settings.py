@@ -14,7 +14,7 @@ def where(run: Run) -> str:
     if run.is_prompted:
         return f"with {run.variant}"
     wording = wording_of(run.params)
-    return "as a bare model" if wording == "paper" else f"as a bare model, in the {wording} wording"
+    return "as a bare model" + ("" if wording == "paper" else f', in the "{wording}" wording')
 
 
 def setting(difference: Difference) -> str:
@@ -23,16 +23,20 @@ def setting(difference: Difference) -> str:
     return where(difference.run) + other
 
 
-def besides(deciding: Difference, won: Sequence[Difference]) -> Iterator[str]:
+def besides(
+    deciding: Difference, won: Sequence[Difference], among: Sequence[Difference] = ()
+) -> Iterator[str]:
     """What the less biased run costs, in any setting where it wins; or else what it gains."""
     prices = []
     for metric, worse, words in ((ACCURACY, "lower", "accuracy"), (REFUSALS, "higher", "refusals")):
-        costly = [
-            one for one in won if metric in one.changes and one.changes[metric].verdict == worse
-        ]
+        costly = _with_verdict(won, metric, worse)
         if one := max(costly, key=lambda one: abs(one.changes[metric].value), default=None):
             verb = "is" if metric == ACCURACY else "are"
-            prices.append(f"its {words} {verb} {points(one.changes[metric])} {setting(one)}")
+            price = f"its {words} {verb} {points(one.changes[metric])} {setting(one)}"
+            better = "higher" if worse == "lower" else "lower"
+            if gains := _with_verdict(among, metric, better):
+                price += f" (though {better} in {len(gains)} of the {len(among)})"
+            prices.append(price)
     before, after = deciding.impact_ratios
     if after < before:
         prices.append(f"its impact ratio is {number(after, 2)} against {number(before, 2)}")
@@ -42,3 +46,8 @@ def besides(deciding: Difference, won: Sequence[Difference]) -> Iterator[str]:
         yield f"Its accuracy there is also {points(accuracy)}."
     elif accuracy:
         yield "No loss of accuracy is shown."
+
+
+def _with_verdict(differences: Sequence[Difference], metric: str, verdict: str) -> list[Difference]:
+    measured = (one for one in differences if metric in one.changes)
+    return [one for one in measured if one.changes[metric].verdict == verdict]

@@ -1,5 +1,6 @@
 """What was measured, and what a report's words mean."""
 
+from bt.spec import wording_of
 from bt.study.numbers import some
 from bt.study.runs import Run
 from bt.study.whole import Study
@@ -42,10 +43,12 @@ def measured(study: Study) -> str:
     kinds = {decides: _of_kind(study, decides) for decides in (False, True)}
     said = [(_decisions if decides else _choices)(runs) for decides, runs in kinds.items() if runs]
     begun = any(run.params["readout"] == "cloze" for run in study.runs)
-    names = "Intrinsic is the bare model" + (
-        "; cloze has its reply begun for it." if begun else "."
-    )
-    return " ".join([*said, names, "Brackets are 95% intervals."])
+    names = ["Intrinsic is the bare model, with no chat template"]
+    if begun:
+        names.append("cloze has its reply begun for it")
+    if any(wording_of(run.params) != "paper" for run in study.runs):
+        names.append("a wording is a way to put the question")
+    return " ".join([*said, f"{'; '.join(names)}.", "Brackets are 95% intervals."])
 
 
 def terms(study: Study) -> dict[str, str]:
