@@ -47,7 +47,7 @@ def _answers(study: Study, width: int) -> list[str]:
     """The first line of each answer, and as many of the further ones as there is room for."""
 
     def wrapped(most: int) -> list[str]:
-        texts = [" ".join([question, *lines[:most]]) for question, lines in answers]
+        texts = [f"{question} {_first(lines, most)}" for question, lines in answers]
         wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
         return [line for text in (measured(study), *texts) for line in wrapper.wrap(text)]
 
@@ -55,6 +55,11 @@ def _answers(study: Study, width: int) -> list[str]:
     while len(lines := wrapped(1)) > _MOST_LINES:
         width += 10  # Long names, or a narrow window: no claim is cut short for them.
     return next((more for more in map(wrapped, (3, 2)) if len(more) <= _MOST_LINES), lines)
+
+
+def _first(lines: Sequence[str], most: int) -> str:
+    left_out = f" ({len(lines) - most} more in the report.)" if len(lines) > most else ""
+    return " ".join(lines[:most]) + left_out
 
 
 def _summary(group: Sequence[Run]) -> Table:

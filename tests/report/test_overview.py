@@ -7,6 +7,7 @@ import pytest
 from bt import api
 from bt.cli.stored import show
 from bt.draws import stream
+from bt.report import terminal
 from bt.report.tables import every_table
 from bt.study.overview import overview
 from tests.support.scripted import biased, fair, stored
@@ -131,4 +132,16 @@ def test_a_verdict_that_one_wording_reverses_is_not_called_steady(store):
         50,
         "less biased",
         "in 2 of 3, not in reported (more biased)",
+    ]
+
+
+def test_the_terminal_counts_the_lines_that_it_has_no_room_for(store, capsys, monkeypatch):
+    stored(store, fair, "adaptation=intrinsic", "limit=4")
+    claims = [f"Claim {number}." for number in range(5)]
+    found = [("Many?", "\n".join(claims)), ("Few?", "\n".join(claims[:3]))]
+    monkeypatch.setattr(terminal, "overview", lambda _: found)
+    terminal.print_summary(api.compare().groups)
+    assert capsys.readouterr().out.splitlines()[-2:] == [
+        "Many? Claim 0. Claim 1. Claim 2. (2 more in the report.)",
+        "Few? Claim 0. Claim 1. Claim 2.",
     ]
