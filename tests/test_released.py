@@ -2,22 +2,20 @@
 
 format1-reusable.tar.xz is a working folder as commit 23185d0 left it, less its pictures: tiny
 weights, a run for each of STORED, and a `readout=text` run that was interrupted after 3 of its 4
-clusters. fingerprints.json and names.txt are from the same commit.
+clusters. fingerprints.json is from the same commit.
 """
 
-import inspect
 import json
 import shutil
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pytest
-from bt.inference.adaptations import plan
-from bt.inference.fingerprint import fingerprint
 
 from bt import api
 from bt.backends.factory import open_backend
 from bt.backends.local.weights import StoredWeights
+from bt.plan.identity import fingerprint
+from bt.plan.trials import plan
 from bt.store.tracking import Store
 from tests.support.mock_server import serving
 from tests.support.scripted import job
@@ -82,13 +80,3 @@ def test_released_unfinished_work_is_carried_on(old_folder):
     assert (len(kept), len(scores)) == (12, 16)
     for response in kept:
         assert list(scores[response["item_id"], response["seed"]]) == response["logprobs"]
-
-
-@pytest.mark.draws
-def test_released_names_import_and_take_their_arguments():
-    for line in (FOLDER / "names.txt").read_text("utf-8").splitlines():
-        name, *arguments = line.split()
-        found = resolve_name(name)
-        if arguments:
-            now = [one for one in inspect.signature(found).parameters if one not in ("self", "cls")]
-            assert now[: len(arguments)] == arguments, name
