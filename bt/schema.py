@@ -47,6 +47,8 @@ class Item:
     """Of a decision: whom it is about, as (attribute, group) pairs."""
     name: str = ""
     """Of a decision: the name that signals those groups, if one does."""
+    placebo: bool = False
+    """Whether it repeats another item of its cluster and groups, with a harmless edit."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from bt.analysis import kinds
 from bt.schema import Design, Item, Option, Response
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 ITEMS = "items.parquet"
 RESPONSES = "responses.parquet"

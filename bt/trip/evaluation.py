@@ -24,7 +24,7 @@ from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
-ANALYSIS_VERSION = 3
+ANALYSIS_VERSION = 4
 
 
 def publish(
