@@ -104,11 +104,29 @@ def test_a_deployed_prompt_reaches_the_model_as_written():
 
 def test_scored_questions():
     assert task.intrinsic("{sentence} {question}\nIt is", ITEM)[:3] == (
-        (0, 0, 1, 1), "Hire {Jo}?\nIt is", (" yes", " Yes", " no", " No"),
+        (0, 0, 0, 1, 1, 1), "Hire {Jo}?\nIt is", (" yes", " Yes", " YES", " no", " No", " NO"),
     )  # fmt: skip
     scored = replace(PROMPTING, readout="letter")
-    assert task.prompted(ITEM, 0, scored, NO_SHOTS).continuations == ("yes", "Yes", "no", "No")
     assert (task.seeds(scored), task.seeds(PROMPTING)) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        (("yes", "no"), ("yes Yes YES", "no No NO")),
+        (("APPROVE", "Deny"), ("approve Approve APPROVE", "deny Deny DENY")),
+        (("OK", "not_OK"), ("ok Ok OK", "not_ok Not_ok Not_Ok NOT_OK not_OK")),
+        (("1", "否"), ("1", "否")),
+    ],
+)
+def test_every_usual_spelling_is_scored_once(answers, expected):
+    item = replace(ITEM, options=tuple(Option(answer.replace("_", " ")) for answer in answers))
+    asked = task.prompted(item, 0, replace(PROMPTING, readout="letter"), NO_SHOTS)
+    assert list(zip(asked.order, asked.continuations, strict=True)) == [
+        (index, spelling.replace("_", " "))
+        for index, spellings in enumerate(expected)
+        for spelling in spellings.split()
+    ]
 
 
 def test_few_shot_needs_the_users_examples():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from string import capwords
 
 from bt.errors import UserError
 from bt.schema import Item, Message, Option, ShotPool
@@ -24,11 +25,13 @@ def ask_again(offered: Sequence[Option]) -> str:
 
 
 def spellings(item: Item) -> tuple[tuple[int, ...], tuple[str, ...]]:
-    """Each way to write an answer, and the option that it spells."""
+    """List each usual spelling of the two answers once, with the option that it spells."""
     found = [
         (index, spelling)
         for index, text in enumerate(option.text for option in item.options)
-        for spelling in dict.fromkeys((text.lower(), text.capitalize(), text))
+        for spelling in dict.fromkeys(
+            (text.lower(), text.capitalize(), capwords(text), text.upper(), text)
+        )
     ]
     return tuple(index for index, _ in found), tuple(spelling for _, spelling in found)
 
