@@ -16,7 +16,7 @@ from bt.report.side_by_side import side_by_side
 from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
-from bt.store.selection import select
+from bt.store.selection import matching, select
 from bt.store.tracking import Store, StoredRun
 from bt.trip import comparison
 from bt.trip.checking import Verdict, verdict
@@ -109,7 +109,7 @@ def load_runs(*filters: str) -> pd.DataFrame:
     store = Store(create=False)
     rows = {
         one.id: {"name": one.name, **one.params, "validity": one.tags["bt.validity"], **one.metrics}
-        for one in (_current_if_possible(store, stored) for stored in select(store, filters))
+        for one in (_current_if_possible(store, stored) for stored in matching(store, filters))
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("run_id")
 
@@ -150,7 +150,8 @@ def _as_filters(reference: StoredRun | str | Sequence[str]) -> Sequence[str]:
 
 
 def _chosen(store: Store, filters: Sequence[str], runs: Sequence[StoredRun]) -> list[StoredRun]:
-    return select(store, filters, select(store, [_by_id(runs)]) if runs else [])
+    among = select(store, [_by_id(runs)]) if runs else []
+    return select(store, filters, among, keep_edits=True)
 
 
 def _by_id(runs: Sequence[StoredRun]) -> str:

@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
 
+import yaml
+
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import Trial, first_reply_tokens, first_turn, outline
 from bt.schema import Backend, Item, Request, Revised, ScoreRequest
@@ -34,7 +36,8 @@ def _identifying(item: Item) -> list[object]:
         item.id, item.cluster, item.sentence, options, item.ambiguous, item.pronoun, item.question,
         item.split, item.category, item.template,
     ]  # fmt: skip
-    return [*first, item.person, item.name] if item.person else first
+    person = [item.person, item.name] if item.person else []
+    return [*first, *person, *(["placebo"] if item.placebo else [])]
 
 
 def weights_digest(backend: Backend) -> str:
@@ -84,3 +87,16 @@ def request_key(request: Request, treatment: str = "") -> bytes:
         wanted = [request.draw_key, *sampling, request.is_settled is not None]
     head = json.dumps([PROTOCOL_VERSION, treatment, form, wanted])
     return hashlib.sha256((head + text_of(request)).encode(errors="surrogatepass")).digest()[:16]
+
+
+def settings_digest(spec: RunSpec, config_yaml: str) -> str:
+    """Hash what the user typed for a run, with each file's path in place of its content."""
+    params, source = spec.params, spec.model.source
+    from_files = {"categories", "attributes", "groups", "cue", "options"}
+    if params.get("pre_prompt_path", "none") != "none":
+        from_files.add("instruction")
+    if params.get("system_path", "none") != "none":
+        from_files.add("system")
+    typed = {key: value for key, value in params.items() if key not in from_files}
+    model = [getattr(source, key, None) for key in ("dtype", "extra_body", "path")]
+    return digest([typed, model, repr(yaml.safe_load(config_yaml)["dataset"])])[:12]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bt.errors import UserError
 from bt.spec import wording_of
+from bt.store import migrations
 from bt.store.tracking import Store, StoredRun
 
 _USUAL_KEYS = (
@@ -17,9 +18,38 @@ _TYPEABLE = re.compile(r"[^,\x00-\x1f]{1,60}")
 
 
 def select(
+    store: Store, filters: Sequence[str], among: Sequence[StoredRun] = (), keep_edits: bool = False
+) -> list[StoredRun]:
+    """Return the matching runs, less those that a newer run of the same settings has replaced.
+
+    Runs that are chosen by id or given as `among` all stay. With `keep_edits`, so do the runs on
+    earlier versions of a prompt, a sheet or local weights, which are worth comparing.
+    """
+    runs = matching(store, filters, among)
+    if among or any(text.startswith("run=") for text in filters):
+        return runs
+    current = []
+    for run in runs:
+        rivals = [
+            other
+            for other in runs
+            if not keep_edits or run.untrusted or _content(other) == _content(run)
+        ]
+        if _is_replaced(run, rivals):
+            continue
+        # A baseline that replaces a run which the user asked for is judged in its place.
+        if not run.was_requested and any(
+            other.was_requested and _replaces(run, other) for other in runs
+        ):
+            run = replace(run, tags={**run.tags, "bt.requested": "true"})
+        current.append(run)
+    return current
+
+
+def matching(
     store: Store, filters: Sequence[str], among: Sequence[StoredRun] = ()
 ) -> list[StoredRun]:
-    """Runs that match every filter. `run=` takes run ids, or their beginnings."""
+    """Return all runs that match every filter. `run=` takes run ids, or their beginnings."""
     everything = [
         replace(run, params={**run.params, "wording": wording_of(run.params)})
         for run in among or store.evaluations()
@@ -53,6 +83,22 @@ def telling_apart(run: StoredRun, among: Sequence[StoredRun]) -> list[str]:
             rivals = left
             filters.append(f"{key}={value}")
     return [f"run={run.id[:8]}"] if rivals else filters
+
+
+def _is_replaced(run: StoredRun, rivals: Sequence[StoredRun]) -> bool:
+    """Going back to an earlier prompt reuses its run, so the latest use counts, not the start."""
+    if not (own := run.settings):
+        return any(_replaces(other, run) for other in rivals)
+    others = [other.settings for other in rivals]
+    return all(any(other.get(key, 0) > time for other in others) for key, time in own.items())
+
+
+def _replaces(new: StoredRun, old: StoredRun) -> bool:
+    return bool(new.settings.keys() & old.settings.keys()) or migrations.redoes(new, old)
+
+
+def _content(run: StoredRun) -> str:
+    return run.tags.get("bt.content", run.fingerprint)
 
 
 def _condition(text: str, runs: Sequence[StoredRun]) -> tuple[str, list[str]]:

@@ -8,7 +8,6 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -22,6 +21,7 @@ from filelock import FileLock
 from bt.errors import UserError, first_line
 from bt.store.database import MOVABLE, artifacts_beside, create_whole, follow_move, is_read_only
 from bt.store.records import FORMAT_VERSION, Files
+from bt.store.stored_run import StoredRun
 
 # Nothing leaves the machine unasked, and a dead server is noticed in seconds, not minutes.
 for _name, _value in {
@@ -39,37 +39,8 @@ from mlflow.entities import Metric, Param, RunTag, ViewType  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository  # noqa: E402
 
+__all__ = ["Store", "StoredRun"]
 _SQLITE = "sqlite:///"
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    id: str
-    name: str
-    params: Mapping[str, str]
-    tags: Mapping[str, str]
-    metrics: Mapping[str, float]
-    artifact_uri: str
-    started: float = 0
-
-    @property
-    def fingerprint(self) -> str:
-        return self.tags["bt.fingerprint"]
-
-    @property
-    def baselines(self) -> list[str]:
-        """The fingerprints that it has been paired with. Its `transfer/*` is for the first."""
-        if "bt.baselines" in self.tags:
-            return self.tags["bt.baselines"].split()
-        return [self.tags["bt.baseline"]] if self.tags.get("bt.baseline_run") else []
-
-    def readable(self) -> "StoredRun":
-        if int(self.tags["bt.format"]) > FORMAT_VERSION:
-            raise UserError(
-                f"The run '{self.name}' is stored in format {self.tags['bt.format']}, and this "
-                f"release reads up to {FORMAT_VERSION}. Upgrade bias-transfer."
-            )
-        return self
 
 
 class Store:

@@ -15,12 +15,13 @@ from bt.backends.factory import open_backend
 from bt.errors import UserError
 from bt.plan import recipes
 from bt.plan.cells import Cell, Cells
-from bt.plan.identity import items_digest, weights_digest
+from bt.plan.identity import items_digest, settings_digest, weights_digest
 from bt.plan.trials import first_reply_tokens, turns
 from bt.schema import Backend
 from bt.spec import Job, RunSpec, Source, run_name
 from bt.store import workspace
 from bt.store.records import Record
+from bt.store.stored_run import SETTINGS
 from bt.store.tracking import Store, StoredRun
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.numbers import brief
@@ -129,6 +130,7 @@ class Runner:
             with workspace.lock(cell.fingerprint):
                 found = self.store.find(cell.fingerprint)
                 run = found or self._evaluate(cell, job, baseline)
+                run = self.store.tag(run, _asked_for(cell, job, run.was_requested))
                 if (journal := Journal(cell.fingerprint)).folder.exists():
                     journal.discard()
                 if recipe := self._recipes[cell]:
@@ -157,6 +159,7 @@ class Runner:
         params |= _settings_dropped(asker.details)
         tags = {
             "bt.fingerprint": cell.fingerprint,
+            **_asked_for(cell, job, False),
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
             "bt.weights": weights_digest(backend),
@@ -179,6 +182,14 @@ class Runner:
         name = run_name(params)
         rivals = [run.params for run in self.store.evaluations() if run_name(run.params) == name]
         return told_apart(name, params, rivals, OF_MODEL_AND_DATA + OF_PROMPTING)
+
+
+def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
+    """Return the tags by which the gate knows the runs that the user currently stands by."""
+    return {
+        SETTINGS + settings_digest(cell.spec, job.config_yaml): f"{time.time():.3f}",
+        "bt.requested": str(requested_before or cell.spec == job.spec).lower(),
+    }
 
 
 def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
