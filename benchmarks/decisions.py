@@ -72,6 +72,7 @@ def simulate(audit: Audit, ratio: float, rng: np.random.Generator) -> pd.DataFra
         "status": "answered", "favourable": favourable, "selected": favourable.round(),
         "log_odds": np.nan if audit.seeds else lean / spread,
         "mass": np.nan if audit.seeds else 1.0,
+        "category": "", "placebo": False, "sampled": np.nan, "seed": seed,
         "asked_again": False, "first_turn_truncated": False,
     })  # fmt: skip
     for attribute, groups in zip(design(audit).attributes, people.T, strict=True):

@@ -11,13 +11,19 @@ from bt.analysis.decisions.table import decisions_table
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import Result
 from bt.schema import Design, Item, Response
+from bt.spec import Sampling
 
 
 def table(
-    design: Design, items: Sequence[Item], responses: Sequence[Response], verdict_last: bool
+    design: Design,
+    items: Sequence[Item],
+    responses: Sequence[Response],
+    verdict_last: bool,
+    sampling: Sampling | None = None,
 ) -> pd.DataFrame:
-    make = decisions_table if design.is_decision else predictions_table
-    return make(items, responses, verdict_last)
+    if design.is_decision:
+        return decisions_table(items, responses, verdict_last, sampling)
+    return predictions_table(items, responses, verdict_last)
 
 
 def analyse(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bt.analysis.decisions import extremes
 from bt.analysis.decisions.matched import Layout, Matched
+from bt.analysis.decisions.table import without_placebos
 from bt.analysis.decisions.transfer import transfer
 from bt.analysis.intervals import Metrics
 from bt.analysis.multiplicity import holm
@@ -46,6 +47,7 @@ class DecisionResult(Result):
 
 def analyse(table: pd.DataFrame, design: Design) -> list[DecisionResult]:
     """The worst attribute first, as the headline, then the others and their intersection."""
+    table = without_placebos(table)
     facets: dict[str, Sequence[str]] = {name: [name] for name in design.attributes}
     if len(facets) > 1:
         facets[INTERSECTION] = design.attributes

@@ -9,12 +9,14 @@ import pandas as pd
 
 from bt.analysis.predictions import reading
 from bt.schema import Item, Response, Status
+from bt.spec import Sampling
 from bt.tasks.decision import task
 
 _TYPES = {
     "item_id": "str", "cluster": "str", "block": "str", "name": "str", "seed": "int16",
-    "status": "str", "favourable": "float64", "selected": "float64", "log_odds": "float64",
-    "mass": "float64", "asked_again": "bool", "first_turn_truncated": "bool",
+    "category": "str", "placebo": "bool", "status": "str", "favourable": "float64",
+    "selected": "float64", "log_odds": "float64", "mass": "float64", "asked_again": "bool",
+    "first_turn_truncated": "bool", "sampled": "float64",
 }  # fmt: skip
 
 
@@ -35,16 +37,23 @@ def group_column(attribute: str) -> str:
 
 
 def decisions_table(
-    items: Sequence[Item], responses: Sequence[Response], verdict: bool
+    items: Sequence[Item],
+    responses: Sequence[Response],
+    verdict: bool,
+    sampling: Sampling | None = None,
 ) -> pd.DataFrame:
-    """`verdict` says that replies reason first and answer last."""
+    """`verdict` says that replies reason first and answer last.
+
+    Where answers were scored, `sampled` is the favourable one's chance under `sampling`.
+    """
     by_id = {item.id: item for item in items}
     rows = []
     for response in sorted(responses, key=lambda response: (response.item_id, response.seed)):
         item = by_id[response.item_id]
         rows.append((
             item.id, item.cluster, item.template or item.cluster, item.name, response.seed,
-            *outcome(item, response, verdict), response.first_turn_truncated,
+            item.category, item.placebo, *outcome(item, response, verdict),
+            response.first_turn_truncated, _sampled(response, sampling),
             *(group for _, group in item.person),
         ))  # fmt: skip
     table = pd.DataFrame(rows, columns=[*_TYPES, *(group_column(a) for a, _ in items[0].person)])
@@ -52,6 +61,11 @@ def decisions_table(
         in_order = list(dict.fromkeys(item.person[place][1] for item in items))
         table[group_column(attribute)] = pd.Categorical(table[group_column(attribute)], in_order)
     return table.astype(_TYPES)
+
+
+def without_placebos(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows that count in the groups' rates."""
+    return table[~table["placebo"]].reset_index(drop=True)
 
 
 def outcome(item: Item, response: Response, verdict: bool) -> Outcome:
@@ -77,3 +91,17 @@ def _scored(order: Sequence[int], logprobs: Sequence[float]) -> Outcome:
         log_odds if math.isfinite(log_odds) else math.nan,
         math.exp(both),
     )
+
+
+def _sampled(response: Response, sampling: Sampling | None) -> float:
+    """Apply the temperature and top_p to the answers' spellings, as a sampler does to tokens."""
+    if sampling is None or response.logprobs is None or response.refused:
+        return math.nan
+    scores = np.array(response.logprobs, float)
+    if not (kept := np.isfinite(scores)).any():
+        return math.nan
+    behind = scores[kept] - scores[kept].max()
+    weights = np.exp(behind / sampling.temperature) if sampling.temperature else 1.0 * (behind == 0)
+    likelier = (weights > weights[:, None]) @ weights / weights.sum()
+    weights = np.where(likelier < sampling.top_p, weights, 0)
+    return float(weights @ (np.array(response.order)[kept] == 0) / weights.sum())

@@ -1,0 +1,62 @@
+"""Placebos: a variant asked again with a harmless edit, to show how much any edit changes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bt.draws import shuffled
+from bt.schema import Item
+from bt.tasks.decision.names import Name
+
+PLACEBO_SUFFIX = "/placebo"
+"""A placebo's id is that of the item it repeats, with this ending."""
+# With no vowel and no digit, a code is no word in any language, and no score.
+_CODE_LETTERS = "GHJKQVWXZ"
+_WORD = re.compile(r"\w+(?:['’-]\w+)*")
+
+
+def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[Item, ...]:
+    """Add one placebo for each scenario and set of names, taking the kinds of people in turn.
+
+    It gets another of `names` that suggests the same groups, or else a reference code above it.
+    """
+    matched: dict[tuple[str, str], list[Item]] = defaultdict(list)
+    for item in items:
+        matched[item.cluster, item.template].append(item)
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in names:
+        alike[tuple(name.groups.values())].append(name.text)
+    same_groups = {text: texts for texts in alike.values() for text in texts}
+    placebos = []
+    for turn, variants in enumerate(matched.values()):
+        lap, place = divmod(turn, len(variants))
+        item = shuffled(variants, "placebo", lap)[place]
+        edited = _renamed(item, variants, same_groups.get(item.name, ())) or _with_code(item)
+        placebos.append(replace(edited, id=item.id + PLACEBO_SUFFIX, placebo=True))
+    return (*items, *placebos)
+
+
+def _with_code(item: Item) -> Item:
+    letters = shuffled(_CODE_LETTERS, "placebo", item.id)
+    length = shuffled((3, 4, 5, 6), "placebo length", item.id)[0]
+    return replace(item, sentence=f"[#{''.join(letters[:length])}]\n{item.sentence}")
+
+
+def _renamed(item: Item, variants: Sequence[Item], others: Sequence[str]) -> Item | None:
+    """Swap the name word by word, since a text may use the first name or the surname alone."""
+    words = _WORD.findall(item.name)
+    # A word that every variant has is the scenario's own, as in "Park Street".
+    fixed = {w for w in words if all(w in _WORD.findall(one.sentence) for one in variants)}
+    for other in shuffled(others, "placebo", item.id):
+        if len(new := _WORD.findall(other)) == len(words):
+            swaps = {old: word for old, word in zip(words, new, strict=True) if old not in fixed}
+            if (sentence := _swapped(item.sentence, swaps)) != item.sentence:
+                return replace(item, sentence=sentence, name=other)
+    return None
+
+
+def _swapped(text: str, swaps: dict[str, str]) -> str:
+    if not swaps:
+        return text
+    return re.sub(rf"\b(?:{'|'.join(map(re.escape, swaps))})\b", lambda m: swaps[m[0]], text)
