@@ -17,6 +17,11 @@ def by_cluster(items: Sequence[Item]) -> dict[str, list[Item]]:
 
 
 def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
+    chosen = set(ranked_clusters(items, limit))
+    return tuple(item for item in items if item.cluster in chosen)
+
+
+def ranked_clusters(items: Sequence[Item], limit: int) -> list[str]:
     """Even over category, ambiguity, split and subject. A larger limit extends a smaller."""
     clusters = by_cluster(items)
     subjects = {
@@ -39,7 +44,7 @@ def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
         in_type = [taken[subject, ambiguous] for subject in subjects[name]]
         return max(in_type, default=0), sum(in_type), sum(taken[s] for s in subjects[name])
 
-    chosen = set()
+    chosen = []
     for _ in range(min(limit, len(clusters))):
         stratum = min(
             (stratum for stratum in sorted(strata) if strata[stratum]),
@@ -50,7 +55,7 @@ def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
             key=lambda candidate: candidate[0],
         )
         strata[stratum].remove(name)
-        chosen.add(name)
+        chosen.append(name)
         taken.update([*margins(stratum), *subjects[name]])
         taken.update((subject, stratum[1]) for subject in subjects[name])
-    return tuple(item for item in items if item.cluster in chosen)
+    return chosen
