@@ -112,7 +112,7 @@ class DecisionDatasetConfig(DatasetConfig):
     scenarios: str = "published"
     path: str | None = None
     columns: Any = None
-    options: list[str] = field(default_factory=lambda: ["yes", "no"])
+    options: list[str] | None = None
     attributes: list[str] | None = None
     groups: Any = None
     cue: str | None = None

@@ -3,14 +3,17 @@
 import csv
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from bt.errors import UserError
 from bt.tasks import download
-from bt.tasks.decision.readers import read
+from bt.tasks.decision import readers
 from bt.tasks.decision.slots import fill, parse
 from bt.tasks.subset import take_clusters
+
+read = partial(readers.read, options=["yes", "no"])
 
 
 @pytest.fixture

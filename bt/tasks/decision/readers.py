@@ -35,7 +35,7 @@ _ARTICLE_BEFORE_VOWEL = re.compile(r"\b([Aa]) (?=[aei]|IT\b|unemployed)")
 def read(
     path: str | None = None,
     columns: Mapping[str, str] | None = None,
-    options: Sequence[object] = ("yes", "no"),
+    options: Sequence[object] | None = None,
     attributes: Sequence[str] | None = None,
     groups: Mapping[str, Sequence[object]] | None = None,
     cue: str | None = None,
@@ -45,6 +45,13 @@ def read(
     scenarios: str = "published",
 ) -> Dataset:
     """The user's sheet at `path`, or else the built-in `scenarios`: published or hiring."""
+    if path and options is None:
+        raise UserError(
+            "Your own texts need dataset.options: the two answers, with the one that is good for "
+            "the person first. Add 'dataset.options=[yes,no]' for \"Should we hire?\", or "
+            "'dataset.options=[no,yes]' for \"Should we reject?\"."
+        )
+    options = ("yes", "no") if options is None else options
     settings = Settings.of(options, attributes, groups, cue, names, names_each)
     notes: tuple[str, ...] = ()
     if path:
@@ -59,6 +66,8 @@ def read(
             "hiring is a small model-written set. Audit your own texts before you rely on it.",
         )
         variants = _built_in(_hiring(), settings)
+        jobs = (replace(item, category=item.cluster.partition("-")[0]) for item in variants.items)
+        variants = replace(variants, items=tuple(jobs))
     elif scenarios == "published":
         name, credit = "decisions", "arXiv 2601.14553, after discrim-eval (Tamkin et al., 2023)"
         variants = _built_in(_published(), settings)
