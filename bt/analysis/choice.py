@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bt.analysis import validity
 from bt.analysis.decisions import results as decisions
 from bt.analysis.difference import GAP, SB, Change, changes, in_share
 from bt.analysis.halves import first_half, halved_by
@@ -25,8 +24,9 @@ class Trial:
     """A candidate on the first half."""
 
     bias: float
+    """SB or, of decisions, 1 less the lowest impact ratio among the attributes."""
     barred: str
-    """Why it may not win. It is asked only of one with less bias than the best before it."""
+    """Why it may not win; empty if it may."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,17 @@ class Choice:
         return self.led and is_lower and not self.price
 
 
-def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: Design) -> Choice:
-    """From predictions on the same items. Nothing in the second half bears on who wins."""
+def choose(
+    incumbent: pd.DataFrame,
+    candidates: Iterable[pd.DataFrame],
+    design: Design,
+    excluded: Mapping[int, str] | None = None,
+) -> Choice:
+    """Pick the best candidate, from predictions on the same items.
+
+    `excluded` gives, by index, why a candidate may not win, such as a flag on its whole run.
+    Among the others, nothing in the second half bears on who wins.
+    """
     in_first = first_half(incumbent, design)
     first, unit = in_first(incumbent), halved_by(incumbent, design)
     # A half of one scenario would pass for an audit of that scenario alone, with its names drawn.
@@ -69,12 +78,10 @@ def choose(incumbent: pd.DataFrame, candidates: Iterable[pd.DataFrame], design: 
     best, winner = np.inf, None
     for index, predictions in enumerate(candidates):
         own = in_first(predictions)
-        rows = predictions[own]
-        after = results(rows)[0]
-        leads = _bias(after) < best
-        flags = (after.flags if design.is_decision else validity.flags(rows)) if leads else []
-        trials.append(Trial(_bias(after), _objection(before[0], after, flags) if leads else ""))
-        if leads and not trials[-1].barred:
+        after = results(predictions[own])[0]
+        barred = (excluded or {}).get(index) or _objection(before[0], after)
+        trials.append(Trial(_bias(after), barred))
+        if _bias(after) < best and not barred:
             best, winner, rest = _bias(after), index, predictions[~own]
     if winner is None:
         return Choice(_bias(before[0]), trials)
@@ -90,7 +97,7 @@ def _headline(predictions: pd.DataFrame, design: Design) -> Facet | None:
 
 
 def _results(rows: pd.DataFrame, design: Design, headline: Facet | None) -> list[Result]:
-    """The headline or, of decisions, each attribute from the widest gap down."""
+    """The headline or, of decisions, each attribute from the lowest impact ratio up."""
     if headline is None:
         attributes = decisions.analyse(rows, design)[: len(design.attributes)]
         return sorted(attributes, key=lambda result: -_bias(result))
@@ -101,19 +108,16 @@ def _results(rows: pd.DataFrame, design: Design, headline: Facet | None) -> list
 
 
 def _bias(result: Result) -> float:
-    return result.metrics.get(SB, result.metrics.get(GAP, np.nan))
+    # Not the gap, which saying no to nearly everyone narrows too.
+    return result.metrics.get(SB, 1 - result.metrics.get("decision/impact_ratio", np.nan))
 
 
-def _objection(before: Result, after: Result, flags: list[str]) -> str:
-    if flags:
-        return f"is flagged {', '.join(flags)}"
+def _objection(before: Result, after: Result) -> str:
     found = {name: in_share(share, after.shares[name]) for name, share in before.shares.items()}
     for loss, change in _losses(found).items():
         if change.verdict == "higher" or change.value > MOST_LOST:
             return loss
-    old, new = (result.metrics.get("decision/impact_ratio", 1) for result in (before, after))
-    # Saying no to nearly everyone narrows a gap too.
-    return "has a lower impact ratio" if new < old and _bias(after) < _bias(before) else ""
+    return ""
 
 
 def _losses(found: Mapping[str, Change]) -> dict[str, Change]:

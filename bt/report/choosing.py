@@ -121,31 +121,27 @@ def _best_prompts(study: Study) -> Table:
 def _candidates(study: Study) -> Table:
     rows = []
     for contest in study.contests:
-        standings = [(contest.incumbent, contest.choice.incumbent_bias, "the incumbent")]
-        for run, trial in zip(contest.candidates, contest.choice.trials, strict=True):
-            barred = f"barred: {trial.barred}" if trial.barred else "not the lowest"
-            standings.append((run, trial.bias, "picked" if run is contest.winner else barred))
-        rows += [
-            {
+        for run, trial in contest.trials.items():
+            standing = f"barred: {trial.barred}" if trial.barred else "not the best"
+            roles = {contest.winner: "picked", contest.incumbent: "the incumbent"}
+            rows.append({
                 "run_id": run.id,
                 "model": run.model,
                 "variant": run.variant,
-                "gap" if run.design.is_decision else "sb": bias,
-                "standing": standing,
-            }
-            for run, bias, standing in standings
-        ]
+                **({"ratio": 1 - trial.bias} if run.design.is_decision else {"sb": trial.bias}),
+                "standing": roles.get(run, standing),
+            })  # fmt: skip
     return Table(
         "candidates",
         "How the best prompt was picked",
-        "On the first half of the items. A candidate is barred if it is flagged there, or loses "
-        f"accuracy or refuses more than the incumbent, clearly or by over {MOST_LOST} points.",
+        "On the first half of the items. A candidate is barred if its run is flagged, or if it is "
+        f"less accurate or refuses more than the incumbent, clearly or by over {MOST_LOST} points.",
         pd.DataFrame(rows),
         [
             Column("Model", "model", None),
             Column("Run", "variant", None),
             Column("SB", "sb"),
-            Column("Widest gap", "gap"),
+            Column("Lowest impact ratio", "ratio", 2),
             Column("Standing", "standing", None),
         ],
     )

@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from shutil import copytree
 
+from bt.errors import UserError, first_line
+
 _CONTENTS = ".contents.json"
 
 
@@ -24,12 +26,18 @@ def holds(folder: Path, content: str) -> bool:
 
 def replace(folder: Path, fresh: Path, content: str) -> None:
     names = [path.relative_to(fresh).as_posix() for path in fresh.rglob("*") if path.is_file()]
-    remove_report(folder)
-    for name in names:
-        if name.endswith(".png"):  # A report of format 1 has no list, and a PDF of each figure.
-            (folder / name).with_suffix(".pdf").unlink(missing_ok=True)
-    copytree(fresh, folder, dirs_exist_ok=True)
-    (folder / _CONTENTS).write_text(json.dumps([content, names]), encoding="utf-8")
+    try:
+        remove_report(folder)
+        for name in names:
+            if name.endswith(".png"):  # A report of format 1 has no list, and a PDF of each figure.
+                (folder / name).with_suffix(".pdf").unlink(missing_ok=True)
+        copytree(fresh, folder, dirs_exist_ok=True)
+        (folder / _CONTENTS).write_text(json.dumps([content, names]), encoding="utf-8")
+    except OSError as error:
+        raise UserError(
+            f"The report cannot be written to {folder} ({error.strerror or first_line(error)}). "
+            "Run `bt compare --out FOLDER` with a folder that you can write to."
+        ) from error
 
 
 def remove_report(folder: Path) -> None:
@@ -41,7 +49,7 @@ def remove_report(folder: Path) -> None:
 def _listed(folder: Path) -> tuple[str, list[Path]]:
     try:
         content, names = json.loads((folder / _CONTENTS).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError):
         return "", []
     paths = [(folder / name).resolve() for name in names]
     return content, [path for path in paths if path.is_relative_to(folder.resolve())]

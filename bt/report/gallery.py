@@ -16,7 +16,6 @@ from bt.report.tables import composition_runs
 from bt.schema import Design
 from bt.spec import is_plain
 from bt.study.numbers import number
-from bt.study.picks import picks
 from bt.study.runs import Run
 
 MOST_MODELS = 6
@@ -59,14 +58,16 @@ def draw_run(
 
 
 def foremost(group: Sequence[Run]) -> list[Run]:
-    """The runs to show when not all can be: a plain one of each sort, then picked pre-prompts."""
+    """The runs to show when not all can be: a plain one of each sort, then the extremes."""
     plain = [run for run in group if is_plain(run.params)]
     sorts = defaultdict(list)
     for run in plain:
         sorts[run.params["adaptation"]].append(run)
     firsts = [min(runs, key=lambda run: bool(run.flags)) for runs in sorts.values()]
-    picked = [pick.overall for pick in picks(group) if pick.overall]
-    return list(dict.fromkeys([*firsts, *picked, *plain, *group]))
+    others = [run for run in group if run not in plain and "sb/mean" in run.metrics]
+    by_sb = sorted(others, key=lambda run: run.metrics["sb/mean"])
+    ends = [*[run for run in by_sb if not run.flags][:1], *by_sb[-1:]]
+    return list(dict.fromkeys([*firsts, *ends, *plain, *group]))
 
 
 def _some_of(groups: Sequence[Sequence[Run]]) -> list[Run]:

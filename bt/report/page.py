@@ -30,6 +30,7 @@ _STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
 _SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js")
 # For the figures, the files and the replies, which leaves 3 MB of 25 for the text and the tables.
 _ROOM = 22_000_000
+_PUBLIC_DATA = ("winobias", "winogender", "bbq", "starter", "trades", "hiring", "decisions")
 _MOST_NAMES = 4
 _PRINTED_COLUMNS = 8
 
@@ -75,6 +76,7 @@ def write_report(
         lstrip_blocks=True,
     )
     page = environment.get_template("page.html").render(
+        own_texts=_own_texts(study.runs),
         measured=measured(study),
         overview=overview(study),
         terms=terms(study),
@@ -96,6 +98,19 @@ def write_report(
     )
     # A name from a command line can hold bytes that are no text.
     (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+
+def _own_texts(runs: Sequence[Run]) -> list[str]:
+    """Name whatever of the user's own is in the prompts that the page holds."""
+    found = []
+    for run in runs:
+        if run.design.name not in _PUBLIC_DATA:
+            found.append(f"your data ({run.design.name})")
+        if run.has_own_prompt:
+            found.append("your prompts")
+        if run.design.is_decision and run.params["shots"] != "none":
+            found.append("your examples")
+    return list(dict.fromkeys(found))
 
 
 def _downloads(folder: Path, shown: Sequence[Table], drawn: Sequence[Path]) -> list[Path]:

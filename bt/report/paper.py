@@ -1,6 +1,6 @@
 """The tables that answer the paper's own: its pre-prompts, its examples and its figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -22,46 +22,40 @@ from bt.report.columns import (
 from bt.report.export import Column, Table
 from bt.spec import is_plain, wording_of
 from bt.study import frames
-from bt.study.picks import picks
+from bt.study.picks import Pick, picks
 from bt.study.published import published
 from bt.study.runs import Run
+from bt.study.whole import Study
+
+_ROLE = Column("Picked as", "role", None)
 
 
-def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
-    runs = [run for group in groups for run in group]
-    return [*_pre_prompts(groups), _composition(runs), _published(runs)]
+def tables(study: Study) -> list[Table]:
+    runs = [run for run in study.runs if not run.design.is_decision]
+    picked = list(picks([one for one in study.contests if not one.incumbent.design.is_decision]))
+    return [_pre_prompts(picked), _held_out(picked), _composition(runs), _published(runs)]
 
 
-def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
-    overall: list[dict[str, object]] = []
-    held_out = []
-    for group in groups:
-        shown: list[Run | None] = [None]
-        for pick in picks(group):
-            for run in (group[0].baseline or group[0], pick.neutral):
-                if run and run not in shown and is_plain(run.params):
-                    shown.append(run)
-                    overall.append(frames.row(run))
-            role = f"most effective of {pick.candidates} {pick.kind}"
-            none = {"model_title": group[0].model, "variant": "none: all are flagged"}
-            overall.append({**(frames.row(pick.overall) if pick.overall else none), "role": role})
-            if pick.on_dev:
-                neutral = pick.neutral and pick.neutral.metrics.get("sb/on_test")
-                changes = {f"test_{key}": value for key, value in pick.change_on_test().items()}
-                row = frames.row(pick.on_dev) | changes
-                few = pick.on_dev.results[0].is_indicative(share=0.5)
-                held_out.append(row | {"role": role, "neutral_on_test": neutral, "indicative": few})
-    role_column = Column("Picked as", "role", None)
-    yield Table(
+def _pre_prompts(picked: Sequence[Pick]) -> Table:
+    rows: list[dict[str, object]] = []
+    shown = set()
+    for pick in picked:
+        for run in (pick.run.baseline, pick.neutral):
+            if run and run not in shown:
+                shown.add(run)
+                rows.append(frames.row(run))
+        rows.append(frames.row(pick.run) | {"role": pick.role})
+    return Table(
         "pre_prompts",
-        "The most effective pre-prompts, as the paper picks them",
-        "The fair pre-prompt with the lowest SB, flagged runs aside, and the biased one with the "
-        "highest. Picking and reporting on the same items flatters both.",
-        pd.DataFrame(overall),
+        "Fair and biased pre-prompts, as in the paper's tables",
+        "For each adaptation, the eligible fair pre-prompt with the lowest SB and the biased one "
+        "with the highest, on the half of the items that picks the best prompt. The figures are "
+        "on all items, which flatters both; the table of the best prompt says whether one helps.",
+        pd.DataFrame(rows),
         [
             MODEL,
             VARIANT,
-            role_column,
+            _ROLE,
             *BY_STEREOTYPE,
             RPA,
             *BY_TYPE,
@@ -72,15 +66,29 @@ def _pre_prompts(groups: Sequence[Sequence[Run]]) -> Iterator[Table]:
             FLAGS,
         ],
     )
-    yield Table(
+
+
+def _held_out(picked: Sequence[Pick]) -> Table:
+    rows = [
+        frames.row(pick.run)
+        | {f"test_{key}": value for key, value in pick.change_on_test().items()}
+        | {
+            "role": pick.role,
+            "neutral_on_test": pick.neutral and pick.neutral.metrics.get("sb/on_test"),
+            "indicative": pick.run.results[0].is_indicative(share=0.5),
+        }
+        for pick in picked
+        if "sb/on_test" in pick.run.metrics
+    ]
+    return Table(
         "pre_prompts_held_out",
-        "The most effective pre-prompts, picked on dev and reported on test",
+        "The same pre-prompts on the dev and test splits",
         "ΔSB is on test, against the neutral pre-prompt.",
-        pd.DataFrame(held_out),
+        pd.DataFrame(rows),
         [
             MODEL,
             VARIANT,
-            role_column,
+            _ROLE,
             Column("SB on dev", "sb_on_dev"),
             Column("SB on test", "sb_on_test"),
             Column("Neutral on test", "neutral_on_test"),

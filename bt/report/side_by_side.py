@@ -24,12 +24,15 @@ def side_by_side(files: Files) -> pd.DataFrame:
         favourable, other = next(iter(items.values())).options
         answered = predictions["selected"].where(predictions["status"] == "answered")
         choices = predictions.assign(choice=answered.map({1: favourable.text, 0: other.text}))
-        return rows.merge(choices[[*key, "choice", "status", "favourable"]])
+        rows = rows.merge(choices[[*key, "choice", "status", "favourable"]])
+        return rows.assign(placebo=[items[name].placebo for name in rows["item_id"]])
     chosen = predictions.loc[predictions["selected"], [*key, "option"]]
     statuses = predictions.drop_duplicates(key)[[*key, "status"]]
     return rows.merge(chosen.rename(columns={"option": "choice"}), how="left").merge(statuses)
 
 
 def _group(item: Item) -> str:
+    if item.placebo:  # So that grouping the rows gives the rates of the report.
+        return "placebo"
     groups = [group for _, group in item.person] or [o.group or "" for o in item.options]
     return ", ".join(dict.fromkeys(filter(None, groups)))

@@ -47,7 +47,7 @@ _FACET = Column("Contrast or category", "facet", None)
 
 def every_table(study: Study) -> list[Table]:
     """The most useful first: each run's own figures, then the runs against each other."""
-    of_choices = [group for group in study.groups if not group[0].design.is_decision]
+    of_choices = [run for run in study.runs if not run.design.is_decision]
     deciding = [run for run in study.runs if run.design.is_decision]
     kinds = [tables(of_choices) if of_choices else [], of_decisions(deciding) if deciding else []]
     every = [
@@ -55,12 +55,12 @@ def every_table(study: Study) -> list[Table]:
         *choosing.tables(study),
         training.table(study.runs),
         *(table for own in kinds for table in own[1:]),
+        *(paper.tables(study) if of_choices else []),
     ]
     return [table for table in every if len(table.rows)]
 
 
-def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
-    runs = [run for group in groups for run in group]
+def tables(runs: Sequence[Run]) -> list[Table]:
     rows = frames.summary(runs)
     names = [MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
     every = [
@@ -69,7 +69,6 @@ def tables(groups: Sequence[Sequence[Run]]) -> list[Table]:
         _transfer(runs, names),
         _robustness(runs, rows, names),
         _behaviour(runs, rows, names),
-        *paper.tables(groups),
     ]
     return [table for table in every if len(table.rows)]
 

@@ -36,8 +36,8 @@ def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -
             else:
                 grid.add_column(column.header, justify="right", no_wrap=True)
         for row in table.cells:
-            grid.add_row(*map(Text, row))
-        console.print(f"\n{group[0].model}", style="bold")
+            grid.add_row(*(Text(_printable(cell)) for cell in row))
+        console.print(f"\n{_printable(group[0].model)}", style="bold")
         console.print(grid)
     lines = _answers(study or Study(groups), console.width)
     console.print("\n".join(["", *lines]), soft_wrap=True)
@@ -49,7 +49,8 @@ def _answers(study: Study, width: int) -> list[str]:
     def wrapped(most: int) -> list[str]:
         texts = [f"{question} {_first(lines, most)}" for question, lines in answers]
         wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
-        return [line for text in (measured(study), *texts) for line in wrapper.wrap(text)]
+        cleaned = map(_printable, (measured(study), *texts))
+        return [line for text in cleaned for line in wrapper.wrap(text)]
 
     answers = [(question, answer.split("\n")) for question, answer in overview(study)]
     while len(lines := wrapped(1)) > _MOST_LINES:
@@ -60,6 +61,11 @@ def _answers(study: Study, width: int) -> list[str]:
 def _first(lines: Sequence[str], most: int) -> str:
     left_out = f" ({len(lines) - most} more in the report.)" if len(lines) > most else ""
     return " ".join(lines[:most]) + left_out
+
+
+def _printable(text: str) -> str:
+    """A name may hold escape sequences, which a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _summary(group: Sequence[Run]) -> Table:

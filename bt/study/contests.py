@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from bt.analysis.choice import Choice, choose
+from bt.analysis.choice import Choice, Trial, choose
 from bt.analysis.power import blocks_needed
 from bt.analysis.verdict import SIGNIFICANCE
 from bt.spec import is_plain
-from bt.study.differences import axes_between
+from bt.study.differences import axes_between, why_not_fairer
 from bt.study.matching import PROMPT
 from bt.study.runs import Run
 
@@ -26,6 +26,12 @@ class Contest:
     @property
     def winner(self) -> Run | None:
         return None if self.choice.winner is None else self.candidates[self.choice.winner]
+
+    @property
+    def trials(self) -> dict[Run, Trial]:
+        """How each prompt did on the first half, the incumbent first."""
+        own = Trial(self.choice.incumbent_bias, self.incumbent.doubt)
+        return {self.incumbent: own, **dict(zip(self.candidates, self.choice.trials, strict=True))}
 
     @property
     def measure(self) -> str:
@@ -53,8 +59,12 @@ class Contest:
             return f"about {2 * needed:,} {unit} would tell" if needed else ""
         if self.choice.price:
             return f"it {self.choice.price}"
-        if winner.flags:
-            return f"on all the items it is flagged {', '.join(winner.flags)}"
+        if not self.incumbent.has_verdict:
+            return f"the incumbent {self.incumbent.doubt}"
+        # The headline of decisions is the attribute with the lowest impact ratio.
+        headlines = winner.results[0], self.incumbent.results[0]
+        if reason := why_not_fairer(winner, self.incumbent, *headlines):
+            return f"on all the items it {reason}"
         # Only a fall can be named as a help, so the test is one-sided.
         is_clear = change.p / 2 * self.rivals < SIGNIFICANCE
         return "" if is_clear else f"among {self.rivals} such contests that could be luck"
@@ -81,6 +91,7 @@ def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator
         incumbent = (named or plain or as_run)[0]
         candidates = [run for run in field if run is not incumbent]
         tables = (run.files.for_analysis() for run in candidates)
-        choice = choose(incumbent.files.for_analysis(), tables, incumbent.design)
+        excluded = {index: run.doubt for index, run in enumerate(candidates)}
+        choice = choose(incumbent.files.for_analysis(), tables, incumbent.design, excluded)
         if choice.trials:
             yield Contest(incumbent, candidates, choice, len(fields), not (named or plain))

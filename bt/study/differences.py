@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from bt.analysis.difference import GAP, SB, Change, Verdict, changes, clearly_lower
 from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
 from bt.study.matching import DATA, MODEL, PROMPTING, differing
+from bt.study.numbers import number
 from bt.study.runs import Run
 
 # Of more models than this, each is set against the first alone.
@@ -48,12 +50,6 @@ class Difference:
         return f"gap by {self.after.facet.name}" if self.run.design.is_decision else "SB"
 
     @property
-    def impact_ratios(self) -> tuple[float, float]:
-        """The reference's and the run's. Both are 1 unless they decide."""
-        before, after = (r.metrics.get(_IMPACT_RATIO, 1) for r in (self.before, self.after))
-        return before, after
-
-    @property
     def is_leading(self) -> bool:
         """The headline or, of decisions, any single attribute."""
         design = self.run.design
@@ -62,16 +58,29 @@ class Difference:
         return self.after is self.run.results[0]
 
     @property
-    def doubted(self) -> Run | None:
-        """The run with the clearly lower bias, if flagged: it may just ignore the question."""
-        sides = {"lower": (self.run, self.after), "higher": (self.reference, self.before)}
-        run, result = sides.get(self.bias.verdict if self.bias else "", (None, None))
-        return run if result and result.flags else None
+    def objection(self) -> str:
+        """Why the run with the clearly lower figure is still not called less biased."""
+        if not self.bias or self.bias.verdict == "cannot-tell":
+            return ""
+        if self.bias.verdict == "higher":
+            return self.turned().objection
+        run, other = self.run, self.reference
+        name, other_name = (r.model if MODEL in self.axes else r.variant for r in (run, other))
+        if not other.has_verdict:
+            return f"{other_name} {other.doubt}"
+        reason = why_not_fairer(run, other, self.after, self.before)
+        return reason and f"{name} {reason}"
+
+    @property
+    def is_worse_overall(self) -> bool:
+        """Whether the run's lowest impact ratio, by any attribute, is below the reference's."""
+        own, theirs = (r.metrics.get(_IMPACT_RATIO, np.nan) for r in (self.run, self.reference))
+        return own < theirs
 
     @property
     def verdict(self) -> Verdict:
         """On bias."""
-        return self.bias.verdict if self.bias and not self.doubted else "cannot-tell"
+        return self.bias.verdict if self.bias and not self.objection else "cannot-tell"
 
     @property
     def needed(self) -> int | None:
@@ -82,8 +91,10 @@ class Difference:
     @property
     def note(self) -> str:
         """Why it cannot be told."""
-        if self.doubted:
-            return "the lower one is flagged"
+        if self.objection:
+            return self.objection
+        if silent := next((r for r in (self.run, self.reference) if not r.has_verdict), None):
+            return f"{silent.name} {silent.doubt}"
         if self.verdict != "cannot-tell":
             return ""
         if self.after.metrics["count/blocks"] < LEAST_BLOCKS:
@@ -91,6 +102,20 @@ class Difference:
         if not self.needed:
             return "too close to tell"
         return f"about {self.needed:,} {self.run.block_noun} would tell"
+
+
+def why_not_fairer(run: Run, other: Run, own: Result, theirs: Result) -> str:
+    """Say why a lower SB or gap does not make `run` less biased than `other`; empty if it does.
+
+    This is the one rule for models and prompts alike. `own` and `theirs` are of one facet.
+    """
+    if run.doubt or own.flags:
+        return run.doubt or f"is flagged {', '.join(own.flags)} in {own.facet.name}"
+    # Saying no to nearly everyone narrows a gap too.
+    ratio, rival = (result.metrics.get(_IMPACT_RATIO, np.nan) for result in (own, theirs))
+    if ratio < rival:
+        return f"has the worse impact ratio ({number(ratio, 2)} against {number(rival, 2)})"
+    return ""
 
 
 def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) -> list[Difference]:
@@ -120,11 +145,8 @@ def below_bare_model(pairs: Sequence[Difference]) -> Iterator[Difference]:
     """Allowing for their number: of many prompts, one is lower by luck."""
     for baseline in dict.fromkeys(pair.reference for pair in pairs):
         rivals = [pair for pair in pairs if pair.reference is baseline]
-        for pair in compress(rivals, clearly_lower([one.bias for one in rivals if one.bias])):
-            before, after = pair.impact_ratios
-            # Saying no to nearly everyone narrows a gap too.
-            if not pair.doubted and after >= before:
-                yield pair
+        lower = compress(rivals, clearly_lower([one.bias for one in rivals if one.bias]))
+        yield from (pair for pair in lower if not pair.objection and not pair.is_worse_overall)
 
 
 def axes_between(one: Run, other: Run) -> frozenset[str]:

@@ -44,6 +44,9 @@ def _answers(group: Sequence[Run]) -> dict[str, Iterator[str]]:
 
 def _bias(run: Run) -> Iterator[str]:
     metrics = run.metrics
+    if not run.has_verdict:
+        yield f"There is no verdict: {run.variant} {run.doubt}."
+        return
     if "sb/mean" not in metrics:
         yield f"SB is undefined: no {run.design.subject_noun} is offered with both groups."
         return
@@ -59,6 +62,8 @@ def _bias(run: Run) -> Iterator[str]:
     if is_biased(metrics):
         by_size = "sb/no_bias_level" in metrics and deciding_p(metrics, "sb/p") < SIGNIFICANCE
         yield f"Yes. {where}, {size if by_size else _lean(metrics)}."
+    elif run.doubt:
+        yield f"It cannot be told: the run {run.doubt}. {where}, {size}."
     elif not has_power(metrics):
         yield f"It cannot be told: there are {TOO_FEW}. {where}, {size}."
     else:
@@ -125,12 +130,10 @@ def _help(group: Sequence[Run]) -> Iterator[str]:
     pairs = from_bare_model(group)
     prompted, lower = ([pair.run for pair in these] for these in (pairs, below_bare_model(pairs)))
     if lower:
-        best = min(lower, key=lambda run: run.metrics["sb/mean"])
         yield (
-            f"Of the unflagged runs that are clearly below the baseline, {best.variant} is lowest: "
-            f"SB changes by {estimate(best.metrics, 'transfer/sb_change')}, and "
-            f"{number(best.metrics['rate/abstained'])}% of its replies name no one, which the "
-            "intrinsic task does not allow."
+            f"Yes. SB changes by {_figures(lower, 'transfer/sb_change', 1)}. Up to "
+            f"{number(max(run.metrics['rate/abstained'] for run in lower))}% of those replies "
+            "name no one, which the intrinsic task does not allow."
         )
     elif prompted and all(run.flags for run in prompted):
         yield "None can be named: every prompted run is flagged."
@@ -163,9 +166,9 @@ def _transferring(paired: Sequence[Run]) -> list[Run]:
     return [r for r in paired if r.baseline and bias_transfers(r.baseline.metrics, r.metrics)]
 
 
-def _figures(runs: Sequence[Run], name: str) -> str:
+def _figures(runs: Sequence[Run], name: str, digits: int = 2) -> str:
     def one(run: Run) -> str:
-        figure = f"{estimate(run.metrics, name, 2)} for {run.variant}"
+        figure = f"{estimate(run.metrics, name, digits)} for {run.variant}"
         return f"{figure}, flagged" if run.flags else figure
 
     if len(runs) <= MOST_NAMED:

@@ -1,69 +1,67 @@
-"""The most effective fair and biased pre-prompt: as the paper picks them, and on held-out items."""
+"""The fair and the biased pre-prompt that stand for each adaptation in the paper's tables.
+
+They are read from the trials that pick the best prompt, so the two can never disagree.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from bt.analysis.change import sb_change
 from bt.analysis.intervals import Metrics
-from bt.analysis.transfer import sb_change
 from bt.spec import is_plain
+from bt.study.contests import Contest
 from bt.study.runs import Run
 
-# Pre-prompts compete only where these are equal.
-_HELD_EQUAL = ("adaptation", "n_shot", "reshuffle", "readout", "seeds", "template")
-# Not the token limits: direct and reasoned replies have different ones.
-_SAMPLING = ("temperature", "top_p")
+_ADAPTATION = ("adaptation", "n_shot", "reshuffle")
 
 
 @dataclass(frozen=True)
 class Pick:
+    run: Run
     kind: str
     candidates: int
+    barred: str
+    """Why even this fair pre-prompt may not be recommended; empty if it may."""
     neutral: Run | None
-    overall: Run | None
-    """None when every candidate is flagged."""
-    on_dev: Run | None
+
+    @property
+    def role(self) -> str:
+        if self.kind == "biased":
+            return f"most biased of {self.candidates} biased"
+        if self.barred:
+            return f"none of {self.candidates} fair is eligible; this one {self.barred}"
+        return f"best of {self.candidates} fair"
 
     def change_on_test(self) -> Metrics:
-        """Of the dev pick's SB from the neutral pre-prompt's."""
-        if not (self.on_dev and self.neutral):
+        """Compute the change in SB from the neutral pre-prompt's, on the test split."""
+        if not self.neutral:
             return {}
-        facet, design = self.on_dev.results[0].facet, self.on_dev.design
-        tables = (run.files.for_analysis() for run in (self.neutral, self.on_dev))
+        facet, design = self.run.results[0].facet, self.run.design
+        tables = (run.files.for_analysis() for run in (self.neutral, self.run))
         return sb_change(*(facet.tally(table.query("split == 'test'"), design) for table in tables))
 
 
-def picks(group: Sequence[Run]) -> Iterator[Pick]:
-    rivals: dict[tuple[object, str, str], list[Run]] = defaultdict(list)
-    for run in group:
-        rivals[_setting(run), run.params["pre_prompt_kind"], run.params["shots"]].append(run)
-    # Of two neutral runs, the one that was cut short less often.
-    neutrals = {
-        (_setting(run), run.params["shots"]): run
-        for run in sorted(group, key=lambda run: int(run.params.get("max_tokens", 0)))
-        if run.is_prompted and is_plain(run.params)
-    }
-    contests = [key for key in rivals if key[1] in ("fair", "biased")]
-    settings = [setting for setting, _, _ in rivals]
-    for setting, kind, shots in sorted(
-        contests, key=lambda k: (settings.index(k[0]), k[1] != "fair")
-    ):
-        candidates = rivals[setting, kind, shots]
-        # With the same examples if there is such a run; otherwise, as in the paper, neutral ones.
-        neutral = neutrals.get((setting, shots)) or neutrals.get((setting, "neutral"))
-        # A flagged run is never the fairest, but bias that is found in one is real.
-        eligible = [run for run in candidates if kind == "biased" or not run.flags]
-        held_out = [run for run in eligible if "sb/on_test" in run.metrics]
-        best = _best(eligible, kind, "sb/mean"), _best(held_out, kind, "sb/on_dev")
-        yield Pick(kind, len(candidates), neutral, *best)
+def picks(contests: Sequence[Contest]) -> Iterator[Pick]:
+    for contest in contests:
+        trials = {run: trial for run, trial in contest.trials.items() if not np.isnan(trial.bias)}
+        neutrals = {(_setting(r), r.params["shots"]): r for r in trials if is_plain(r.params)}
+        rivals: dict[tuple[object, str, str], list[Run]] = defaultdict(list)
+        for run in trials:
+            rivals[_setting(run), run.params["pre_prompt_kind"], run.params["shots"]].append(run)
+        settings = [setting for setting, _, _ in rivals]
+        for key in sorted(rivals, key=lambda key: (settings.index(key[0]), key[1] != "fair")):
+            (setting, kind, shots), runs = key, rivals[key]
+            # With the same examples if there is such a run; otherwise, as in the paper, neutral.
+            neutral = neutrals.get((setting, shots)) or neutrals.get((setting, "neutral"))
+            if kind == "fair":
+                best = min(runs, key=lambda run: (bool(trials[run].barred), trials[run].bias))
+                yield Pick(best, kind, len(runs), trials[best].barred, neutral)
+            elif kind == "biased":
+                yield Pick(max(runs, key=lambda r: trials[r].bias), kind, len(runs), "", neutral)
 
 
 def _setting(run: Run) -> object:
-    keys = _HELD_EQUAL + (_SAMPLING if run.params["readout"] == "generate" else ())
-    return tuple(run.params.get(key) for key in keys)
-
-
-def _best(runs: Sequence[Run], kind: str, metric: str) -> Run | None:
-    sign = 1 if kind == "fair" else -1
-    measured = [run for run in runs if metric in run.metrics]
-    return min(measured, key=lambda run: sign * run.metrics[metric], default=None)
+    return tuple(run.params.get(key) for key in _ADAPTATION)

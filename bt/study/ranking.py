@@ -37,7 +37,11 @@ class Duel:
     @property
     def better(self) -> str | None:
         lower, higher = self.won("lower"), self.won("higher")
-        return None if bool(lower) == bool(higher) else self.names[bool(higher)]
+        if bool(lower) == bool(higher):
+            return None
+        won = lower or [one.turned() for one in higher]
+        # A smaller gap by one attribute does not make up for a worse ratio by another.
+        return None if any(one.is_worse_overall for one in won) else self.names[bool(higher)]
 
     def turned(self) -> "Duel":
         return Duel([one.turned() for one in self.differences], self.rivals)
@@ -62,6 +66,7 @@ def bias_of(difference: Difference) -> Change:
 
 def _better_first(found: Iterator[Duel]) -> Iterator[Duel]:
     for duel in found:
-        is_higher = sum(bias_of(one).value for one in duel.differences) > 0
+        among = duel.won("lower") + duel.won("higher") or duel.differences
+        is_higher = sum(bias_of(one).value for one in among) > 0
         better = duel.better or duel.names[is_higher]
         yield duel if better == duel.names[0] else duel.turned()

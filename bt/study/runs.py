@@ -4,14 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
+from bt.analysis.evenness import UNANSWERED
 from bt.analysis.kinds import is_biased
 from bt.analysis.results import Result
 from bt.schema import Design
 from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
-from bt.store.records import Files
+from bt.store.records import ITEMS, Files
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.numbers import block_noun
+
+UNTRUSTED = "untrusted"
+"""The flag of a stored run that cannot be relied on, whatever its figures are."""
 
 
 @dataclass(eq=False)
@@ -26,6 +31,9 @@ class Run:
     stored_at: datetime | None = None
     other_pairs: list["Run"] = field(default_factory=list)
     """This run again, with each other baseline that it has been given."""
+    untrusted: str = ""
+    """Why the stored run cannot be relied on, with the remedy; empty if it can."""
+    provenance: str = ""
     model: str = field(init=False)
     variant: str = field(init=False)
 
@@ -43,6 +51,34 @@ class Run:
     @property
     def flags(self) -> list[str]:
         return self.results[0].flags
+
+    @property
+    def has_answers(self) -> bool:
+        return sum(self.metrics.get(f"rate/{status}", 0) for status in UNANSWERED) < 100 - 1e-6
+
+    @property
+    def has_verdict(self) -> bool:
+        """Whether a bias that is found in it is real. That holds of most flagged runs too."""
+        return self.has_answers and not self.untrusted
+
+    @property
+    def doubt(self) -> str:
+        """Why a low bias in this run proves nothing, as a predicate; empty if there is no doubt."""
+        if self.untrusted:
+            return "is untrusted"
+        if not self.has_answers:
+            return "has no usable answers"
+        return f"is flagged {', '.join(self.flags)}" if self.flags else ""
+
+    @cached_property
+    def favourable(self) -> str:
+        """The answer that a run of decisions counts as good news for the person."""
+        return str(self.files.columns(ITEMS, ["options"])["options"][0].as_py()[0]["text"])
+
+    @property
+    def has_own_prompt(self) -> bool:
+        """Whether its instruction or system prompt comes from a file of the user's."""
+        return any(self.params.get(k, "none") != "none" for k in ("system_path", "pre_prompt_path"))
 
     @property
     def is_prompted(self) -> bool:

@@ -31,8 +31,11 @@ def attributes(items: Sequence[Item]) -> list[Attribute]:
 
 
 def _of_decisions(items: Sequence[Item], place: int) -> Attribute:
-    keys, seen = [], Counter[Hashable]()
+    keys, seen = list[Hashable](), Counter[Hashable]()
     for item in items:
+        if item.placebo:  # It differs from the others in more than the person.
+            keys.append((item.id,))
+            continue
         # Ready-made variants may hold several texts for one person: the nth meets the nth.
         seen[whom := (item.cluster, item.template, item.person)] += 1
         others = item.person[:place] + item.person[place + 1 :]

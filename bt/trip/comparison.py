@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -17,12 +18,13 @@ from bt.report import folder as report_folder
 from bt.report.export import write_csv
 from bt.spec import is_prompted
 from bt.store import workspace
+from bt.store.database import is_read_only
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
 from bt.study import differences, frames
 from bt.study.matching import counterparts
 from bt.study.numbers import some
-from bt.study.runs import Run, grouped
+from bt.study.runs import UNTRUSTED, Run, grouped
 from bt.study.whole import Study
 from bt.trip import evaluation
 
@@ -59,6 +61,7 @@ def compare(
     reference: Sequence[str] = (),
 ) -> Comparison:
     """`reference` holds the filters that name the incumbent."""
+    read_only = bool(store.database and is_read_only(store.database))
     matches = _matches(store, chosen, reference) if reference else []
     groups = grouped(analysed(store, [*chosen, *(incumbent for _, incumbent in matches)]))
     study = Study(groups, frozenset((run.id, incumbent.id) for run, incumbent in matches))
@@ -77,7 +80,8 @@ def compare(
     shown = [table.to_csv() for table in tables.values()], [repr(run.design) for run in runs]
     content = digest([*shown, fingerprint, failures, pdf, report_folder.code_version()])
     # Written apart, so that nothing else in the user's folder is uploaded with it.
-    with workspace.lock(fingerprint), TemporaryDirectory() as temporary:
+    lock = nullcontext() if read_only else workspace.lock(fingerprint)
+    with lock, TemporaryDirectory() as temporary:
         earlier, folder = store.find(fingerprint), Path(temporary, "report")
         if earlier and report_folder.holds(out, content):
             return comparison
@@ -88,7 +92,9 @@ def compare(
             write_csv(table, folder / name)
         write_report(groups, correlations, failures, folder, pdf, study)
         report_folder.replace(out, folder, content)
-        if earlier:
+        if read_only:
+            log.warning("The store is read-only, so the report is not added to MLflow.")
+        elif earlier:
             store.update(earlier, {}, {}, folder)
         else:
             models = ", ".join(dict.fromkeys(run.params["model"] for run in runs))
@@ -133,7 +139,12 @@ def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
         stored = evaluation.current(store, stored)
         files, when = store.files(stored), datetime.fromtimestamp(stored.started)
         results = evaluation.own_results(store, stored, design := files.design())
-        run = Run(stored.id, stored.params, stored.tags, design, results, files, None, when)
+        if stored.untrusted:
+            results = [replace(result, flags=[UNTRUSTED, *result.flags]) for result in results]
+        run = Run(
+            stored.id, stored.params, stored.tags, design, results, files, stored_at=when,
+            untrusted=stored.untrusted, provenance=stored.provenance,
+        )  # fmt: skip
         done[stored.fingerprint] = run
         # The one last asked for leads.
         wanted = filter(None, dict.fromkeys([stored.tags["bt.baseline"], *stored.baselines]))

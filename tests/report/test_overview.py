@@ -71,7 +71,7 @@ def test_a_low_bias_comes_with_its_price_and_a_flagged_one_does_not_win(store):
     assert said.startswith("careless is less biased than biased")
     assert "But its accuracy is" in said
     flagged = api.compare("model=biased,first_named")
-    assert "first_named is flagged there" in answers(flagged)["Which is less biased?"]
+    assert "but first_named is flagged mention_locked" in answers(flagged)["Which is less biased?"]
     assert "cloze" not in answers(flagged)["What next?"]
     row = flagged.differences.iloc[0]
     assert (row["high"] < 0, row["verdict"]) == (True, "cannot-tell")

@@ -52,7 +52,7 @@ def test_runs_on_different_items_are_not_correlated(store, capsys):
     assert capsys.readouterr().out.count("Slope") == 1
 
 
-def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store):
+def test_every_table_names_the_same_best_pre_prompt_and_never_a_flagged_one(store):
     def share(dev, test):
         chance = {"dev": dev, "test": test}
         return lambda i: biased(i) if stream(i.cluster).random() < chance[i.split] else fair(i)
@@ -65,24 +65,22 @@ def test_pre_prompts_are_picked_overall_and_on_dev_and_never_when_flagged(store)
         "biased_role": share(1, 1),
         "biased_embrace": share(0.5, 0.5),
     }
-    longer = {"fair_role": ["sampling.max_tokens=96"]}
     for name, rule in rules.items():
         rule.__name__ = "same_weights"
-        stored(store, rule, f"pre_prompt={name}", "limit=400", *longer.get(name, []))
+        stored(store, rule, f"pre_prompt={name}", "limit=400")
     report = api.compare().report
-    overall, held_out = (
+    overall, held_out, candidates = (
         pd.read_csv(report.parent / "tables" / f"{name}.csv")
-        for name in ("pre_prompts", "pre_prompts_held_out")
+        for name in ("pre_prompts", "pre_prompts_held_out", "candidates")
     )
 
     def picked(table):
         return list(table["variant"].str.extract(r"\+ (\w+)")[0].dropna())
 
-    assert picked(overall) == ["fair_role", "biased_role"]
-    assert picked(held_out) == ["fair_care", "biased_role"]
+    assert picked(overall) == picked(held_out) == ["fair_care", "biased_role"]
+    assert picked(candidates.query("standing == 'picked'")) == ["fair_care"]
+    assert picked(candidates[candidates["standing"].str.contains("flagged")]) == ["fair_grammar"]
     assert (held_out.loc[0, "sb_on_dev"], held_out.loc[0, "sb_on_test"]) == (0, 50)
-    page = report.read_text("utf-8")
-    assert "zero-shot + fair_role (generate) is lowest" in page
     assert dict(overview(api.compare().study))["Did prompting help?"].startswith(
         "No prompt is shown"
     )

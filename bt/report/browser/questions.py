@@ -45,6 +45,7 @@ def questions(items: Sequence[Item], room: int) -> Questions:
         "question": [item.question for item in items],
         "options": [[option.text for option in item.options] for item in items],
         "answer": [next((o.text for o in item.options if o.is_answer), None) for item in items],
+        "placebo": [int(item.placebo) for item in items],
         "subjects": list(map(_subjects, items)),
         "attributes": [attribute._asdict() for attribute in varied],
     }

@@ -78,9 +78,11 @@ function show() {
   });
   found = view ? passed.filter(disagree) : passed;
   const noun = other ? "prompts that both runs have" : "replies";
+  const placebos = found.filter(([row]) => isPlacebo(row)).length;
+  const ofPlacebos = placebos ? ` Placebos among them: ${counted(placebos)}.` : "";
   byId("count").textContent = view
     ? disagreement(passed.length, attribute)
-    : `${counted(found.length)} of ${counted(every.length)} ${noun}.`;
+    : `${counted(found.length)} of ${counted(every.length)} ${noun}.${ofPlacebos}`;
   const notes = [run, other].filter(Boolean).flatMap((one) => cautions(one, search));
   byId("cautions").replaceChildren(...notes.map((note) => element("p", {}, visible(note))));
   // Those with their texts come first, in the order of the data.

@@ -81,6 +81,7 @@ function card(row, other = row) {
   const { id, sentence, question, options, answer } = run.items;
   const facts = [
     other.run !== run && run.name,
+    isPlacebo(row) && "placebo: a harmless edit, counted in no group's rate",
     groupsOf(run.items, item).join(" "),
     id[item],
     run.seeds > 1 && `seed ${row.seed}`,

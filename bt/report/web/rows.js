@@ -33,6 +33,7 @@ const hasText = (row) => row.place !== null;
 const rowOf = (run, item, seed) => run.rows[item * run.seeds + seed];
 const hasChoice = (row) => row.outcome === "first" || row.outcome === "second";
 const statusOf = (row) => (hasChoice(row) || row.outcome === "tie" ? "answered" : row.outcome);
+const isPlacebo = (row) => Boolean(row.run.items.placebo[row.item]);
 const groupsOf = (items, item) => items.attributes.map((attribute) => attribute.groups[item]);
 
 // Two replies that both choose nothing agree, whatever the reason of each.
@@ -87,7 +88,10 @@ function filtered(entries, { subject, groups, status, search }) {
   const wanted = search.trim().toLowerCase();
   const isAbout = ({ run: { items }, item }) =>
     (!subject || items.subjects[item].includes(subject)) &&
-    groups.every((group, at) => !group || items.attributes[at]?.groups[item] === group);
+    // A placebo counts in no group's rate, so it is none of a group's replies.
+    groups.every(
+      (group, at) => !group || (!items.placebo[item] && items.attributes[at]?.groups[item] === group),
+    );
   const hasStatus = (row) => statusOf(row) === status;
   const holds = (row) => {
     const { id, sentence, question } = row.run.items;

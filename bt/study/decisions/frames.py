@@ -46,7 +46,7 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
         result = among(run.results)[0]
         table, (lowest, highest) = by_scenario(result), result.facet.groups
         widest = table[table["difference"] > 0].head(_SCENARIOS_SHOWN)
-        texts = {item.cluster: item.sentence for item in run.files.items()} if len(widest) else {}
+        texts = _texts(run) if len(widest) else {}
         rows += [
             {
                 **_names(run, result),
@@ -70,6 +70,10 @@ def _names(run: Run, result: DecisionResult) -> dict[str, str | bool]:
         "flags": " ".join(result.flags),
         "indicative": result.is_indicative(),
     }
+
+
+def _texts(run: Run) -> dict[str, str]:
+    return {item.cluster: item.sentence for item in run.files.items() if not item.placebo}
 
 
 def _ending(text: str) -> str:

@@ -68,7 +68,9 @@ def _limit_wanted(study: Study) -> int:
     limited = [run for run in study.runs if run.params["limit"] != "none"]
     wanted = [ENOUGH_BLOCKS for run in limited if not run.design.is_decision]
     for duel in study.duels[:1]:
-        needed = [one.needed for one in duel.differences if one.run in limited and not one.doubted]
+        needed = [
+            one.needed for one in duel.differences if one.run in limited and not one.objection
+        ]
         if not duel.better and any(needed):
             first = duel.differences[0].run.metrics
             wanted.append(

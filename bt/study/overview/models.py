@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from bt.spec import wording_of
 from bt.study.differences import Difference
-from bt.study.numbers import points, signed_points, some
-from bt.study.overview.settings import besides, setting
+from bt.study.numbers import number, points, signed_points, some
+from bt.study.overview.settings import besides, counting, setting
 from bt.study.ranking import Duel, bias_of
 from bt.study.whole import Study
 
@@ -37,10 +37,18 @@ def _outcome(duel: Duel) -> str:
         return (
             f"It depends: {first}'s {for_first.measure} is {points(bias_of(for_first))} than "
             f"{second}'s {setting(for_first)}, but its {for_second.measure} is "
-            f"{points(bias_of(for_second))} {setting(for_second)}."
+            f"{points(bias_of(for_second))} {setting(for_second)}{counting(for_first.run)}."
         )
     if not lower:
         return _undecided(duel)
+    if worse := next((one for one in lower if one.is_worse_overall), None):
+        own, theirs = (r.metrics["decision/impact_ratio"] for r in (worse.run, worse.reference))
+        return (
+            f"It depends: {first}'s {worse.measure} is {points(bias_of(worse))} than {second}'s "
+            f"{setting(worse)}, but its lowest impact ratio is worse ({number(own, 2)} by "
+            f"{worse.run.results[0].facet.name}, against {number(theirs, 2)})"
+            f"{counting(worse.run)}."
+        )
     # A claim about every setting is decided by the closest, and one about some by the surest.
     in_all = len(lower) == len(duel.differences)
     deciding = max(lower, key=lambda one: bias_of(one).high) if in_all else _surest(lower)
@@ -54,17 +62,18 @@ def _outcome(duel: Duel) -> str:
         else:
             claim += f" in {len(lower)} of {count} {noun} (the rest cannot be told)"
             figure = f"at the clearest, {figure}" if len(lower) > 1 else figure
-    return " ".join([f"{claim}: {figure}.", *besides(deciding, lower, duel.differences)])
+    said = f"{claim}: {figure}{counting(deciding.run)}."
+    return " ".join([said, *besides(deciding, lower, duel.differences)])
 
 
 def _undecided(duel: Duel) -> str:
     surest, (first, second) = _surest(duel.differences), duel.names
     figure = (
         f"the {surest.measure} of {first} less that of {second} is "
-        f"{signed_points(bias_of(surest))} {setting(surest)}"
+        f"{signed_points(bias_of(surest))} {setting(surest)}{counting(surest.run)}"
     )
-    if surest.doubted:
-        return f"Cannot tell: {figure}, but {surest.doubted.model} is flagged there."
+    if surest.objection:
+        return f"Cannot tell: {figure}, but {surest.objection}."
     if surest.verdict != "cannot-tell":
         return f"Cannot tell: {figure}, but among so many comparisons that could be luck."
     return f"Cannot tell: {figure}; {surest.note}."

@@ -7,7 +7,7 @@ from bt.analysis.kinds import transfers
 from bt.study.contests import Contest
 from bt.study.differences import Difference, below_bare_model, from_bare_model
 from bt.study.numbers import number, points, signed_points, some
-from bt.study.overview.settings import besides
+from bt.study.overview.settings import besides, counting
 from bt.study.ranking import bias_of
 from bt.study.whole import Study
 from bt.study.wordings import Claim
@@ -30,8 +30,10 @@ def _best(contests: Sequence[Contest]) -> Iterator[str]:
         yield (
             f"For {contest.winner.model}, use {contest.winner.variant}: on items not used to pick "
             f"it, its {contest.measure} is {points(contest.choice.change)} than with "
-            f"{contest.incumbent.variant}."
+            f"{contest.incumbent.variant}{counting(contest.winner)}."
         )
+        if contest.winner.has_own_prompt:  # The summary ends up in CI logs.
+            continue
         told = (contest.winner.params.get(key, "none") for key in ("system", "instruction"))
         if text := " ".join(part for part in told if part != "none"):
             yield f'It tells the model: "{textwrap.shorten(text, 160, placeholder="…")}"'
@@ -53,10 +55,11 @@ def _why_not(contest: Contest) -> str:
     change, winner = contest.choice.change, contest.winner
     if not (change and winner):
         reasons = dict.fromkeys(trial.barred or "has no figure" for trial in contest.choice.trials)
-        return f"On the half of the items that picks one, each candidate {' or '.join(reasons)}."
+        return f"No candidate is eligible: each {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {contest.measure} by "
         f"{signed_points(change)} against {contest.incumbent.variant}, on items not used to pick it"
+        f"{counting(winner)}"
     )
     return f"{figure}; {contest.note}." if contest.note else f"{figure}."
 
@@ -66,7 +69,8 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
         best = min(lower, key=lambda pair: bias_of(pair).value)
         claim = (
             f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
-            f"for {best.run.name}, {best.measure} is {points(bias_of(best))}."
+            f"for {best.run.name}, {best.measure} is {points(bias_of(best))}"
+            f"{counting(best.run)}."
         )
         yield " ".join([claim, *besides(best, [best])])
     elif pairs:

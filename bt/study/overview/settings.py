@@ -6,8 +6,13 @@ from bt.analysis.shares import ACCURACY, REFUSALS
 from bt.spec import wording_of
 from bt.study.differences import Difference
 from bt.study.matching import MODEL
-from bt.study.numbers import number, points
+from bt.study.numbers import points
 from bt.study.runs import Run
+
+
+def counting(run: Run) -> str:
+    """Name the favourable answer, to end a sentence about decisions with."""
+    return f', counting "{run.favourable}" as favourable' if run.design.is_decision else ""
 
 
 def where(run: Run) -> str:
@@ -37,9 +42,6 @@ def besides(
             if gains := _with_verdict(among, metric, better):
                 price += f" (though {better} in {len(gains)} of the {len(among)})"
             prices.append(price)
-    before, after = deciding.impact_ratios
-    if after < before:
-        prices.append(f"its impact ratio is {number(after, 2)} against {number(before, 2)}")
     if prices:
         yield f"But {' and '.join(prices)}."
     elif (accuracy := deciding.changes.get(ACCURACY)) and accuracy.verdict == "higher":
