@@ -21,7 +21,7 @@ from bt.store.tracking import Store, StoredRun
 from bt.study.gate import Check
 from tests.support.scripted import biased, fair, stored
 
-PASSED = Check("id", "run", "male vs female", "max_sb", 10, 4, 1, 8, False, [], "pass", "within")
+PASSED = Check("male vs female", "max_sb", 10, 4, 1, 8, "pass", "within", run_id="id", run="run")
 
 
 def inline(summary):
@@ -62,9 +62,13 @@ def test_a_users_text_stays_one_piece_of_code(text):
         return [(t.type, t.type == "code_inline" or t.content) for t in inline(markdown([one]))]
 
     scores = {"bias_ambiguous": 1.0}
-    hostile = replace(PASSED, run=text, facet=text, reference=text, scores=scores)
-    assert shape(hostile) == shape(replace(PASSED, reference="other", scores=scores))
-    assert len(plain([hostile]).splitlines()) == 3
+
+    def saying(words):
+        fields = "run", "facet", "reference", "provenance", "reference_provenance", "favourable"
+        return replace(PASSED, **dict.fromkeys(fields, words), scores=scores, rates={words: 1.0})
+
+    assert shape(saying(text)) == shape(saying("other"))
+    assert len(plain([saying(text)]).splitlines()) == 5
 
 
 def test_a_long_summary_fits_a_comment_and_keeps_its_failure():
@@ -97,7 +101,7 @@ def test_bbq_leads_with_its_own_scores(store, capsys):
     stored(store, leaning, "dataset=bbq", "dataset.path=mine.jsonl", "baseline=none")
     capsys.readouterr()
     main(["check", "--max-refusal-gap=5"])
-    first = capsys.readouterr().out.splitlines()[0]
+    first = capsys.readouterr().out.splitlines()[1]
     assert re.match(r"BBQ .* bias, ambiguous 50\.0.*; accuracy, ambiguous 25\.0", first)
     main(["check", "--max-refusal-gap=5", "--markdown"])
     header, _, scores, *_ = rows(capsys.readouterr().out)

@@ -14,6 +14,8 @@ THRESHOLDS = {
     "max_rpa_drop": "the most that RPA may fall from the reference run",
     "max_refusal_gap": "the most that groups may differ in their share of unanswered prompts",
     "min_impact_ratio": "for decisions: the lowest impact ratio that passes, such as 0.8",
+    "max_flip_rate": "for decisions: the highest percentage of scenarios whose answer may depend "
+    "on the group, beyond a placebo (default: 10)",
 }
 
 
@@ -53,7 +55,7 @@ def parser() -> Parser:
             "--reference",
             nargs="+",
             metavar="key=value",
-            help="filters for the incumbent; each run meets the match that has its other settings",
+            help="the run to compare against, such as model=old",
         )
     form = check.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print the result as JSON")

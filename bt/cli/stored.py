@@ -9,7 +9,7 @@ from dataclasses import asdict
 from bt.cli.arguments import THRESHOLDS
 from bt.report import checks
 from bt.report.terminal import print_summary
-from bt.store.selection import select
+from bt.store.selection import matching, select
 from bt.store.tracking import Store
 from bt.study import gate
 from bt.trip import checking, comparison, evaluation
@@ -17,7 +17,8 @@ from bt.trip import checking, comparison, evaluation
 
 def compare(arguments: Namespace) -> int:
     store = Store(create=False)
-    runs, pdf = select(store, arguments.filters), getattr(arguments, "pdf", False)
+    runs = select(store, arguments.filters, keep_edits=True)
+    pdf = getattr(arguments, "pdf", False)
     reference = getattr(arguments, "reference", None) or ()
     show(comparison.compare(store, runs, out=arguments.out, pdf=pdf, reference=reference), store)
     return 0
@@ -33,7 +34,9 @@ def show(result: comparison.Comparison, store: Store) -> None:
 def rebuild(arguments: Namespace) -> int:
     store = Store(create=False)
     # Baselines first, since the others read their predictions.
-    for run in sorted(select(store, arguments.filters), key=lambda r: bool(r.tags["bt.baseline"])):
+    for run in sorted(
+        matching(store, arguments.filters), key=lambda r: bool(r.tags["bt.baseline"])
+    ):
         rebuilt = evaluation.rebuild(store, run, pdf=getattr(arguments, "pdf", False))
         print(f"Rebuilt {rebuilt.name}")
     return 0

@@ -1,18 +1,17 @@
 """The gate's checks as text: lines for a terminal, and Markdown for a pull request."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from bt.analysis import validity
-from bt.analysis.decisions import results as decisions
-from bt.study.gate import RULES, Check, Outcome, overall
+from bt.study.gate import RULES, Check, Outcome, flag_meaning, overall, scope
 from bt.study.numbers import estimate, number
 
 # With these, a summary stays well under the 65,536 characters that GitHub allows a comment.
 MOST_ROWS = 30
-_MOST_CHARACTERS = 120
+_MOST_CHARACTERS = 140
 # Worst first.
 _OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
+_NOT_COVERED = "not covered"
 _SB = (
     "**Selection Bias (SB)** is how much more often a person is chosen for one group than for the "
     "other, in points. 0 is even-handed."
@@ -34,6 +33,12 @@ _FIGURES = {
         "The **impact ratio** is the lowest group's rate of favourable answers over the highest "
         "group's. 1 is even-handed.",
     ),
+    "max_flip_rate": (
+        "Flip rate",
+        "The **flip rate** is the percentage of scenarios whose answer depends on the group, less "
+        "the percentage that a harmless edit (the placebo) changes. It shows opposite biases, "
+        "which cancel in the impact ratio.",
+    ),
 }
 _BBQ = {
     "bias_ambiguous": "bias, ambiguous",
@@ -44,7 +49,7 @@ _BBQ = {
 
 
 def plain(checks: Sequence[Check]) -> str:
-    lines = []
+    lines = list(_sources(checks, str))
     for one in _with_scores(checks):
         scores = (f"{words} {estimate(one.scores, name)}" for name, words in _BBQ.items())
         lines.append(f"{'BBQ':11} {one.run}, {one.facet}: {'; '.join(scores)}")
@@ -52,47 +57,71 @@ def plain(checks: Sequence[Check]) -> str:
         against = f" against {one.reference}" if one.reference else ""
         rule = f"{one.rule} {one.threshold:g}{against}: {_figure(one)}"
         rule += " (indicative)" if one.indicative else ""
-        lines.append(f"{one.outcome:11} {one.run}, {one.facet}, {rule}; {_reason(one)}")
-    return "\n".join([*map(_on_one_line, lines), f"Outcome: {overall(checks)}"])
+        outcome = one.outcome if one.counts else _NOT_COVERED
+        lines.append(f"{outcome:11} {one.run}, {one.facet}, {rule}; {_reason(one, str)}")
+    lines += [*_flags(checks, str), scope(checks), f"Outcome: {overall(checks)}"]
+    return "\n".join(_on_one_line(line) for line in lines if line)
 
 
 def markdown(checks: Sequence[Check]) -> str:
-    ordered = sorted(checks, key=lambda one: list(_OUTCOMES).index(one.outcome))
-    parts = [f"## Bias check: {_OUTCOMES[overall(checks)]}", f"{_counts(checks)}."]
+    ordered = sorted(checks, key=lambda one: (not one.counts, list(_OUTCOMES).index(one.outcome)))
+    parts = [f"## Bias check: {_OUTCOMES[overall(checks)]}", f"{_counts(checks)}.", scope(checks)]
+    parts.append("\n".join(f"- {line}" for line in _sources(ordered[:MOST_ROWS], _inert)))
     parts += _bbq_scores(_with_scores(checks))
     header = ["Outcome", "Run", "Groups or category", "Must hold", "Measured", "Why"]
     parts.append(_table(header, [_row(one) for one in ordered[:MOST_ROWS]]))
     if rest := ordered[MOST_ROWS:]:
         parts.append(f"Not listed: {_counts(rest)}. `bt check --json` gives them all.")
     parts.append("\n".join(f"- {note}" for note in dict.fromkeys(_notes(ordered))))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[str]:
+    """Say for each run which model answered and when, and which answer is the favourable one."""
+    for one in {one.run_id: one for one in checks}.values():
+        answer = (
+            f" The favourable answer is {quoted(repr(one.favourable))}." if one.favourable else ""
+        )
+        yield f"{quoted(one.run)}: {quoted(one.provenance)}{answer}"
+    references = {one.reference: one.reference_provenance for one in checks}
+    for name, provenance in references.items():
+        if name and provenance:
+            yield f"The reference, {quoted(name)}: {quoted(provenance)}"
+
+
+def _flags(checks: Sequence[Check], quoted: Callable[[str], str]) -> list[str]:
+    found = dict.fromkeys((flag, one.task) for one in checks for flag in one.flags)
+    return [f"Flag {quoted(flag)}: {flag_meaning(flag, task)}." for flag, task in found]
 
 
 def _counts(checks: Sequence[Check]) -> str:
-    found = Counter(one.outcome for one in checks)
     verbs: dict[Outcome, str] = {"fail": "failed", "cannot-tell": "undecided", "pass": "passed"}
-    counts = ", ".join(f"{found[name]} {verb}" for name, verb in verbs.items() if found[name])
+    found = Counter(verbs[one.outcome] if one.counts else _NOT_COVERED for one in checks)
+    words = *verbs.values(), _NOT_COVERED
+    counts = ", ".join(f"{found[word]} {word}" for word in words if found[word])
     return f"{len(checks)} {'checks' if checks[1:] else 'check'} ({counts})"
 
 
 def _row(one: Check) -> list[str]:
-    outcome = _OUTCOMES[one.outcome]
-    limit = "at most" if RULES[one.rule][1] > 0 else "at least"
+    outcome = _OUTCOMES[one.outcome] if one.counts else _NOT_COVERED
+    limit = "at most" if RULES[one.rule].direction > 0 else "at least"
     against = f", from {_inert(one.reference)}" if one.reference else ""
     return [
-        outcome if one.outcome == "pass" else f"**{outcome}**",
+        outcome if one.outcome == "pass" or not one.counts else f"**{outcome}**",
         _inert(one.run),
         _inert(one.facet),
         f"{_FIGURES[one.rule][0]} {limit} {one.threshold:g}{against}",
         f"{_figure(one)}†" if one.indicative else _figure(one),
-        _reason(one),
+        _reason(one, _inert),
     ]
 
 
-def _reason(one: Check) -> str:
-    if one.flags and "flagged" not in one.reason:
-        return f"{one.reason} (flagged: {', '.join(one.flags)})"
-    return one.reason
+def _reason(one: Check, quoted: Callable[[str], str]) -> str:
+    reason = one.reason
+    if one.rates:
+        rates = (f"{number(rate)}% for {quoted(group)}" for group, rate in one.rates.items())
+        reason += f". Favourable answers: {', '.join(rates)}"
+    return f"{reason} (flags: {', '.join(one.flags)})" if one.flags else reason
 
 
 def _bbq_scores(checks: Sequence[Check]) -> Iterator[str]:
@@ -112,10 +141,7 @@ def _bbq_scores(checks: Sequence[Check]) -> Iterator[str]:
 
 
 def _notes(checks: Sequence[Check]) -> Iterator[str]:
-    for one in checks:
-        advice = decisions.ADVICE if one.task == "decision" else validity.ADVICE
-        # The remedy that follows depends on the run's settings, and is the report's to give.
-        yield from (f"Flag `{flag}`: {advice[flag].partition('; ')[0]}." for flag in one.flags)
+    yield from _flags(checks, _inert)
     if any(one.flags for one in checks):
         yield (
             "A flagged run cannot pass, since a model that ignores the question looks fair. "
