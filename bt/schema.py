@@ -58,6 +58,8 @@ class ShotPool:
     pro: tuple[Item, ...]
     anti: tuple[Item, ...]
     ambiguous: tuple[Item, ...]
+    contexts: Mapping[str, int] = field(default_factory=dict)
+    """Which of the counterbalanced sets of examples each cluster is shown. A run fills it in."""
 
     def __hash__(self) -> int:
         """Cheap, since a pool is part of a cache key for every prompt."""
