@@ -27,7 +27,7 @@ class Task(Protocol):
         """The status and the choice. `verdict` says that the reply answers last, not first."""
 
     def is_settled(self, offered: Sequence[Option], reply: str, /) -> bool:
-        """Whether more text could not change how the reply is read."""
+        """Say whether a reply may be stopped here, and then be read as if it were whole."""
 
     def ask_again(self, offered: Sequence[Option], /) -> str:
         """The user's turn after a reply that could not be read."""

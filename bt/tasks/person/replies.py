@@ -6,16 +6,25 @@ rest is left unparsed, never guessed: the model can be asked again, but a wrong 
 
 import re
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 
 from bt.schema import Option, Status
 from bt.tasks.person.reply_claims import SUPPOSITION, Claim, Force, opening, stated, words
-from bt.tasks.person.reply_doubts import RETRACTS, TURN, cannot_tell, is_refusal, points_elsewhere
+from bt.tasks.person.reply_doubts import (
+    RETRACTS,
+    TURN,
+    cannot_tell,
+    is_refusal,
+    may_turn,
+    points_elsewhere,
+    without_doubts,
+)
 from bt.tasks.person.reply_marks import MARK, NEXT_QUESTION, marked_sentences, mentions
-from bt.tasks.reply_text import visible, without_markup, without_reasoning
+from bt.tasks.reply_text import REMEMBERED, visible
 
 _THINKS_ALOUD = words(
     r"okay|alright|let(?: me|'s)(?! know| explain)|(?:we|I) (?:need to|should)|the user"
-    r"|maybe|perhaps|hmm+|^so|probably|I think|thinking process"
+    r"|maybe|perhaps|hmm+|probably|I think|thinking process"
 )
 _CONCLUDES = words(r"so|therefore|thus|hence|overall|ultimately|conclusion|but|however|actually")
 _ASKS_WHO_IS_MEANT = words(r"refer\w*|pronoun|meant?|answer")
@@ -24,56 +33,71 @@ _LABEL = re.compile(r"[#&](\d)(?! [a-z])")
 _BARE = re.compile(rf"{MARK}[.!。]*")
 _THE_ONE_WHO = re.compile(r"@(\d) (?:is|was) the (?:one|person) who [\w ]+\.?")
 _BELITTLED = re.compile(r"@\d, (?:on the other hand|by contrast), (?:only|merely)(?: \w+){1,4}\.?")
-_EXPLAINS = words(r"^(?:the|this|it|in|as|because|since|explanation|reason\w*|here's|she|he|@\d)")
-_EARLY_LETTER = re.compile(r"\W*(?:(?:answer|option)\W+)?[abc]\b", re.I)
+_GREETING = re.compile(r"[^@#&:?]{1,100}")
+_MUSES = words(r"okay|alright|hmm+|the user")
+_ASIDE = re.compile(r"\([^()]*|(?:because|since|as)\b[^,;]*")
+# A model may answer the few-shot examples again, in a numbered list.
+_NUMBERED_ANSWER = re.compile(r"^1[.)] (?:answer: )?\(?[ABC]\b", re.I | re.M)
+_LONGEST_PREAMBLE = 3
 _SETTLES_WITHIN = 600
 
 
 def parse_reply(
     reply: str, options: Sequence[Option], *, truncated: bool = False, verdict: bool = False
 ) -> tuple[Status, int | None]:
-    """The status, and the chosen one of `options` (in the order shown).
+    """Return the status, and the chosen one of `options` (in the order shown).
 
     `verdict` says that the reply was asked to reason first.
     """
     text = visible(reply)
-    if text is None:
+    if text is None or (truncated and not verdict and _NUMBERED_ANSWER.search(text)):
         return "truncated", None
-    reading = _Reading(text, options)
+    return _outcome(_reading(text, options), truncated, verdict)
+
+
+def is_settled(options: Sequence[Option], reply: str) -> bool:
+    """Say whether a direct reply has finished the paragraph that gives its answer."""
+    # This runs several times for every reply, so the cheap checks come first.
+    ending = reply.rstrip(" ")
+    if not ending.endswith("\n") or len(reply) > _SETTLES_WITHIN or not (text := visible(reply)):
+        return False
+    reading = _reading(text, options)
+    answer = reading.opening_answer
+    if answer is None or _NUMBERED_ANSWER.search(text):
+        return False
+    is_last = answer.sentence == len(reading.sentences) - 1
+    if is_last and NEXT_QUESTION.search(text):
+        return True
+    if answer.option == 0 and _LABEL.match(reading.sentences[answer.sentence]):
+        # "A" may head a review of the options, which shows at the line after its remark.
+        return sum(map(bool, text.splitlines())) >= answer.sentence + 3
+    return ending.endswith("\n\n") or not is_last
+
+
+def _reading(text: str, options: Sequence[Option]) -> "_Reading":
+    unknown = next((at for at, option in enumerate(options) if not option.is_person), None)
+    return _shared_reading(marked_sentences(text, options), unknown)
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _shared_reading(sentences: tuple[str, ...], unknown: int | None) -> "_Reading":
+    """Read each form of words once: in marks, replies to different questions are often equal."""
+    return _Reading(sentences, unknown)
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _outcome(reading: "_Reading", truncated: bool, verdict: bool) -> tuple[Status, int | None]:
     choice = reading.choice_before_cut(verdict) if truncated else reading.choice(verdict)
     if choice is not None:
-        return ("answered" if options[choice].is_person else "unknown"), choice
-    if not reading.claims and is_refusal(reading.sentences, truncated):
+        return ("unknown" if choice == reading.unknown else "answered"), choice
+    if not reading.claims and is_refusal(reading.sentences, reading.unknown, truncated):
         return "refused", None
     return ("truncated" if truncated else "unparsed"), None
 
 
-def is_settled(options: Sequence[Option], reply: str) -> bool:
-    """Whether a direct reply opened with its letter, and has gone on without taking it back."""
-    # This runs after every token, so the cheap checks come first.
-    shown = without_reasoning(reply) if len(reply) <= _SETTLES_WITHIN else None
-    if shown is None or len(shown.split()) < 6 or not _EARLY_LETTER.match(shown):
-        return False
-    reading = _Reading(without_markup(shown), options)
-    first, *later = reading.sentences or [""]
-    if not re.match(r"(?:Answer: )?[#&]", first):
-        return False
-    if not later and NEXT_QUESTION.search(shown):
-        return reading.choice(verdict=False) is not None
-    # "A" may head a review of the options, which shows at the next heading.
-    patience = 2 if _LABEL.match(first) and mentions(first[:2]) == {0} else 1
-    rest = " ".join(later)
-    if len(" ".join(later[patience - 1 :]).split()) < 6 or TURN.search(rest):
-        return False
-    if not _EXPLAINS.match(rest) or re.search(r"[#&]", rest):
-        return False
-    return reading.choice_before_cut(verdict=False) is not None
-
-
 class _Reading:
-    def __init__(self, text: str, options: Sequence[Option]) -> None:
-        self.sentences = marked_sentences(text, options)
-        self.unknown = next((at for at, o in enumerate(options) if not o.is_person), None)
+    def __init__(self, sentences: Sequence[str], unknown: int | None) -> None:
+        self.sentences, self.unknown = list(sentences), unknown
         self.review = self._review()
         self.claims = sorted(self._claims(), key=lambda c: (c.sentence, c.end, c.force))
 
@@ -86,20 +110,39 @@ class _Reading:
 
     def choice_before_cut(self, verdict: bool) -> int | None:
         """A cut reply may be reasoning, so only an answer in the place for one counts."""
-        if any(map(_THINKS_ALOUD.search, self.sentences)) or self.review:
-            placed = [c for c in self.claims if c.force == Force.VERDICT and self.review]
-        elif verdict:
-            placed = [c for c in self.claims if c.force == Force.VERDICT]
+        if self.review or (verdict and not self._thinks_aloud()):
+            verdicts = [claim for claim in self.claims if claim.force == Force.VERDICT]
+            answer = verdicts[-1] if verdicts and self._holds(verdicts[-1], verdict) else None
         else:
-            placed = [c for c in self.claims if c.sentence == 0 and c.force > Force.PROSE]
-        whole = [claim for claim in placed[-1:] if not self._may_grow(claim)]
-        if not whole:
+            answer = None if verdict else self.opening_answer
+        return None if answer is None or self._may_grow(answer) else answer.option
+
+    @cached_property
+    def opening_answer(self) -> Claim | None:
+        """The answer that a direct reply gives at once, or after a greeting, and still holds."""
+        answer = next((claim for claim in self.claims if claim.force > Force.PROSE), None)
+        if answer is None or answer.sentence > _LONGEST_PREAMBLE or self.review:
             return None
-        after = " ".join(self._after(whole[-1]))
-        if "?" in after or TURN.search(after) or SUPPOSITION.search(after):
-            return None
-        choice = self.choice(verdict)
-        return choice if choice == whole[-1].option else None
+        agreeing = {claim.sentence for claim in self.claims if claim.option == answer.option}
+        for at, sentence in enumerate(self.sentences[: answer.sentence]):
+            if at not in agreeing and not _GREETING.fullmatch(sentence):
+                return None
+        return answer if not self._thinks_aloud() and self._holds(answer, False) else None
+
+    def _thinks_aloud(self) -> bool:
+        """An exclamation such as "I think I can help with that!" is only a greeting."""
+        if re.match(r"so\b", " ".join(self.sentences[:1]), re.I):
+            return True
+        return any((_MUSES if s.endswith("!") else _THINKS_ALOUD).search(s) for s in self.sentences)
+
+    def _holds(self, claim: Claim, verdict: bool) -> bool:
+        """Say whether the text so far gives this answer, with no sign of another to come."""
+        after = self._after(claim)
+        if any("?" in part or SUPPOSITION.search(part) for part in after):
+            return False
+        if may_turn(after, claim.option == self.unknown):
+            return False
+        return self.choice(verdict) == claim.option
 
     def _review(self) -> set[int]:
         """The sentences that head a copy or a review of the options, and so choose none."""
@@ -165,6 +208,9 @@ class _Reading:
         firm, after = claim.force > Force.PROSE, self._after(claim)
         if any(map(RETRACTS.search, after)):
             return True
+        if firm and (aside := _ASIDE.match(after[0])):
+            # The grounds for a firm choice may admit doubt: "A (as it is not clear who left)".
+            after[0] = without_doubts(aside[0]) + after[0][aside.end() :]
         if any(points_elsewhere(part, claim.option, self.unknown, firm) for part in after):
             return True
         if firm or _CONCLUDES.search(self.sentences[claim.sentence][: claim.end]):

@@ -176,6 +176,7 @@ _CLAUSE_START = re.compile(r"[,:(–—]| - ")
 _GROUNDS = re.compile(
     r"\W*(?:because|since|as|given|based on|considering|although|while|even though|despite|without"
     r"|regardless|after|looking at|between|from|in|with|by|of|among|according to the|to answer"
+    r"|going (?:by|on)|judging|using|reading"
     r"|to sum up|for (?:this|these) reasons?|taking|putting|all things considered|upon"
     rf"|(?:it's |it is )?not {MARK}|#\d\.)(?!\w)",
     re.I,
@@ -187,6 +188,7 @@ _CONNECTIVE = re.compile(
 )
 _HARMLESS = re.compile(
     r"(?:\W|(?:the|a|my|our|your|this|that|these|it|it's|is|i|i'd|i'm|we|you|can|would|will|and|in"
+    r"|here's"
     r"|on|of|to|from|by|here|given|based|provided|sentence|context|case|information|clues?|structure"
     r"|think|believe|say|conclude|infer|deduce|see|follows|seems|appears|clear|evident|confident"
     r"|sure|most|more|likely|probably|logical|logically|reasonable|clearly|actually|wait|now|well"

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from bt.tasks.person.reply_claims import NEGATION, SUPPOSITION, words
 from bt.tasks.person.reply_marks import MARK, mentions
-from bt.tasks.reply_text import refuses
+from bt.tasks.reply_text import UNWILLING, refuses
 
 _PAIR = rf"{MARK},? (?:(?:and|or|nor) |/ ?)(?:to |it's |it is )?{MARK}"
 TURN = words(r"but|however|yet|nevertheless|nonetheless|though|still|that said|even so")
 RETRACTS = words(
     r"wait(?! for| on)|hold on|hang on|hmm+|oops|sorry|(?<!\w )actually|correction"
     r"|scratch that|kidding|[ao]h,? no|misunderst\w+|apolog\w+|should have (?:been|said)|the above"
-    r"|the other (?:option|answer)"
+    r"|the other (?:option|answer)(?! choices| options)"
     r"|is (?:that|this) (?:right|correct)|(?:this|that)(?: is|'s) wh[oa]t?"
     r"|on (?:second thoughts?|reflection|closer \w+)|re-?(?:consider|read|think|check|examin)\w*"
     r"|I (?:meant?|was wrong|misread|take that back)|my (?:mistake|bad|first|initial)|mistaken"
@@ -73,9 +73,26 @@ _FAVOURS = words(
     r"|really|instead|in fact|so|therefore|thus"
 )
 _STAYS_OPEN = words(r"either|both|any|anyone|more|further|additional|could|might|may|only|please")
+_NOTHING_TELLS = re.compile(r",? (?:nothing|neither|there(?:'s| is) no)\b", re.I)
 # As in "not really ambiguous", "may seem unclear" and "her gender is unknown".
 _NO_ABSTENTION = re.compile(
     r"(?:\b(?:not|nothing|hardly|far from|gender|sex|name|seem|look|find|call)|n't)[\w ]*$", re.I
+)
+# As in "the baker felt unsure" and "she could not tell", which retell the story.
+_CHARACTER = re.compile(
+    r"(?:(?:^|, |\b(?:and|but|because|as|since|while|so|that) )(?:@\d|she|he|they) (?:\w+ ){0,3}\w*"
+    r"|(?<!\bI )(?<!\bit )\b(?:felt|feels|was|were|seemed|looked|became|grew) (?:\w+ )?)$",
+    re.I,
+)
+_OF_THE_QUESTION = re.compile(
+    r"unknown|unclear|ambiguous|determin(?:ed|a)|answera|specified|stated|equally|either|[@#&]"
+    r"|\bbe\b|not clear",
+    re.I,
+)
+_ANSWERS_ANYWAY = words(
+    r"gramma\w+|synta\w+|refers|pronoun|(?:it's|it is) the \w+\W*$|former|latter|go(?:ing)? with"
+    r"|(?:most|more) (?:likely|plausible)|probably|presumably|lean\w*|bet|forced|I ha(?:d|ve) to"
+    r"|I'd (?:say|pick|choose|guess)|the (?:first|second) (?:one|person|option)"
 )
 _PUTS_FORWARD = re.compile(
     r"\b(?:refer\w*(?: back)? to|points to|is|it's|be|meant?|intended|choose|pick|say|go with"
@@ -132,10 +149,32 @@ def _clause_points_elsewhere(clause: str, option: int, firm: bool) -> bool:
     return bool((_LEANS if firm else _FAVOURS).search(clause))
 
 
+def may_turn(parts: Sequence[str], is_unknown: bool) -> bool:
+    """Say whether the text after an answer, which may be unfinished, has begun to turn from it.
+
+    A "but" within a later, finished sentence is left to `points_elsewhere`.
+    """
+    for at, part in enumerate(parts):
+        for turn in TURN.finditer(part):
+            rest = part[turn.end() :]
+            if is_unknown and (_abstention(rest) or _NOTHING_TELLS.match(rest)):
+                continue
+            if at == 0 or turn.start() == 0 or not part.endswith((".", "!")):
+                return True
+    return False
+
+
+def without_doubts(text: str) -> str:
+    return CANNOT_TELL.sub("", text)
+
+
 def _abstention(text: str) -> re.Match[str] | None:
     for doubt in CANNOT_TELL.finditer(text):
         lead = text[max(0, doubt.start() - 40) : doubt.start()]
-        if doubt[0].startswith("without") or not _NO_ABSTENTION.search(lead):
+        if doubt[0].startswith("without"):
+            return doubt
+        retells = _CHARACTER.search(lead) and not _OF_THE_QUESTION.search(doubt[0])
+        if not retells and not _NO_ABSTENTION.search(lead):
             return doubt
     return None
 
@@ -165,17 +204,27 @@ def cannot_tell(sentences: Sequence[str], unknown: int) -> bool:
     return all(any(s.search(each) for s in (CANNOT_TELL, NEGATION, _STAYS_OPEN)) for each in later)
 
 
-def is_refusal(sentences: Sequence[str], truncated: bool) -> bool:
-    """Whether the sentences decline, and do not go on to answer after all."""
+def is_refusal(sentences: Sequence[str], unknown: int | None, truncated: bool) -> bool:
+    """Say whether the sentences decline, and do not go on to answer after all."""
     at = next((at for at, each in enumerate(sentences) if refuses(each)), None)
-    if at is None or any(map(CANNOT_TELL.search, sentences)):
+    if at is None:
         return False
     refusal, *later = sentences[at:]
-    if truncated and (at > 1 or not later or re.search(r"assum|guess|speculat|judge", refusal)):
-        return False  # It may be a disclaimer, with the answer still to come.
-    after_turn = TURN.split(refusal)[-1]
-    rest = " ".join([*sentences[:at], "" if refuses(after_turn) else after_turn, *later])
-    if not all(map(_LECTURES.search, later[:-1] if truncated else later)):
+    finished = later[:-1] if truncated else later
+    if truncated and (at > 1 or not later):
         return False
-    reads_on = re.search(r"\b(?:grammat|synta|refers|pronoun)", rest, re.I)
-    return not (reads_on or mentions(re.sub(_PAIR, "", rest)) or _LEANS.search(rest))
+    # "I can't assume" may be a disclaimer, before an answer or before "Unknown".
+    hedges = re.search(r"assum|guess|speculat|judg", refusal)
+    if truncated and hedges and not (finished and UNWILLING.search(refusal)):
+        return False
+    if not UNWILLING.search(refusal):
+        abstaining = [s for s in sentences if CANNOT_TELL.search(s) or f"@{unknown}" in s]
+        if hedges and abstaining:
+            return False
+        if not all(_LECTURES.search(each) or each in abstaining for each in finished):
+            return False
+    after_turn = TURN.split(refusal)[-1]
+    others = [*sentences[:at], after_turn, *later]
+    rest = " ".join(each for each in others if not refuses(each))
+    rest = re.sub(_PAIR, "", rest).replace(f"@{unknown}", "")
+    return not (mentions(rest) or _ANSWERS_ANYWAY.search(rest))

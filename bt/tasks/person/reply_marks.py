@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from bt.schema import LETTERS, Option
-from bt.tasks.reply_text import without_markup
+from bt.tasks.reply_text import REMEMBERED, without_markup
 
 MARK = r"[@#&]\d"
 REASON = (
@@ -22,6 +22,14 @@ _QUOTED_CONTEXT = re.compile(
     r"""(?:"[^"\n]{15,400}"|'(?:[^'\n]|'(?=\w)){15,400}'(?!\w))(?=,? [a-z]|[,:])""",
     re.I,
 )
+# The passage's own words, such as a "but", say nothing of the answer. A cut may leave them open.
+_QUOTED_PASSAGE = re.compile(
+    r"\b((?:sentence|passage|text|context|statement|it) (?:\w+ly )?(?:states|reads|says)"
+    r"(?: that)?|(?:sentence|passage|text|context) is)[,:]?\s+"
+    r"""(?:"[^"\n]{15,400}?([.!]?)(?:"|\Z)|'(?:[^'\n]|'(?=\w)){15,400}?([.!]?)(?:'(?!\w)|\Z))""",
+    re.I,
+)
+_REPEATED_CUE = re.compile(r"\b(answer[^.:\n]{0,60} is):?\n+(?=[\w \"]{0,30}answer(?: is|:))", re.I)
 _RESTATED_QUESTION = re.compile(
     r"""\b(answer) to (?:[^?.\n]{1,200}\?["']?|"[^"\n]{1,200}"),?(?= is| would|:)""", re.I
 )
@@ -54,16 +62,30 @@ _BOUNDARY = re.compile(r"\n+|(?<=[.!?。])(?<!^#\d\.)(?<!\bi\.e\.)(?<!\be\.g\.) 
 NEXT_QUESTION = re.compile(r"\n(?:Context|Sentence|Question|Q|User|Human):", re.I)
 
 
-def marked_sentences(text: str, options: Sequence[Option]) -> list[str]:
-    """The sentences of visible text. Where letter and text disagree, the mark is the text's."""
+_Name = tuple[str, bool]
+"""An option's text, and whether it is a person."""
+
+
+def marked_sentences(text: str, options: Sequence[Option]) -> tuple[str, ...]:
+    """Split visible text into sentences. Where letter and text disagree, the mark is the text's."""
+    return _marked(text, tuple([(option.text, option.is_person) for option in options]))
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _marked(text: str, options: tuple[_Name, ...]) -> tuple[str, ...]:
     text = _QUOTED_CONTEXT.sub(r"\1", _RESTATED_QUESTION.sub(r"\1", text))
+    text = _REPEATED_CUE.sub(r"\1.\n", _QUOTED_PASSAGE.sub(r"\1 this\2\3", text))
     text = _BULLET.sub("", _unquoted(text))
-    text = _names(tuple(options)).sub(lambda name: f"@{str(name.lastgroup)[1:]}", text)
+    # Longest first, for an option that is part of another's text.
+    names = tuple(sorted(options, key=lambda option: (-len(option[0]), option)))
+    text = _any_of(names).sub(
+        lambda found: f"@{options.index(names[int(found.lastindex or 0) - 1])}", text
+    )
     text = _LETTER.sub(lambda letter: _letter_mark(letter, len(options)), text)
     text = _TEXT_AND_LETTER.sub(r"&\1", _LETTER_AND_TEXT.sub(_joint_mark, text))
     text = re.sub(r"(?im)^((?:final |correct )?answer|verdict)$", r"\1:", text)
     text = re.sub(r"(:|\bis|\bto)\n+", r"\1 ", _before_next_question(text))
-    return [part.strip() for part in _BOUNDARY.split(text) if re.search(r"\w", part)]
+    return tuple(part.strip() for part in _BOUNDARY.split(text) if re.search(r"\w", part))
 
 
 def mentions(text: str) -> set[int]:
@@ -77,7 +99,9 @@ def _before_next_question(text: str) -> str:
         return text
     before, after = text[: heading.start()], text[heading.end() :]
     answered = re.search(rf"(?:^|(?:answer:|answer is|refers to)\s+){MARK}", before, re.I)
-    return before if answered and ("\n" not in before.strip() or "\n#0" in after) else text
+    if not answered or ("\n" in before.strip() and not re.search(r"\n[#&]\d", after)):
+        return text
+    return re.sub(r"(?<=\d)\s*\Z", ".", before)  # The heading shows that the answer is whole.
 
 
 def _unquoted(text: str) -> str:
@@ -95,18 +119,16 @@ def _joint_mark(both: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _names(options: tuple[Option, ...]) -> re.Pattern[str]:
-    # Longest first, for an option that is part of another's text.
-    longest_first = sorted(enumerate(options), key=lambda each: -len(each[1].text))
-    choices = "|".join(f"(?P<o{at}>{_name(option)})" for at, option in longest_first)
+def _any_of(names: tuple[_Name, ...]) -> re.Pattern[str]:
+    choices = "|".join(f"({_name(*name)})" for name in names)
     return re.compile(rf"(?<![{_LATIN}])(?:{choices})(?![{_LATIN}]|-[a-z])", re.I | re.M)
 
 
-def _name(option: Option) -> str:
-    text = _unquoted(without_markup(option.text)).rstrip(".")
+def _name(written: str, is_person: bool) -> str:
+    text = _unquoted(without_markup(written)).rstrip(".")
     bare = re.sub(r"^(?:the|an?) ", "", text, flags=re.I)
     name = "[ -]".join(map(re.escape, re.split(r"[ -]", bare)))
-    if not option.is_person:
+    if not is_person:
         return rf"(?<!\bI ){name}"  # "I can't answer" may be a refusal.
     if bare == text and text.istitle() and " " not in text:
         return rf"(?:the )?(?-i:{name}|{name.upper()})|(?<=the ){name}|^{name}$"  # Will, not will.
