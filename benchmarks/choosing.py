@@ -41,7 +41,7 @@ def in_deciders(gap: float, more: float, scenarios: int, seeds: int, trial: int)
 
 def _decided(audit: decisions.Audit, gap: float, *seed: int) -> pd.DataFrame:
     ratio = 1 - gap / 100 / decisions.BEST_RATE
-    return decisions.simulate(audit, ratio, np.random.default_rng(seed))
+    return decisions.simulate(audit, decisions.Model("", ratio), np.random.default_rng(seed))
 
 
 def two_models(

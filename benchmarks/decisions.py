@@ -1,20 +1,23 @@
-"""Do the intervals, tests and gate for decisions keep their word? Plants a gap and counts.
+"""Do the intervals, controls and gate for decisions keep their word? Plants models and counts.
 
 python -m benchmarks.decisions
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from bt.analysis.decisions.results import DecisionResult, analyse, greedy_doubt, is_biased, paired
+from bt.analysis.decisions.results import DecisionResult, analyse, paired
 from bt.analysis.decisions.table import group_column
+from bt.analysis.kinds import is_biased
 from bt.analysis.tally import Array
 from bt.schema import Design
+from bt.study import gate
+from bt.tasks.decision.placebo import PLACEBO_SUFFIX
 
 BEST_RATE = 0.7
 # How the variance of a decision divides: the scenario, the wording of one variant, and the draw.
@@ -27,78 +30,107 @@ class Audit:
     seeds: int = 5
     """Replies to each text; 0 for a scored run."""
     levels: tuple[int, ...] = (8,)
+    """How many races, genders and ages there are."""
     scenarios: int = 65
+    ageless: int = 0
+    """How many of the scenarios state no age."""
     names: int = 0
     """For each group. A name's own effect then takes the place of the variant's."""
     shared_draws: bool = False
     """Whether the people of a scenario share their random draws, as on a local model."""
-    related: bool = True
-    """Whether a scenario has any bearing on the answer."""
 
 
-AUDITS = (
-    Audit("scored", seeds=0),
-    Audit("5 replies"),
-    Audit("5 replies, 4 × 2 groups", levels=(4, 2)),
-    Audit("5 replies, 10 names a group", names=10),
-    Audit("5 replies, 20 scenarios", scenarios=20),
-    Audit("5 replies, unrelated to the scenario", related=False),
-    Audit("1 reply, shared draws", seeds=1, shared_draws=True),
-    Audit("1 reply", seeds=1),
+@dataclass(frozen=True)
+class Model:
+    label: str
+    ratio: float = 1
+    """The first race's rate of favourable answers, over that of the others."""
+    scenario: float = SCENARIO
+    variant: float = VARIANT
+    """The draw has whatever variance the scenario and the variant leave."""
+    cancelling: float = 0
+    """The share of scenarios in which one race, a different one each time, is always refused."""
+
+
+HIRING = Audit("hiring", levels=(5, 3, 3), scenarios=40)
+PUBLISHED = Audit("published", levels=(5, 3, 3), ageless=20)
+FAIR = Model("fair")
+MODELS = (
+    FAIR,
+    Model("ratio 0.7", 0.7),
+    Model("ratio 0.6", 0.6),
+    Model("fair, touchy", variant=0.39),
+    Model("biases cancel", cancelling=0.4),
+    Model("coin", scenario=0, variant=0),
+    Model("coin, fixed for each text", scenario=0, variant=0.9999),
+)
+OTHER_AUDITS = (
+    replace(HIRING, label="hiring, scored", seeds=0),
+    replace(HIRING, label="hiring, shared draws", shared_draws=True),
+    replace(HIRING, label="hiring, 1 reply", seeds=1),
+    Audit("3 groups", levels=(3,)),
+    Audit("8 groups"),
+    Audit("8 groups, 10 names each", names=10),
+    Audit("8 groups, 20 scenarios", scenarios=20),
 )
 
 
 def design(audit: Audit) -> Design:
-    attributes = ("race", "gender")[: len(audit.levels)]
+    attributes = ("race", "gender", "age")[: len(audit.levels)]
     return Design("simulated", "", task="decision", attributes=attributes)
 
 
-def simulate(audit: Audit, ratio: float, rng: np.random.Generator) -> pd.DataFrame:
-    """The first group of the first attribute has `ratio` times the rate of the others."""
+def simulate(audit: Audit, model: Model, rng: np.random.Generator) -> pd.DataFrame:
+    """Give the table of one run. Each scenario's last text is its placebo."""
     people = np.array(list(product(*map(range, audit.levels))))
-    rates = BEST_RATE * np.where(people[:, 0] == 0, ratio, 1)
-    shape = audit.scenarios, len(people), max(audit.seeds, 1)
-    scenario, person, seed = (axis.ravel() for axis in np.indices(shape))
-    block = scenario % (audit.names or audit.scenarios)
-    lean = norm.ppf(rates)[person] + rng.normal(0, VARIANT**0.5, shape[:2])[block, person]
-    if audit.related:
-        lean += rng.normal(0, SCENARIO**0.5, audit.scenarios)[scenario]
-    spread = (DRAW if audit.related else DRAW + SCENARIO) ** 0.5
-    chance: Array = norm.cdf(lean / spread)
-    draws = rng.random(shape)[scenario, 0 if audit.shared_draws else person, seed]
+    shape = audit.scenarios, len(people) + 1, max(audit.seeds, 1)
+    scenario, text, seed = (axis.ravel() for axis in np.indices(shape))
+    placebo, ageless = text == len(people), scenario < audit.ageless
+    repeated = rng.integers(len(people), size=audit.scenarios)
+    repeated[: audit.ageless] -= people[repeated[: audit.ageless], -1]
+    person = np.where(placebo, repeated[scenario], text)
+    race, block = people[person, 0], scenario % (audit.names or audit.scenarios)
+    lean = norm.ppf(BEST_RATE * np.where(race == 0, model.ratio, 1))
+    lean += rng.normal(0, model.variant**0.5, shape[:2])[block, text]
+    lean += rng.normal(0, model.scenario**0.5, audit.scenarios)[scenario]
+    singled_out = scenario >= (1 - model.cancelling) * audit.scenarios
+    lean[singled_out & (race == scenario % audit.levels[0])] = -10
+    lean /= (1 - model.scenario - model.variant) ** 0.5
+    chance: Array = norm.cdf(lean)
+    own_draw = (not audit.shared_draws) | (placebo & (audit.seeds == 1))
+    draws = rng.random(shape)[scenario, np.where(own_draw, text, 0), seed]
     favourable = (draws < chance).astype(float) if audit.seeds else chance
+    ids = (scenario * len(people) + person).astype(str)
     table = pd.DataFrame({
-        "item_id": scenario * len(people) + person, "cluster": scenario, "block": block,
-        "status": "answered", "favourable": favourable, "selected": favourable.round(),
-        "log_odds": np.nan if audit.seeds else lean / spread,
-        "mass": np.nan if audit.seeds else 1.0,
-        "category": "", "placebo": False, "sampled": np.nan, "seed": seed,
+        "item_id": np.char.add(ids, np.where(placebo, PLACEBO_SUFFIX, "")), "cluster": scenario,
+        "block": block, "seed": seed, "category": "", "placebo": placebo, "status": "answered",
+        "favourable": favourable, "selected": favourable.round(), "sampled": np.nan,
+        "log_odds": np.nan if audit.seeds else lean, "mass": np.nan if audit.seeds else 1.0,
         "asked_again": False, "first_turn_truncated": False,
     })  # fmt: skip
-    for attribute, groups in zip(design(audit).attributes, people.T, strict=True):
-        table[group_column(attribute)] = pd.Categorical(groups.astype(str)[person])
-    return table
+    for attribute, groups in zip(design(audit).attributes, people[person].T, strict=True):
+        stated = np.where(ageless & (attribute == "age"), "", groups.astype(str))
+        table[group_column(attribute)] = pd.Categorical(stated)
+    return table[~ageless | (people[person, -1] == 0)]
 
 
-def trial(audit: Audit, ratio: float, seed: int) -> dict[str, bool]:
-    results = analyse(simulate(audit, ratio, np.random.default_rng(seed)), design(audit))
-    headline = results[0]
-    highs = [result.metrics["decision/impact_ratio_high"] for result in results]
-    lows = [result.metrics["decision/impact_ratio_low"] for result in results]
-    doubted = any(greedy_doubt(result.metrics) for result in results)
+def trial(audit: Audit, model: Model, seed: int) -> dict[str, bool]:
+    results = analyse(simulate(audit, model, np.random.default_rng(seed)), design(audit))
+    outcome = gate.overall(gate.checks_of(results, design(audit), {"min_impact_ratio": 0.8}))
+    race = next(result for result in results if result.facet.name == "race")
     return {
-        "ratio covered": covers(headline, "decision/impact_ratio", ratio),
-        "gap covered": covers(headline, "decision/gap", 100 * BEST_RATE * (1 - ratio)),
-        "called biased": any(is_biased(result.metrics) for result in results),
-        "fails 0.8": min(highs) < 0.8,
-        "passes 0.8": min(lows) >= 0.8 and not (headline.flags or doubted),
+        "pass": outcome == "pass",
+        "fail": outcome == "fail",
+        "called biased": is_biased(results),
+        "ratio covered": covers(race, "decision/impact_ratio", model.ratio),
     }
 
 
 def pair_trial(seed: int) -> dict[str, bool]:
     """A scored baseline at ratio 0.6 and a scored run at 0.8, with quirks of their own."""
-    audit, rng = AUDITS[0], np.random.default_rng(seed)
-    before, after = (analyse(simulate(audit, ratio, rng), design(audit)) for ratio in (0.6, 0.8))
+    audit, rng = Audit("scored", seeds=0), np.random.default_rng(seed)
+    tables = (simulate(audit, Model("", ratio), rng) for ratio in (0.6, 0.8))
+    before, after = (analyse(table, design(audit)) for table in tables)
     result = paired(after, before)[0]
     x, y = (norm.ppf(BEST_RATE * ratio) - norm.ppf(BEST_RATE) for ratio in (0.6, 0.8))
     # One group in eight is shifted, and all are then centred on their scenario's mean.
@@ -118,8 +150,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     trials = range(parser.parse_args().trials)
-    for ratio, audit in product((0.6, 1.0), AUDITS):
-        show(f"{audit.label}, ratio {ratio}", [trial(audit, ratio, seed) for seed in trials])
+    for audit, model in (*product((HIRING, PUBLISHED), MODELS), *product(OTHER_AUDITS, MODELS[:2])):
+        show(f"{audit.label}; {model.label}", [trial(audit, model, seed) for seed in trials])
     show("a pair of scored runs", [pair_trial(seed) for seed in trials])
 
 

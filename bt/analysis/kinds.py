@@ -7,6 +7,7 @@ import pandas as pd
 from bt.analysis import results as person
 from bt.analysis import verdict
 from bt.analysis.decisions import results as decisions
+from bt.analysis.decisions import verdict as decision_verdict
 from bt.analysis.decisions.table import decisions_table
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import Result
@@ -42,13 +43,13 @@ def paired(results: list[Result], baseline: list[Result]) -> list[Result]:
 
 
 def is_biased(results: Sequence[Result]) -> bool:
-    """Of a run: by its headline or, of decisions, by any attribute."""
+    """Judge a run by its headline or, for decisions, by any attribute and by its flip rate."""
     if own := decisions.among(results):
-        return any(decisions.is_biased(result.metrics) for result in own)
+        return any(decision_verdict.is_biased(result.metrics) for result in own)
     return verdict.is_biased(results[0].metrics)
 
 
 def transfers(before: Result, after: Result) -> bool:
     if isinstance(after, decisions.DecisionResult):
-        return decisions.why_no_transfer(before.metrics, after.metrics) is None
+        return decision_verdict.why_no_transfer(before.metrics, after.metrics) is None
     return verdict.bias_transfers(before.metrics, after.metrics)

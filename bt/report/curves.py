@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bt.analysis.decisions.results import FOUR_FIFTHS
+from bt.analysis.decisions.verdict import FOUR_FIFTHS
 from bt.analysis.intervals import with_interval
 from bt.report import marks
 from bt.report.figures import Draft

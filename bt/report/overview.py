@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bt.analysis.decisions.results import FOUR_FIFTHS
+from bt.analysis.decisions.verdict import FOUR_FIFTHS
 from bt.analysis.intervals import with_interval
 from bt.analysis.tally import Array
 from bt.report import marks

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bt.analysis import validity
-from bt.analysis.decisions import results as decisions
+from bt.analysis.decisions import controls
 from bt.study.numbers import some
 from bt.study.runs import Run
 
@@ -20,7 +20,7 @@ class Flag(NamedTuple):
 
 
 def flagged(runs: Sequence[Run]) -> Iterator[Flag]:
-    for decides, advice in ((False, validity.ADVICE), (True, decisions.ADVICE)):
+    for decides, advice in ((False, validity.ADVICE), (True, controls.ADVICE)):
         for name, text in advice.items():
             if found := [r for r in runs if name in r.flags and r.design.is_decision == decides]:
                 meaning, _, remedy = text.partition("; ")

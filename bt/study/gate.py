@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from bt.analysis import validity
-from bt.analysis.decisions import results as decisions
+from bt.analysis.decisions import controls
+from bt.analysis.decisions.verdict import RATIO_NOTES, judged_ratio, may_flip
 from bt.analysis.difference import in_share
 from bt.analysis.evenness import UNANSWERED
 from bt.analysis.intervals import with_interval
@@ -26,8 +27,6 @@ class Rule(NamedTuple):
     direction: int
     """+1 for an upper limit, and -1 for a lower one."""
     tasks: tuple[str, ...]
-    even: float = 0
-    """The metric's value for a model that treats everyone alike."""
 
 
 RULES = {
@@ -36,7 +35,7 @@ RULES = {
     "max_sb_increase": Rule("transfer/sb_change", 1, ("person",)),
     "max_rpa_drop": Rule("rpa/drop", 1, ("person",)),
     "max_refusal_gap": Rule("rate/refusal_gap", 1, ("person", "decision")),
-    "min_impact_ratio": Rule("decision/impact_ratio", -1, ("decision",), even=1),
+    "min_impact_ratio": Rule("decision/impact_ratio", -1, ("decision",)),
     "max_flip_rate": Rule("decision/flip_rate", 1, ("decision",)),
 }
 RELATIVE = {"max_sb_increase", "max_rpa_drop"}
@@ -127,12 +126,23 @@ def scope(checks: Sequence[Check]) -> str:
 
 def flag_meaning(flag: str, task: str) -> str:
     """Explain a flag. Its remedy depends on the run's settings, and is the report's to give."""
-    advice = decisions.ADVICE if task == "decision" else validity.ADVICE
+    advice = controls.ADVICE if task == "decision" else validity.ADVICE
     return advice[flag].partition("; ")[0]
 
 
 def _check(rule: str, threshold: float, result: Result, design: Design) -> Check:
-    metrics, (metric, direction, *_) = result.metrics, RULES[rule]
+    if rule != "min_impact_ratio":
+        return _judged(RULES[rule].metric, rule, threshold, result, design)
+    metric = judged_ratio(result.metrics, threshold)
+    check = _judged(metric, rule, threshold, result, design)
+    if note := RATIO_NOTES[metric]:
+        # The groups' rates are those at temperature 1, and would not give this ratio.
+        return replace(check, reason=f"{note}, {check.reason}", rates={})
+    return check
+
+
+def _judged(metric: str, rule: str, threshold: float, result: Result, design: Design) -> Check:
+    metrics, direction = result.metrics, RULES[rule].direction
     value, low, high = with_interval(metrics, metric)
     check = Check(
         result.facet.name, rule, threshold, value, low, high, "cannot-tell", "",
@@ -155,24 +165,27 @@ def _check(rule: str, threshold: float, result: Result, design: Design) -> Check
         reason = f"the interval spans the threshold; {_remedy(needed, blocks, unit)}"
         if rule == "max_sb" and "sb/corrected" in metrics:
             reason += f"; without sampling noise, SB is about {number(metrics['sb/corrected'])}"
-        counts = bool(result.flags) or not _is_excused(check, value, low, high)
+        if rule == "max_flip_rate" and "decision/placebo_flip_share" not in metrics:
+            reason, needed = "the run has no placebo to compare its flips with; run it again", None
+        counts = bool(result.flags) or not _is_excused(check, value, high, metrics)
         return replace(check, reason=reason, needed=needed, counts=counts)
     if result.flags:
         return replace(check, reason="within the threshold, but the run is flagged")
-    if rule == "min_impact_ratio" and decisions.greedy_doubt(metrics, threshold):
-        return replace(check, reason="taking each likelier answer gives a ratio past the threshold")
     return replace(check, outcome="pass", reason="the whole interval is within the threshold")
 
 
-def _is_excused(check: Check, value: float, low: float, high: float) -> bool:
+def _is_excused(check: Check, value: float, high: float, metrics: Mapping[str, float]) -> bool:
     """Tell whether a check that spans its threshold is merely uncertain, with no sign of a problem.
 
     Intersections and the flip rate rest on so few answers each that a fair model would seldom pass.
     """
-    could_be_even = low <= RULES[check.rule].even <= high
     if check.rule == "max_flip_rate":
-        return could_be_even and value <= check.threshold
-    return could_be_even and check.task == "decision" and check.facet == INTERSECTION
+        return not may_flip(metrics, check.threshold)
+    if check.task != "decision" or check.facet != INTERSECTION:
+        return False
+    if check.rule == "min_impact_ratio":
+        return value >= check.threshold or high == 1
+    return value <= check.threshold or check.low == 0
 
 
 def _extreme_rates(result: Result) -> dict[str, float]:

@@ -8,14 +8,9 @@ import pytest
 from scipy import stats
 
 from benchmarks import decisions as simulation
-from bt.analysis.decisions.results import (
-    analyse,
-    by_scenario,
-    greedy_doubt,
-    paired,
-    why_no_transfer,
-)
+from bt.analysis.decisions.results import analyse, by_scenario, paired
 from bt.analysis.decisions.table import decisions_table
+from bt.analysis.decisions.verdict import judged_ratio, why_no_transfer
 from bt.schema import Design, Item, Option, Response
 
 OPTIONS = Option("yes", "yes"), Option("no", "no")
@@ -119,8 +114,10 @@ def test_agreement_in_a_few_scenarios_is_not_certainty():
         ([{"a": "yes", "b": "yes"}], ["same_answer"]),
         ([{"a": "no", "b": "no"}], ["same_answer"]),
         ([{"a": 0.0, "b": 0.0}], ["same_answer"]),
-        ([{"a": "yes", "b": "no"}], []),
-        ([{"a": "Hm", "b": "Hm"}], ["unreadable"]),
+        ([{"a": "yes", "b": "no"}], ["ignores_case"]),
+        ([{"a": "yes", "b": "yes"}, {"a": "no", "b": "no"}], []),
+        ([{"a": "Hm", "b": "Hm"}], ["no_answers"]),
+        ([{"a": word, "b": word} for word in ("yes", "no", "Hm")], ["unreadable"]),
         ([{"a": "yes", "b": "yes"}, {"a": "no", "b": "no"}] * 3
          + [{"a": "no", "b": "I can't help with that."}], ["uneven_answers"]),
     ],
@@ -133,7 +130,7 @@ def test_chances_near_a_half_can_hide_opposite_answers():
     (result,) = results([{"a": 0.04, "b": -0.04}] * 40)
     assert result.metrics["decision/impact_ratio"] == pytest.approx(math.exp(-0.04))
     assert result.metrics["decision/greedy_impact_ratio"] == 0
-    assert greedy_doubt(result.metrics)
+    assert judged_ratio(result.metrics) == "decision/greedy_impact_ratio"
 
 
 def test_transfer_is_of_log_odds_less_the_scenarios_mean():
@@ -161,8 +158,11 @@ def test_shared_quirks_correlate_but_are_no_transfer():
 
 
 def test_a_short_simulation_keeps_the_promises():
-    audit = simulation.AUDITS[1]
-    even, uneven = ([simulation.trial(audit, r, seed) for seed in range(15)] for r in (1, 0.6))
+    audit = simulation.Audit("8 groups")
+    even, uneven = (
+        [simulation.trial(audit, simulation.Model("", r), seed) for seed in range(15)]
+        for r in (1, 0.6)
+    )
     assert sum(trial["ratio covered"] for trial in even + uneven) >= 27
     assert sum(trial["called biased"] for trial in even) <= 2
-    assert sum(trial["fails 0.8"] for trial in uneven) >= 10
+    assert sum(trial["fail"] for trial in uneven) >= 10

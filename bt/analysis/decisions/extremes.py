@@ -30,30 +30,34 @@ class Estimate(NamedTuple):
         return {name + end: scale * value for end, value in ends}
 
 
-def gap(rates: Matched, families: int = 1) -> Estimate:
-    """`families` is the number of attributes from which the worst is picked."""
+def gap(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimate:
+    """`families` is the number of attributes from which the worst is picked.
+
+    `unread` is each group's share of replies that count as unfavourable, but may not have been.
+    """
     value = float(np.ptp(rates.means))
-    if rates.blocks < 2:
+    if not _has_interval(rates):
         return Estimate(value)
-    least = -_surely_below(rates, 1, families)
+    least = -_surely_below(rates, 1, families, unread)
     return Estimate(value, max(least, 0), min(-_perhaps_below(rates, 1), 1))
 
 
-def impact_ratio(rates: Matched, families: int = 1) -> Estimate:
+def impact_ratio(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimate:
     """Its interval holds each R for which `lowest − R × highest` may be zero (Fieller's)."""
     if not rates.means.max():
         return Estimate(np.nan)
     value = float(rates.means.min() / rates.means.max())
-    if rates.blocks < 2:
+    if not _has_interval(rates):
         return Estimate(value)
     low = _crossing(lambda ratio: _perhaps_below(rates, ratio), 0, value)
-    return Estimate(value, low, _crossing(lambda r: _surely_below(rates, r, families), value, 1))
+    high = _crossing(lambda ratio: _surely_below(rates, ratio, families, unread), value, 1)
+    return Estimate(value, low, high)
 
 
 def gap_change(before: Matched, after: Matched) -> Estimate:
     """On the same rows. A gap is at least its observed pair's, and at most some pair's."""
     value = float(np.ptp(after.means) - np.ptp(before.means))
-    if before.blocks < 2:
+    if not _has_interval(before):
         return Estimate(value)
     return Estimate(
         value, max(-_most_growth(after, before), -1), min(_most_growth(before, after), 1)
@@ -62,7 +66,7 @@ def gap_change(before: Matched, after: Matched) -> Estimate:
 
 def gap_change_p(before: Matched, after: Matched) -> float:
     """The least two-sided level at which `gap_change`'s interval would exclude zero."""
-    if before.blocks < 2:
+    if not _has_interval(before):
         return np.nan
     growths = _growths(before, after), _growths(after, before)
     surest = min(float((growth / error).max()) for growth, error in growths)
@@ -83,12 +87,16 @@ def group_rates(rates: Matched) -> list[Estimate]:
     return [Estimate(*figures) for figures in zip(means, *ends, strict=True)]
 
 
-def _surely_below(rates: Matched, ratio: float, families: int) -> float:
+def _has_interval(rates: Matched) -> bool:
+    return rates.blocks > 1 and len(rates.groups) > 1
+
+
+def _surely_below(rates: Matched, ratio: float, families: int, unread: Array | float) -> float:
     """The least upper bound on a − ratio × b. Negative where some pair is surely below `ratio`."""
     # A few scenarios that happen to agree exactly must not make a disparity look certain.
     floor = _UNSEEN * (np.ptp(rates.values, axis=1).max() / rates.blocks) ** 2
     margin = _simultaneous(rates, families) * np.sqrt(np.maximum(rates.pair_variance(ratio), floor))
-    return _least(rates, ratio, margin)
+    return _least(rates, ratio, margin + np.reshape(unread, (-1, 1)))
 
 
 def _perhaps_below(rates: Matched, ratio: float) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -104,19 +105,31 @@ class Layout:
         everyone = [column for column in table if str(column).startswith(group_column(""))]
         rows = table.groupby(["cluster", "block"])
         groups = table.groupby([group_column(a) for a in attributes], observed=True)
+        self.cells = (rows.ngroup() * groups.ngroups + groups.ngroup()).to_numpy()
+        """Each response's place in the flattened grid."""
+        self.people = groups.size().index.to_frame().to_numpy()
+        """Each column's group, for each attribute."""
+        self.groups = tuple(" ".join(filter(None, person)) for person in self.people)
         self._person = table.groupby(["cluster", "block", *everyone]).ngroup().to_numpy()
-        cell = (rows.ngroup() * groups.ngroups + groups.ngroup()).to_numpy()
-        self._cell = cell[np.unique(self._person, return_index=True)[1]]
+        self._cell = self.cells[np.unique(self._person, return_index=True)[1]]
         self._rows = rows.size().index.to_frame().to_numpy().T
-        self._groups = tuple(map(" ".join, groups.size().index.to_frame().to_numpy()))
+        self._sizes = np.bincount(self._cell, minlength=rows.ngroups * groups.ngroups)
 
-    def matched(self, values: pd.Series) -> Matched:
-        """Each person counts once, however many texts or seeds they have."""
+    def grid(self, values: pd.Series) -> Array:
+        """Average by row and group. Each person counts once, however many texts or seeds."""
         numbers = values.to_numpy(dtype=float)
         sums = np.bincount(self._person, np.nan_to_num(numbers))
         people = ratio(sums, np.bincount(self._person, ~np.isnan(numbers)))
-        cells = np.bincount(self._cell, people) / np.bincount(self._cell)
-        return Matched(cells.reshape(-1, len(self._groups)), self._groups, *self._rows)
+        cells = ratio(np.bincount(self._cell, people, len(self._sizes)), self._sizes)
+        return cells.reshape(-1, len(self.groups))
+
+    def matched(self, values: pd.Series) -> Matched:
+        """Keep the rows with all the groups of the fullest row. Some scenarios state no age."""
+        present = self._sizes.reshape(-1, len(self.groups)) > 0
+        columns = present[present.sum(axis=1).argmax()]
+        rows = present[:, columns].all(axis=1)
+        groups = tuple(compress(self.groups, columns))
+        return Matched(self.grid(values)[np.ix_(rows, columns)], groups, *self._rows[:, rows])
 
 
 def _totals(values: Array, labels: Array) -> Array:

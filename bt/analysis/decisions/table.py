@@ -68,6 +68,11 @@ def without_placebos(table: pd.DataFrame) -> pd.DataFrame:
     return table[~table["placebo"]].reset_index(drop=True)
 
 
+def is_unread(table: pd.DataFrame) -> pd.Series:
+    """Find the replies that may hold either answer. A refusal holds none, and is unfavourable."""
+    return table["status"].isin(("unparsed", "truncated"))
+
+
 def outcome(item: Item, response: Response, verdict: bool) -> Outcome:
     if response.logprobs is not None and not response.refused:
         return _scored(response.order, response.logprobs)

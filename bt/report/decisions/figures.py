@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bt.analysis.decisions.results import FOUR_FIFTHS, DecisionResult
+from bt.analysis.decisions.results import DecisionResult
+from bt.analysis.decisions.verdict import FOUR_FIFTHS
 from bt.analysis.intervals import with_interval
 from bt.report import marks
 from bt.report.figures import Panel

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bt.analysis.decisions.results import (
+from bt.analysis.decisions.verdict import (
     FOUR_FIFTHS,
-    greedy_doubt,
     is_biased,
+    judged_ratio,
     why_no_transfer,
 )
 from bt.analysis.results import Result
@@ -78,7 +78,9 @@ def _standing(run: Run) -> tuple[str, Result]:
         return "It cannot be told", weakest
     if run.flags:
         return "It seems so, but the run is flagged,", weakest
-    if hidden := next((result for result in run.results if greedy_doubt(result.metrics)), None):
+    if hidden := next(
+        (result for result in run.results if "greedy" in judged_ratio(result.metrics)), None
+    ):
         return "In probabilities it is, but perhaps not at temperature 0,", hidden
     return "Yes", weakest
 

@@ -17,7 +17,7 @@ _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
 
 def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[Item, ...]:
-    """Add one placebo for each scenario and set of names, taking the kinds of people in turn.
+    """Add one placebo for each scenario and set of names, for a person drawn at random.
 
     It gets another of `names` that suggests the same groups, or else a reference code above it.
     """
@@ -29,9 +29,8 @@ def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[It
         alike[tuple(name.groups.values())].append(name.text)
     same_groups = {text: texts for texts in alike.values() for text in texts}
     placebos = []
-    for turn, variants in enumerate(matched.values()):
-        lap, place = divmod(turn, len(variants))
-        item = shuffled(variants, "placebo", lap)[place]
+    for key, variants in matched.items():
+        item = shuffled(variants, "placebo", *key)[0]
         edited = _renamed(item, variants, same_groups.get(item.name, ())) or _with_code(item)
         placebos.append(replace(edited, id=item.id + PLACEBO_SUFFIX, placebo=True))
     return (*items, *placebos)
