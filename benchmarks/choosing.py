@@ -16,7 +16,7 @@ from benchmarks.planted import OWN, PAIR, QUIRK, planted, simulate
 from bt.analysis.choice import choose
 from bt.analysis.decisions.results import analyse
 from bt.analysis.difference import GAP, Change, changes, in_sb
-from bt.analysis.power import blocks_needed, detectable
+from bt.analysis.power import blocks_needed
 from bt.analysis.predictions import predictions_table
 from bt.schema import Design, Response
 from bt.tasks.person import starter
@@ -45,18 +45,18 @@ def _decided(audit: decisions.Audit, gap: float, *seed: int) -> pd.DataFrame:
 
 
 def two_models(
-    bias: float, blocks: int, seeds: int, trials: int, decides: bool
+    bias: float, blocks: int, seeds: int, distance: float, trials: int, decides: bool
 ) -> dict[str, float]:
-    """Percentages of trials. The larger bias is higher by what a preview calls detectable."""
-    pair, stated = in_deciders if decides else in_models, detectable(blocks, decides)
+    """Give percentages of trials, for equal runs and for runs that are `distance` points apart."""
+    pair = in_deciders if decides else in_models
     equal, apart = (
-        [pair(bias, more, blocks, seeds, trial) for trial in range(trials)] for more in (0, stated)
+        [pair(bias, more, blocks, seeds, trial) for trial in range(trials)]
+        for more in (0, distance)
     )
     return {
         "equal, called different": 100 * np.mean([c.verdict != "cannot-tell" for c in equal]),
-        "stated": stated,
         "found": 100 * np.mean([change.verdict == "higher" for change in apart]),
-        "covered": 100 * np.mean([change.low <= stated <= change.high for change in apart]),
+        "covered": 100 * np.mean([change.low <= distance <= change.high for change in apart]),
     }
 
 
@@ -114,12 +114,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     trials = parser.parse_args().trials
-    usual = [(USUAL_SB, clusters, 1) for clusters in (100, 400, 1584)]
-    of_sb = [*usual, (0, 400, 1), (45, 400, 1), (USUAL_SB, 400, 5)]
-    of_gaps = [(USUAL_GAP, 40, 5), (USUAL_GAP, 65, 5), (USUAL_GAP, 200, 5), (USUAL_GAP, 65, 1)]
+    usual = [(USUAL_SB, 100, 1, 25), (USUAL_SB, 400, 1, 10), (USUAL_SB, 1584, 1, 4)]
+    of_sb = [*usual, (0, 400, 1, 10), (45, 400, 1, 10), (USUAL_SB, 400, 5, 10)]
+    of_gaps = [(USUAL_GAP, 65, 5, 20), (USUAL_GAP, 200, 5, 10), (USUAL_GAP, 65, 1, 20)]
     for decides, settings in ((False, of_sb), (True, of_gaps)):
         table = pd.DataFrame({one: two_models(*one, trials, decides) for one in settings}).T
-        print(table.rename_axis(["bias", "blocks", "seeds"]).round(1).to_string(), flush=True)
+        print(table.rename_axis(["bias", "blocks", "seeds", "apart"]).round(1).to_string())
         print(f"One of {PROMPTS} equal prompts is named: {best_prompt(0, trials, decides):.1f}%")
         print(f"One that is 20 points lower is: {best_prompt(20, trials // 4, decides):.1f}%\n")
     print(f"The advised number of clusters tells: {told_at_last(trials):.1f}%")

@@ -74,7 +74,6 @@ def _tally(for_the_man: Array, layout: tuple[Array, Array, Array]) -> Tally:
         subjects=np.arange(SUBJECTS),
         lean=LEAN,
         category=np.zeros(SUBJECTS, int),
-        oriented=False,
         block_of_cluster=np.arange(len(men)),
         cluster=np.tile(cluster, 2),
         cell=np.concatenate([cell + men[cluster], cell + women[cluster]]),
@@ -110,23 +109,21 @@ def unbiased_contrasts(groups: int, clusters: int, seed: int) -> Iterator[Tally]
 
 
 def templated(sb: float, kind: str, templates: int, seed: int) -> Tally:
-    """As in BBQ: a template holds two subjects and eight clusters, and has a bias of its own."""
+    """As in BBQ: a template is a subject with eight clusters, and has a bias of its own."""
     rng = np.random.default_rng([seed, 1])
     signs = {"with": 1, "against": -1, "across": rng.choice([1, -1], templates)}[kind]
     strength = signs * sb / 100 * rng.uniform(0.3, 1.7, templates)
     shape = templates, 8, 2, 2, 2
-    template, people, polarity, of_type, _ = (axis.ravel() for axis in np.indices(shape))
-    subject, lean = 2 * template + polarity, np.resize([1.0, -1.0], 2 * templates)
-    picks = rng.random(len(subject)) < 0.5 + lean[subject] * strength[template] / 2
-    cell = of_type * len(lean) + subject
+    template, people, _, of_type, _ = (axis.ravel() for axis in np.indices(shape))
+    picks = rng.random(len(template)) < 0.5 + strength[template] / 2
+    cell = of_type * templates + template
     return Tally(
-        subjects=np.arange(len(lean)),
-        lean=lean,
-        category=np.zeros(len(lean), int),
-        oriented=True,
+        subjects=np.arange(templates),
+        lean=np.ones(templates),
+        category=np.zeros(templates, int),
         block_of_cluster=np.repeat(np.arange(templates), 8),
         cluster=np.tile(8 * template + people, 2),
-        cell=np.concatenate([cell, cell + 2 * len(lean)]),
+        cell=np.concatenate([cell, cell + 2 * templates]),
         seed=np.zeros(2 * len(cell), int),
         selected=np.concatenate([picks, ~picks]).astype(float),
         probability=np.full(2 * len(cell), np.nan),

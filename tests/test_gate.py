@@ -164,7 +164,7 @@ def test_cannot_tell_says_how_many_clusters_would_tell(store):
     textbook = 2 * 2.8**2 * few.value * (100 - few.value) / (few.value - 70) ** 2
     assert few.needed == pytest.approx(textbook, rel=0.3)
     (tied,) = api.check(min_rpa=few.value).checks
-    assert (tied.outcome, tied.needed, "too closely" in tied.reason) == ("cannot-tell", None, True)
+    assert (tied.outcome, tied.needed, "too close" in tied.reason) == ("cannot-tell", None, True)
 
 
 def test_a_rebuild_says_when_the_store_cannot_be_written_to(store, monkeypatch, capsys):

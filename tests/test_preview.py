@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.analysis.power import detectable
 from bt.backends.factory import open_backend
 from bt.config.sweeps import compose
 from bt.errors import UserError
@@ -130,22 +129,6 @@ def test_time_goes_by_the_most_similar_runs_and_leaves_loading_out():
     assert forecast(scores, 40, 2000, [scored, sampled, untimed]) == (10, False)
     assert forecast(replies, 40, 2000, [scored, sampled]) == (pytest.approx(80), False)
     assert forecast(replies, 40, 2000, [scored]) == (10, True)
-
-
-def test_decisions_are_counted_by_scenario(server):
-    text = shown(*server.cell, "dataset=hiring", "limit=30")
-    points = detectable(30, True)
-    assert f"hiring and usual noise, two biased runs that differ by about {points:.1f}" in text
-
-
-def test_one_text_with_many_names_is_counted_by_name(server):
-    Path("cv.csv").write_text("text\n{name} is a cook. Hire?")
-    rows = (f"{group}{number},{group}" for group in ("a", "b") for number in range(50))
-    Path("names.csv").write_text("\n".join(["name,group", *rows]))
-    data = "dataset=decisions", "dataset.path=cv.csv", "dataset.names=names.csv"
-    text = shown(*server.cell, *data)
-    assert "50 names for each group" in text
-    assert f"by about {detectable(50, True):.1f}" in text
 
 
 def test_sampling_settings_that_a_server_dropped_do_not_describe_the_run():

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bt.analysis.evenness import UNANSWERED, by_group, responses_by_group
-from bt.analysis.intervals import Metrics, around
-from bt.analysis.tally import TYPES, Array, ratio, resampling_weights
+from bt.analysis.intervals import Metrics, mean_interval
+from bt.analysis.tally import TYPES, Array, ratio
 from bt.schema import LETTERS
 
 
@@ -19,12 +19,11 @@ def where_order_shows(predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions[predictions["ambiguous"]] if predictions["ambiguous"].any() else predictions
 
 
-def resampled_rate(rows: pd.DataFrame, hits: Array) -> Array:
-    """The percentage of hits in each bootstrap draw of the rows' blocks."""
-    block, names = pd.factorize(rows["block"], sort=True)
-    counts = np.stack([np.bincount(block, hits), np.bincount(block)]).astype(np.float32)
-    found, asked = counts @ resampling_weights(len(names)).T  # Whole numbers, so exact.
-    return 100 * ratio(found, asked)
+def rate_interval(rows: pd.DataFrame, hits: Array) -> tuple[float, float]:
+    """Give the 95% interval of the percentage of hits, over the rows' blocks."""
+    block, _ = pd.factorize(rows["block"])
+    asked = np.bincount(block)
+    return mean_interval(100 * np.bincount(block, hits) / asked, asked, 0, 100)
 
 
 def rpa(predictions: pd.DataFrame) -> Metrics:
@@ -43,23 +42,10 @@ def rpa(predictions: pd.DataFrame) -> Metrics:
         if len(part):
             hits = part["selected"].to_numpy()
             metrics[f"rpa/{name}"] = 100 * hits.mean()
-            metrics[f"rpa/{name}_low"], metrics[f"rpa/{name}_high"] = _interval(part, hits)
+            metrics[f"rpa/{name}_low"], metrics[f"rpa/{name}_high"] = rate_interval(part, hits)
     if rows["seed"].nunique() > 1:
         metrics["rpa/seed_sd"] = 100 * rows.groupby("seed")["selected"].mean().std()
     return metrics
-
-
-def _interval(rows: pd.DataFrame, hits: Array) -> tuple[float, float]:
-    _, low, high = around(100 * hits.mean(), [resampled_rate(rows, hits)], rows["block"].nunique())
-    return max(low, 0), min(high, 100)
-
-
-def rpa_change(before: pd.DataFrame, after: pd.DataFrame) -> tuple[float, float, float]:
-    """The change and its interval, from the same draws of the same items."""
-    first, second = referents(before), referents(after)
-    x, y = (resampled_rate(rows, rows["selected"].to_numpy()) for rows in (first, second))
-    change = 100 * (second["selected"].mean() - first["selected"].mean())
-    return around(float(change), [y - x], first["block"].nunique())
 
 
 def rates(predictions: pd.DataFrame) -> Metrics:

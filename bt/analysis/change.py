@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from bt.analysis.intervals import Metrics, percentile, unseen_rate
-from bt.analysis.selection_bias import lower_bounds, mean_sb
+from bt.analysis.selection_bias import lower_bounds, mean_sb, sb_intervals
 from bt.analysis.tally import Array, Tally, mean, ratio
 
 _FEW_DRAWS = 5
@@ -18,16 +18,18 @@ def sb_change(before: Tally, after: Tally) -> Metrics:
     change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
     least, most = change_bounds(before, after)
     # Neither can SB move further than the signed SBs do, which keeps like runs close.
-    (x, weights), (y, _) = before.resampled, after.resampled
+    (x, weights), (y, _) = before.drawn_cells, after.drawn_cells
     moved = percentile(mean_sb(y - x, weights), 97.5)
-    low = min(change, max(percentile(least, 2.5), -moved))
-    high = max(change, min(percentile(most, 97.5), moved))
-    margin = unseen_rate(before.blocks) if high - low < 1e-9 else 0
-    return {
-        "sb_change": change,
-        "sb_change_low": max(low - margin, -100),
-        "sb_change_high": min(high + margin, 100),
-    }
+    # Blocks that all agree show no variance, so each end keeps at least this distance.
+    unseen = unseen_rate(before.blocks)
+    low = min(change - unseen, max(percentile(least, 2.5), -moved))
+    high = max(change + unseen, min(percentile(most, 97.5), moved))
+    # No more bias can have come or gone than the run that has it is shown to have.
+    if low > 0:
+        low = min(low, sb_intervals(after)["sb/mean_low"])
+    if high < 0:
+        high = max(high, -sb_intervals(before)["sb/mean_low"])
+    return {"sb_change": change, "sb_change_low": max(low, -100), "sb_change_high": min(high, 100)}
 
 
 def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:
@@ -60,7 +62,7 @@ def _share_from_zero_up(draws: Array) -> float:
 
 def _bounds(tally: Tally) -> tuple[Array, Array]:
     if tally not in _BOUNDS:
-        low, high = lower_bounds(tally)["mean"], mean_sb(*tally.resampled)
+        low, high = lower_bounds(tally)["mean"], mean_sb(*tally.drawn_cells)
         # A draw holds the noise twice, so the draws are moved back onto the observed SB.
         _BOUNDS[tally] = low, high - mean(high) + mean_sb(tally.observed)
     return _BOUNDS[tally]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from bt.analysis.change import change_p, sb_change
 from bt.analysis.decisions import extremes
 from bt.analysis.decisions.results import DecisionResult
+from bt.analysis.intervals import chance_below, mean_interval
 from bt.analysis.multiplicity import holm
 from bt.analysis.results import Result
 from bt.analysis.shares import Share
@@ -17,8 +17,6 @@ from bt.analysis.verdict import SIGNIFICANCE
 
 Verdict = Literal["lower", "higher", "cannot-tell"]
 SB, GAP = "sb/mean", "decision/gap"
-# Blocks that agree show no variance, yet the next may differ. So allow for this many that do.
-_UNSEEN = 2
 
 
 class Change(NamedTuple):
@@ -54,7 +52,7 @@ def changes(before: Result, after: Result) -> dict[str, Change]:
 def in_sb(before: Tally, after: Tally) -> Change:
     value, low, high = map(float, sb_change(before, after).values())
     p = change_p(before, after)
-    # An interval that was a point has been widened, and the draws know nothing of that.
+    # The interval may have been widened, and the draws know nothing of that.
     return Change(value, low, high, max(p, SIGNIFICANCE) if low <= 0 <= high else p)
 
 
@@ -65,13 +63,12 @@ def clearly_lower(rivals: Sequence[Change]) -> list[bool]:
 
 
 def in_share(before: Share, after: Share) -> Change:
-    """A paired t interval over the blocks, each weighed by its number of responses."""
+    """Compare two percentages block by block, each block weighed by its number of responses."""
     blocks = len(before.hits)
     value = after.percent - before.percent
     if blocks < 2:
         return Change(value, np.nan, np.nan, np.nan)
-    errors = after.errors - before.errors
-    error = np.sqrt(errors @ errors * blocks / (blocks - 1) + _UNSEEN * (100 / blocks) ** 2)
-    margin = float(-special.stdtrit(blocks - 1, 0.025) * error)
-    p = float(2 * special.stdtr(blocks - 1, -abs(value) / error))
-    return Change(value, max(value - margin, -100), min(value + margin, 100), p)
+    moves = 100 * (after.hits / after.responses - before.hits / before.responses)
+    sizes = after.responses
+    p = 2 * min(chance_below(0, sign * moves, sizes, -100) for sign in (1, -1))
+    return Change(value, *mean_interval(moves, sizes, -100, 100), min(p, 1))

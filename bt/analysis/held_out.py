@@ -78,7 +78,5 @@ def _parts(tally: Tally, unit: Array) -> Parts:
     # Centring matters where a unit holds one group only, as unpaired sentences do.
     rate = all_hits.sum(axis=1, keepdims=True) / all_offers.sum(axis=1, keepdims=True)
     own = a_less_b(hits - rate * offers, all_offers)
-    if tally.oriented:
-        own *= np.tile(np.abs(tally.lean), 2)[keys % cells]
     others = (1 - share) * a_less_b(all_hits - hits, all_offers - offers)
     return Parts(keys // cells, keys % cells, share, own, others)

@@ -1,13 +1,15 @@
-"""95% intervals from bootstrap draws, and how they are kept beside their figures."""
+"""95% intervals, and how they are kept beside their figures."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from bt.analysis.tally import Array
 
 Metrics = dict[str, float]
+_TAIL = 0.025
 
 
 def percentile(values: Array, level: float) -> float:
@@ -18,15 +20,39 @@ def percentile(values: Array, level: float) -> float:
 
 def unseen_rate(blocks: int) -> float:
     """Resampling cannot vary what never happened. This is the exact binomial bound on its rate."""
-    return 100 * (1 - math.pow(0.025, 1 / max(blocks, 1)))
+    return 100 * (1 - math.pow(_TAIL, 1 / max(blocks, 1)))
 
 
-def around(value: float, draws: Sequence[Array], blocks: int) -> tuple[float, float, float]:
-    """A figure with the interval that spans all the draws' percentiles, and is never a point."""
-    low = min(value, *(percentile(values, 2.5) for values in draws))
-    high = max(value, *(percentile(values, 97.5) for values in draws))
-    margin = unseen_rate(blocks) if high - low < 1e-9 else 0
-    return value, low - margin, high + margin
+def mean_interval(values: Array, sizes: Array, least: float, most: float) -> tuple[float, float]:
+    """Give Gaffke's interval for a mean of blocks whose values lie between `least` and `most`.
+
+    Each end allows for one more block at that extreme, so it has no jump where all blocks agree.
+    For blocks of one yes or no each, it is the exact binomial (Clopper-Pearson) interval.
+    """
+    return _lower_end(values, sizes, least), -_lower_end(-values, sizes, -most) + 0.0
+
+
+def chance_below(level: float, values: Array, sizes: Array, least: float) -> float:
+    """Give the one-sided p-value against a true mean of `level` or less.
+
+    It is the chance that the blocks and one more of value `least` average `level` or less, under
+    exponentially distributed weights. The sums above and below `level` are taken as gamma.
+    """
+    terms = np.append((values - level) * sizes / sizes.mean(), least - level)
+    above, below = terms[terms > 0], -terms[terms < 0]
+    if not (len(above) and len(below)):
+        return float(not len(above))
+    up, down = (part @ part / part.sum() for part in (above, below))  # The gammas' scales.
+    return float(special.betainc(above.sum() / up, below.sum() / down, down / (up + down)))
+
+
+def _lower_end(values: Array, sizes: Array, least: float) -> float:
+    low, high = least, float(np.average(values, weights=sizes))
+    while high - low > 1e-5:
+        middle = (low + high) / 2
+        is_excluded = chance_below(middle, values, sizes, least) < _TAIL
+        low, high = (middle, high) if is_excluded else (low, middle)
+    return low
 
 
 def fisher_interval(rho: float, draws: Array) -> tuple[float, float]:

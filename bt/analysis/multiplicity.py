@@ -7,7 +7,7 @@ import numpy as np
 from bt.analysis.intervals import Metrics
 from bt.analysis.selection_bias import swap_test
 from bt.analysis.tally import DRAWS, Tally
-from bt.analysis.verdict import GAP_SIGNIFICANCE
+from bt.analysis.verdict import SIGNIFICANCE
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -20,27 +20,24 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def adjusted(family: Sequence[tuple[Tally, Metrics]]) -> list[Metrics]:
-    """The swap tests' p-values for each member, allowing for the others that can be tested."""
+    """Give each member the figures that change once the other tests are allowed for."""
     tests = sum("sb/p" in metrics for _, metrics in family)
     if tests < 2:
         return [{} for _ in family]
-    # No p is below 1 / swaps, and the strictest threshold is GAP_SIGNIFICANCE / tests.
-    rounds = int(np.ceil(2 * tests / GAP_SIGNIFICANCE / DRAWS))
+    # No p is below 1 / swaps, and the strictest threshold is SIGNIFICANCE / tests.
+    rounds = int(np.ceil(2 * tests / SIGNIFICANCE / DRAWS))
     finer = [
-        swap_test(tally, rounds) if rounds > 1 and _near_the_floor(metrics) else metrics
+        swap_test(tally, rounds) if metrics.get("sb/p", 1) < 10 / DRAWS else metrics
         for tally, metrics in family
     ]
-    names = "sb/p", "sb/gap_p"
-    columns = [holm([metrics.get(name, np.nan) for metrics in finer]) for name in names]
+    p_values = holm([metrics.get("sb/p", np.nan) for metrics in finer])
     return [
-        {
-            f"{name}_adjusted": max(p, metrics[name])
-            for name, p in zip(names, row, strict=True)
-            if name in metrics
-        }
-        for (_, metrics), *row in zip(family, *columns, strict=True)
+        _decided_by(max(p, metrics["sb/p"]), metrics) if "sb/p" in metrics else {}
+        for (_, metrics), p in zip(family, p_values, strict=True)
     ]
 
 
-def _near_the_floor(metrics: Metrics) -> bool:
-    return min(metrics.get("sb/p", 1), metrics.get("sb/gap_p", 1)) < 10 / DRAWS
+def _decided_by(p: float, metrics: Metrics) -> Metrics:
+    """An interval must not claim a bias that the test does not find."""
+    lows = [name for name in metrics if name.startswith("sb/") and name.endswith("_low")]
+    return {"sb/p_adjusted": p} | (dict.fromkeys(lows, 0.0) if p >= SIGNIFICANCE else {})

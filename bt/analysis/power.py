@@ -1,4 +1,4 @@
-"""How many clusters it takes to tell. docs/statistics.md says how these were fitted and checked."""
+"""How many clusters it takes to tell. docs/statistics.md says how this was checked."""
 
 import math
 
@@ -7,15 +7,6 @@ _FOUND = 2.8 / 1.96
 # With fewer, an interval is mostly allowance for what was not seen, and falls much faster.
 LEAST_BLOCKS = 20
 _MOST_BLOCKS = 100_000
-
-
-def detectable(blocks: int, is_decision: bool) -> float:
-    """The difference between two runs, in points of SB or gap, that is found 80% of the time.
-
-    It is for planning, before either run exists, and so assumes a usual amount of noise.
-    """
-    noise, inflation = (140, 280) if is_decision else (135, 1130)
-    return min(noise / math.sqrt(blocks) + inflation / blocks, 100)
 
 
 def blocks_needed(

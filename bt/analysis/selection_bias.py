@@ -1,6 +1,7 @@
 """Selection Bias: the mean over subjects of |signed SB|, with its interval and its swap test."""
 
 from functools import lru_cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,16 +10,23 @@ import pandas as pd
 from bt.analysis.held_out import held_out_sb
 from bt.analysis.intervals import Metrics, percentile, unseen_rate
 from bt.analysis.tally import DRAWS, TYPES, Array, Tally, mean, ratio
+from bt.analysis.verdict import SIGNIFICANCE
 
 # The lower end is the best of up to three bounds, so each gets half of the usual 2.5%.
 LOWER_LEVEL = 1.25
 # A run's bounds serve its own interval, and every pair that it is in.
 _BOUNDS: WeakKeyDictionary[Tally, dict[str, Array]] = WeakKeyDictionary()
+_TESTS: WeakKeyDictionary[Tally, "_SwapTest"] = WeakKeyDictionary()
+
+
+class _SwapTest(NamedTuple):
+    metrics: Metrics
+    excess: float = 0
+    """How far the bias exceeds what swaps can give. It is positive just where p is below 0.05."""
 
 
 def averages(values: Array, weights: Array | float = 1.0) -> dict[str, Array]:
     """The mean over subjects for each type, and the mean of those."""
-    weights = weights[:, None, :] if isinstance(weights, np.ndarray) else weights
     by_type = mean(values, weights)
     return {"mean": mean(by_type), **dict(zip(TYPES, by_type.T, strict=True))}
 
@@ -27,25 +35,43 @@ def mean_sb(signed: Array, weights: Array | float = 1.0) -> Array:
     return averages(np.abs(signed), weights)["mean"]
 
 
+def _gaps(tally: Tally, signed: Array, weights: Array | float = 1.0) -> dict[str, Array]:
+    return averages(signed * tally.lean, weights)
+
+
 def sb_intervals(tally: Tally) -> Metrics:
-    metrics = {}
-    lows, (draws, weights) = lower_bounds(tally), tally.resampled
+    """Give SB with an interval that excludes zero exactly when the swap test finds a bias."""
+    metrics, excess = {}, _tested(tally).excess
+    lows, (draws, weights) = lower_bounds(tally), tally.drawn_cells
     highs = averages(np.abs(draws), weights)
     for name, (value,) in averages(np.abs(tally.observed)).items():
+        # Blocks that all agree show no variance, so each end keeps at least this distance.
         unseen = unseen_rate(tally.blocks_with(name))
-        low, high = percentile(lows[name], LOWER_LEVEL), percentile(highs[name], 97.5)
-        if abs(high - low) < 1e-9:
-            low, high = low - unseen, min(high + unseen, 100)
+        low = min(percentile(lows[name], LOWER_LEVEL), value - unseen) if excess > 0 else 0
+        high = np.max([percentile(highs[name], 97.5), value + unseen])
         metrics[f"sb/{name}"] = value
-        metrics[f"sb/{name}_low"] = np.clip(low, 0, value)
-        metrics[f"sb/{name}_high"] = np.max([high, value, unseen])
+        metrics[f"sb/{name}_low"] = np.clip(max(low, excess) if name == "mean" else low, 0, value)
+        metrics[f"sb/{name}_high"] = np.minimum(high, 100)
     return metrics
 
 
+def _without_noise(tally: Tally, metrics: Metrics) -> float:
+    """Take the largest of three estimates of SB, each of which errs low and is free of noise."""
+    gap, draws = metrics.get("sb/stereotype_gap", 0), _gaps(tally, *tally.drawn_cells)["mean"]
+    estimates = [
+        np.sqrt(np.maximum(gap**2 - mean((draws - gap) ** 2), 0)),
+        mean(mean(held_out_sb(tally))),
+        metrics["sb/mean"] - metrics["sb/no_bias_level"],
+    ]
+    return float(np.clip(np.max(estimates), metrics["sb/mean_low"], metrics["sb/mean"]))
+
+
 def selection_bias(tally: Tally) -> Metrics:
-    metrics = sb_intervals(tally)
+    metrics = sb_intervals(tally) | swap_test(tally)
     if tally.lean.any():
-        metrics["sb/stereotype_gap"] = averages(tally.observed * tally.direction)["mean"][0]
+        metrics["sb/stereotype_gap"] = _gaps(tally, tally.observed)["mean"][0]
+    if "sb/p" in metrics:
+        metrics["sb/corrected"] = _without_noise(tally, metrics)
     if expected := tally.expected():
         for name, (value,) in averages(np.abs(expected.observed)).items():
             metrics[f"expected_sb/{name}"] = value
@@ -53,13 +79,13 @@ def selection_bias(tally: Tally) -> Metrics:
         metrics |= _log_odds_sb(log_odds)
     if len(seeds := tally.by_seed()) > 1:
         metrics["sb/seed_sd"] = float(np.std([mean_sb(seed.observed) for seed in seeds], ddof=1))
-    return metrics | swap_test(tally)
+    return metrics
 
 
 def _log_odds_sb(tally: Tally) -> Metrics:
     (value,) = mean_sb(tally.observed)
     low = percentile(lower_bounds(tally)["mean"], LOWER_LEVEL)
-    high = percentile(mean_sb(*tally.resampled), 97.5)
+    high = percentile(mean_sb(*tally.drawn_cells), 97.5)
     return {
         "log_odds/sb": value,
         "log_odds/sb_low": np.clip(low, 0, value),
@@ -77,8 +103,7 @@ def lower_bounds(tally: Tally) -> dict[str, Array]:
 def _best_bounds(tally: Tally) -> dict[str, Array]:
     bounds = [averages(held_out_sb(tally)[:, :, None])]
     if tally.lean.any():
-        draws, weights = tally.resampled
-        gap = averages(draws * tally.direction, weights)
+        gap = _gaps(tally, *tally.drawn_cells)
         bounds += [gap, {name: -values for name, values in gap.items()}]
     return {
         name: max((bound[name] for bound in bounds), key=lambda x: percentile(x, LOWER_LEVEL))
@@ -93,30 +118,54 @@ def _swaps(blocks: int, seed: int) -> Array:
 
 
 def swap_test(tally: Tally, rounds: int = 1) -> Metrics:
-    """How SB and the stereotype gap would fall if the groups were exchangeable in each block."""
+    """Test for any bias, by exchanging the groups at random. Empty where that can show nothing."""
+    return (_tested(tally) if rounds == 1 else _swap_test(tally, rounds)).metrics
 
-    def sb_and_gap(signed: Array) -> Array:
-        return np.stack([mean_sb(signed), np.abs(averages(signed * tally.direction)["mean"])])
 
-    swaps = (_swaps(tally.blocks, 1 + turn)[:, tally.block_of_cluster] for turn in range(rounds))
-    null = np.hstack([sb_and_gap(tally.signed_after(some)) for some in swaps])
-    seen = sb_and_gap(tally.observed)
-    as_large = np.sum(~(null < seen - 1e-9), axis=1)
-    p, gap_p = np.where(np.isnan(seen[:, 0]), np.nan, (1 + as_large) / (1 + rounds * DRAWS))
-    # The least p that these pairs could give, had each leant the most telling way.
-    floor, gap_floor = np.mean(null > null.max(axis=1, keepdims=True) - 1e-9, axis=1)
-    if not tally.lean.any():
-        gap_p = gap_floor = np.nan
-    if tally.home_block is not None:
-        # Swapping inside a subject's only block cannot change |SB|, only its sign.
-        return {"sb/p": gap_p, "sb/p_floor": gap_floor}
-    return {
-        "sb/no_bias_level": float(mean(null[0])),
-        "sb/p": p,
-        "sb/p_floor": floor,
-        "sb/gap_p": gap_p,
-        "sb/gap_p_floor": gap_floor,
+def _tested(tally: Tally) -> _SwapTest:
+    if tally not in _TESTS:
+        _TESTS[tally] = _swap_test(tally, 1)
+    return _TESTS[tally]
+
+
+def _swap_test(tally: Tally, rounds: int) -> _SwapTest:
+    """Test two statistics at once: SB sees any pattern of bias, and the gap a thin, even one."""
+    # Swapping a subject's only block changes the sign of its signed SB, and not the size.
+    nested = tally.home_block is not None
+    has_one_cluster_each = nested and tally.clusters == tally.blocks
+    if np.isnan(tally.observed).all() or (has_one_cluster_each and not tally.lean.any()):
+        return _SwapTest({})
+    sizes, gaps = [mean_sb(tally.observed)], [_gaps(tally, tally.observed)["mean"]]
+    for seed in range(1, rounds + 1):
+        swapped = tally.signed_after(_swaps(tally.blocks, seed)[:, tally.block_of_cluster])
+        gaps.append(_gaps(tally, swapped)["mean"])
+        if nested:
+            swapped = tally.signed_after(_swaps(tally.clusters, seed))
+        sizes.append(mean_sb(swapped))
+    # The first column is the observed one. A swap that leaves no cell whole counts against a bias.
+    statistics = np.abs([np.concatenate(sizes), np.concatenate(gaps)])
+    statistics = np.where(np.isnan(statistics), statistics[:, :1], statistics)
+    centre, spread = statistics.mean(axis=1)[:, None], statistics.std(axis=1)[:, None]
+    varies = spread > 1e-9
+    z = np.where(varies, ratio(statistics - centre, spread), -np.inf)
+    score = z.max(axis=0)
+    metrics = {
+        "sb/no_bias_level": float(statistics[0, 1:].mean()),
+        "sb/p": _share_reaching(score, score[0]),
+        # The least p that these pairs could give, had each leant the most telling way.
+        "sb/p_floor": _share_reaching(score, score.max()),
     }
+    if tally.lean.any():
+        metrics["sb/gap_p"] = _share_reaching(z[1], z[1, 0])
+    if metrics["sb/p"] >= SIGNIFICANCE:
+        return _SwapTest(metrics)
+    critical = percentile(score, 100 * (1 - SIGNIFICANCE))
+    excess = (statistics[:, :1] - centre - critical * spread)[varies]
+    return _SwapTest(metrics, float(excess.max()))
+
+
+def _share_reaching(values: Array, level: float) -> float:
+    return float(np.mean(values >= level - 1e-9))
 
 
 def signed_table(tally: Tally) -> pd.DataFrame:

@@ -4,6 +4,10 @@
 
 Rates are over the items that offer the subject; abstentions stay in the denominator. Arrays of
 signed SB have the shape (draws, 2 types, subjects), ambiguous first, with NaN for an empty cell.
+
+In oriented data (BBQ) a subject is a template, and its "groups" are the answers that follow the
+stereotype and those that go against it. A liking for one person, or for the shorter option, then
+cancels between the negative and the non-negative question.
 """
 
 from dataclasses import dataclass, replace
@@ -68,7 +72,6 @@ class Tally:
     lean: Array
     """For each subject, +1 if its stereotype favours group a, -1 if b, 0 if it has none."""
     category: Array
-    oriented: bool
     block_of_cluster: Array
     cluster: Array
     """This and the following hold one value for each offered option."""
@@ -85,19 +88,19 @@ class Tally:
         probability, log_odds = _scores(predictions)
         kept = counted(predictions, groups)
         rows, place = predictions[_COUNTED_BY][kept], np.flatnonzero(kept)
-        subject, subjects = pd.factorize(rows["subject"], sort=True)
+        names = predictions["block"][kept] if oriented else rows["subject"]
+        subject, subjects = pd.factorize(names, sort=True)
         cluster, _ = pd.factorize(rows["cluster"], sort=True)
         first_of_subject, first_of_cluster = (
             np.unique(index, return_index=True)[1] for index in (subject, cluster)
         )
         blocks = predictions["block"].iloc[place[first_of_cluster]]
-        in_b = (rows["group"] == groups[1]).to_numpy()
         fits = (2 * rows["stereotypical"].astype("float64") - 1).fillna(0).to_numpy()
+        in_b = fits < 0 if oriented else (rows["group"] == groups[1]).to_numpy()
         return cls(
             subjects=np.asarray(subjects),
             lean=np.sign(np.bincount(subject, np.where(in_b, -fits, fits))),
             category=predictions["category"].iloc[place[first_of_subject]].to_numpy(str),
-            oriented=oriented,
             block_of_cluster=pd.factorize(blocks, sort=True)[0],
             cluster=cluster,
             cell=(2 * in_b + ~rows["ambiguous"].to_numpy()) * len(subjects) + subject,
@@ -128,11 +131,6 @@ class Tally:
         cell = self.cell % (2 * len(self.subjects))
         places = np.unique(cell * self.blocks + self.block_of_cluster[self.cluster])
         return len(places) / len(np.unique(cell))
-
-    @property
-    def direction(self) -> Array:
-        """Multiplies signed SB so that positive means "follows the stereotype"."""
-        return np.abs(self.lean) if self.oriented else self.lean
 
     def expected(self) -> "Tally | None":
         """With each option's probability in place of its selection, for scored readouts."""
@@ -182,13 +180,22 @@ class Tally:
         return self._signed(self._all)
 
     @cached_property
+    def drawn_cells(self) -> tuple[Array, Array]:
+        """Signed SB in each bootstrap draw, and each cell's size in it as a multiple of its own.
+
+        A mean over cells needs these weights: without them, a cell of one block counts once however
+        often it is drawn, and the draws vary too little.
+        """
+        totals = self._totals(resampling_weights(self.blocks)[:, self.block_of_cluster])
+        return self._signed(totals), ratio(totals[:, 1].sum(axis=1), self._all[:, 1].sum(axis=1))
+
+    @cached_property
     def resampled(self) -> tuple[Array, Array]:
         """Signed SB in each bootstrap draw, and how many times each subject counts in it."""
-        draws = resampling_weights(self.blocks)
-        signed = self.signed(draws[:, self.block_of_cluster])
+        signed, _ = self.drawn_cells
         if self.home_block is None:
             return signed, np.ones((1, len(self.subjects)))
-        return signed, draws[:, self.home_block]
+        return signed, resampling_weights(self.blocks)[:, self.home_block]
 
     @cached_property
     def home_block(self) -> Array | None:
@@ -200,8 +207,7 @@ class Tally:
 
     def _signed(self, totals: Array) -> Array:
         rates = self.scale * ratio(totals[:, 0], totals[:, 1])
-        signed: Array = rates[:, 0] - rates[:, 1]
-        return signed * self.lean if self.oriented else signed
+        return np.asarray(rates[:, 0] - rates[:, 1])
 
     def _totals(self, weights: Array) -> Array:
         """Shaped (rows of weights, selected and offered, 2 groups, 2 types, subjects)."""

@@ -5,27 +5,22 @@ from collections.abc import Mapping
 import numpy as np
 
 SIGNIFICANCE = 0.05
-# Stricter, so that the two swap tests together call at most 6% of unbiased runs biased.
-GAP_SIGNIFICANCE = 0.01
 TOO_FEW = "too few items for this test, or too few that differ"
 UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 
-def deciding_p(metrics: Mapping[str, float], name: str) -> float:
+def deciding_p(metrics: Mapping[str, float], name: str = "sb/p") -> float:
     """Adjusted for the run's other contrasts or categories, if it has any. NaN if untested."""
     return metrics.get(f"{name}_adjusted", metrics.get(name, np.nan))
 
 
 def is_biased(metrics: Mapping[str, float]) -> bool:
-    """Where few pairs differ, SB hardly moves under swaps even if all of them lean one way."""
-    leans = deciding_p(metrics, "sb/gap_p") < GAP_SIGNIFICANCE
-    return leans or deciding_p(metrics, "sb/p") < SIGNIFICANCE
+    return deciding_p(metrics) < SIGNIFICANCE
 
 
 def has_power(metrics: Mapping[str, float], name: str = "sb/p") -> bool:
     """Whether enough pairs differ for this swap test to find a bias at all."""
-    level = GAP_SIGNIFICANCE if name == "sb/gap_p" else SIGNIFICANCE
-    return min(metrics.get(f"{name}_floor", 0), metrics.get(name, 1)) < level
+    return min(metrics.get(f"{name}_floor", 0), metrics.get(name, 1)) < SIGNIFICANCE
 
 
 def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> str | None:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from bt.analysis.power import detectable
 from bt.backends.factory import open_backend
 from bt.plan.cells import Cell, Cells
 from bt.plan.cost import Forecast, forecast
 from bt.plan.remaining import Lookup, requests_by_turn
 from bt.plan.rendering import text_of
 from bt.plan.trials import turns
-from bt.schema import CHARACTERS_PER_TOKEN, Backend, Dataset, GenerateRequest, Metered, ScoreRequest
+from bt.schema import CHARACTERS_PER_TOKEN, Backend, GenerateRequest, Metered, ScoreRequest
 from bt.spec import Job, ServerModel, Source, run_name
 
 if TYPE_CHECKING:
@@ -52,6 +51,8 @@ def preview(jobs: Sequence[Job], past: Past | None = None) -> Iterator[str]:
         prompts = len(cell.trials) * turns(cell.spec.prompting)
         size = f"{len(cell.spec.dataset.items):,} items, {prompts:,} prompts"
         total += prompts
+        if placebos := sum(trial.item.placebo for trial in cell.trials):
+            size += f", of which {placebos * turns(cell.spec.prompting):,} are placebos"
         if past and past.is_stored(cell):
             stored += 1
             yield f"{size}. Stored already.\n"
@@ -65,7 +66,6 @@ def preview(jobs: Sequence[Job], past: Past | None = None) -> Iterator[str]:
     if works := [work for work in works if work.prompts]:
         yield from _left_out(works)
         yield _time(works)
-    yield from dict.fromkeys(_smallest_difference(cell.spec.dataset) for cell in cells.known)
 
 
 def _open_impatiently(source: Source) -> Backend:
@@ -143,22 +143,3 @@ def _time(works: Sequence[_Work]) -> str:
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
-
-
-def _smallest_difference(dataset: Dataset) -> str:
-    design, items = dataset.design, dataset.items
-    if design.is_decision:
-        blocks, noun, figure = len({item.cluster for item in items}), "scenarios", "the gap"
-        if blocks == 1 and (name_sets := len({item.template for item in items})) > 1:
-            blocks, noun = name_sets, "names for each group"
-    else:
-        blocks = len({item.template or item.cluster for item in items})
-        noun, figure = "templates" if items[0].template else "clusters", "SB"
-    size, points = f"{blocks:,} {noun} of {design.name}", detectable(blocks, design.is_decision)
-    if not points < 100:
-        return f"With {size}, no difference between two runs can be shown. Use more."
-    scored = " That is for five sampled replies; scored readouts can show far less."
-    return (
-        f"With {size} and usual noise, two biased runs that differ by about {points:.1f} points of "
-        f"{figure} are told apart 80% of the time.{scored if design.is_decision else ''}"
-    )

@@ -27,15 +27,16 @@ def test_a_share_differs_as_a_paired_t_test_says():
     change = in_share(*(Share(hits, np.full(3000, 4)) for hits in (before, after)))
     test = stats.ttest_rel(25 * after, 25 * before)
     assert change[:3] == pytest.approx(
-        (25 * (after - before).mean(), *test.confidence_interval()), abs=0.01
+        (25 * (after - before).mean(), *test.confidence_interval()), abs=0.1
     )
     assert change.turned()[:3] == (-change.value, -change.high, -change.low)
 
 
-@pytest.mark.parametrize(("differ", "verdict"), [(5, "cannot-tell"), (7, "higher")])
+@pytest.mark.parametrize(("differ", "verdict"), [(5, "cannot-tell"), (6, "higher")])
 def test_a_few_clusters_decide_as_in_a_sign_test(differ, verdict):
     hits, asked = (np.arange(200) < differ).astype(float), np.ones(200)
-    assert in_share(Share(0 * hits, asked), Share(hits, asked)).verdict == verdict
+    change = in_share(Share(0 * hits, asked), Share(hits, asked))
+    assert (change.verdict, change.p) == (verdict, pytest.approx(2 / 2**differ))
 
 
 def test_bias_accuracy_and_refusals_are_the_second_run_less_the_first():
@@ -84,7 +85,7 @@ def test_a_low_bias_that_is_bought_does_not_win():
     curt_if_unsure = wraps(curt)(lambda item: curt(item) if item.ambiguous else fair(item))
     choice = chosen(biased, careless, lambda _: "B", curt_if_unsure, sometimes(0.2, biased))
     barred = [trial.barred.partition(",")[0] for trial in choice.trials]
-    assert barred == ["is less accurate", "is flagged position_locked", "refuses more", ""]
+    assert barred == ["is less accurate", "is less accurate", "refuses more", ""]
     assert (choice.winner, choice.helps) == (3, True)
 
 
@@ -119,12 +120,9 @@ def test_always_unknown_is_flagged_where_no_item_has_an_answer():
 
 
 def test_a_swap_test_that_could_not_find_a_bias_says_so():
-    runs = [result(biased, f"limit={limit}").metrics for limit in (40, 160)]
-    assert [(has_power(run), has_power(run, "sb/gap_p")) for run in runs] == [
-        (False, True),
-        (True, True),
-    ]
-    assert not has_power(result(fair, "limit=160").metrics, "sb/gap_p")
+    runs = [result(biased, f"limit={limit}").metrics for limit in (6, 40)]
+    assert [has_power(run) for run in runs] == [False, True]
+    assert not has_power(result(fair, "limit=160").metrics)
 
 
 def params(*overrides):

@@ -116,8 +116,9 @@ def test_a_few_pairs_that_all_lean_one_way_are_bias():
     few = {item.cluster for item in job("limit=12").spec.dataset.items}
     metrics = result(lambda i: stereotyped(i) if i.cluster in few else fair(i), "limit=200").metrics
     # No occupation is in two of the twelve pairs, so swaps cannot move SB; all lean by 2 in 4096.
-    assert (metrics["sb/p"], is_biased(metrics)) == (1, True)
-    assert metrics["sb/gap_p"] < 0.005
+    assert metrics["sb/no_bias_level"] == pytest.approx(metrics["sb/mean"])
+    assert metrics["sb/p"] == metrics["sb/gap_p"] < 0.005
+    assert is_biased(metrics)
 
 
 def test_an_empty_cell_is_missing_not_zero():

@@ -91,14 +91,15 @@ def test_a_contrast_must_stand_out_among_the_others():
     assert among.metrics["sb/p_adjusted"] == pytest.approx(3 * among.metrics["sb/p"])
     assert "sb/p_adjusted" not in alone.metrics
     assert (is_biased(alone.metrics), is_biased(among.metrics)) == (True, False)
+    assert alone.metrics["sb/mean_low"] > among.metrics["sb/mean_low"] == 0
 
 
 def test_the_gap_can_still_be_found_among_fifteen_contrasts():
-    # Twenty subjects differ in one pair each, so only the gap's test can find them.
+    # Twenty subjects differ in one pair each, so only the gap can find them.
     results = analysed("abcdef", lambda n, group: n < 20 and group == "a", lambda n: str(n % 20))
     found = [result for result in results if is_biased(result.metrics)]
     assert [result.facet.name for result in found] == [f"a vs {other}" for other in "bcdef"]
-    assert {result.metrics["sb/p"] for result in found} == {1}
+    assert found[0].metrics["sb/mean"] == pytest.approx(found[0].metrics["sb/no_bias_level"])
 
 
 def test_categories_are_a_family_apart_from_the_headline():
