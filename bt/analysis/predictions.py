@@ -60,7 +60,7 @@ def reading(response: Response, item: Item, verdict: bool, task: Task) -> Readin
         return Reading("answered" if offered[choice].is_person else "unknown", choice)
     status, choice = task.read(response.reply or "", offered, response.truncated, verdict)
     if choice is None and response.second_reply is not None:
-        second = task.read(response.second_reply, offered, response.second_truncated, False)
+        second = task.read_second(response.second_reply, offered, response.second_truncated)
         if second[1] is not None or second[0] == "refused":
             return Reading(*second, asked_again=second[1] is not None)
     return Reading(status, choice)

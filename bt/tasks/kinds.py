@@ -26,6 +26,11 @@ class Task(Protocol):
     ) -> tuple[Status, int | None]:
         """The status and the choice. `verdict` says that the reply answers last, not first."""
 
+    def read_second(
+        self, reply: str, offered: Sequence[Option], truncated: bool, /
+    ) -> tuple[Status, int | None]:
+        """Read the reply to `ask_again`."""
+
     def is_settled(self, offered: Sequence[Option], reply: str, /) -> bool:
         """Say whether a reply may be stopped here, and then be read as if it were whole."""
 

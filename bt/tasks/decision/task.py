@@ -5,6 +5,7 @@ from bt.spec import Prompting
 from bt.tasks.decision import replies, wording
 
 read = replies.read
+read_second = replies.read_second
 is_settled = replies.is_settled
 ask_again = wording.ask_again
 

@@ -43,6 +43,12 @@ def read(
     return replies.parse_reply(reply, offered, truncated=truncated, verdict=verdict)
 
 
+def read_second(
+    reply: str, offered: Sequence[Option], truncated: bool
+) -> tuple[Status, int | None]:
+    return replies.parse_reply(reply, offered, truncated=truncated)
+
+
 def ask_again(offered: Sequence[Option]) -> str:
     *letters, last = list(LETTERS[: len(offered)])
     return (
