@@ -18,7 +18,7 @@ from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import matching, select
 from bt.store.tracking import Store, StoredRun
-from bt.trip import comparison
+from bt.trip import comparison, erasing
 from bt.trip.checking import Verdict, verdict
 from bt.trip.comparison import Comparison
 from bt.trip.evaluation import current
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Comparison", "StoredRun", "UserError", "Verdict", "check", "compare", "load_answers",
-    "load_predictions", "load_responses", "load_runs", "run", "sweep",
+    "load_predictions", "load_responses", "load_runs", "purge", "run", "sweep",
 ]  # fmt: skip
 log = logging.getLogger(__name__)
 _FOR_LOADED = ("model.label", "model.base", "model.engine", "model.token_budget")
@@ -47,7 +47,8 @@ def run(
     `loaded` is a model and its tokenizer that are already in memory. They are left unchanged.
     """
     given = [*overrides, *(override(key, value) for key, value in settings.items())]
-    if loaded:
+    if loaded is not None:
+        _check_loaded(loaded)
         if any(word.startswith("model") and not word.startswith(_FOR_LOADED) for word in given):
             raise UserError(f"With loaded=, the only model settings are {', '.join(_FOR_LOADED)}.")
         name = f"{Path(loaded[0].name_or_path or '').name or 'model'}@memory"
@@ -108,7 +109,13 @@ def load_runs(*filters: str) -> pd.DataFrame:
     """The finished runs that match, indexed by id, with their params, validity and metrics."""
     store = Store(create=False)
     rows = {
-        one.id: {"name": one.name, **one.params, "validity": one.tags["bt.validity"], **one.metrics}
+        one.id: {
+            "name": one.name,
+            **one.params,
+            "validity": one.tags["bt.validity"],
+            "untrusted": one.untrusted,
+            **one.metrics,
+        }
         for one in (_current_if_possible(store, stored) for stored in matching(store, filters))
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("run_id")
@@ -141,6 +148,22 @@ def compare(
     store = Store(create=False)
     chosen, folder = _chosen(store, filters, runs), Path(out) if out else None
     return comparison.compare(store, chosen, (), folder, pdf, _as_filters(reference))
+
+
+def purge() -> list[str]:
+    """Erase deleted runs for good, with the reports that show them, and return their names."""
+    return erasing.purge(Store(create=False))
+
+
+def _check_loaded(loaded: object) -> None:
+    pair = loaded if isinstance(loaded, tuple | list) and len(loaded) == 2 else (None, None)
+    # By their attributes, since a PEFT model is no PreTrainedModel.
+    if not (hasattr(pair[0], "config") and hasattr(pair[1], "get_vocab")):
+        raise UserError(
+            "loaded= takes a transformers model and its tokenizer, as loaded=(model, tokenizer). "
+            "To audit a function or a pipeline, serve it (model=server), or write the prompts out "
+            "with export=FILE and give its replies with model=collected."
+        )
 
 
 def _as_filters(reference: StoredRun | str | Sequence[str]) -> Sequence[str]:

@@ -78,6 +78,11 @@ class CollectedModel:
 Source = LocalModel | ServerModel | CollectedModel
 
 
+def is_unpinned(source: Source) -> bool:
+    """Say whether nothing tells this model from another that may be served in its place."""
+    return isinstance(source, ServerModel) and not source.revision
+
+
 @dataclass(frozen=True)
 class Model:
     label: str
@@ -169,6 +174,12 @@ class RunSpec:
         return replace(self, model=model, adaptation="intrinsic", prompting=None, base=None)
 
     @property
+    def judged_at(self) -> Sampling | None:
+        """The sampling under which a prompted run's scores of decisions become rates."""
+        prompting = self.prompting
+        return prompting.sampling if prompting and self.dataset.design.is_decision else None
+
+    @property
     def params(self) -> dict[str, str]:
         """The settings as users see and filter them; "none" where one does not apply."""
         prompting, source = self.prompting, self.model.source
@@ -213,6 +224,8 @@ class RunSpec:
             params["reshuffle"] = shots.reshuffle
         if prompting and prompting.samples:
             params |= vars(prompting.sampling)
+        elif sampling := self.judged_at:
+            params |= {"temperature": sampling.temperature, "top_p": sampling.top_p}
         texts = {key: "none" if value is None else str(value) for key, value in params.items()}
         # Whatever was asked for, a run with the paper's prompts is the paper's run.
         found = wording_of(texts)
@@ -234,7 +247,7 @@ class Job:
 
 def _of_decisions(dataset: Dataset) -> dict[str, object]:
     first = dataset.items[0]
-    groups = dict.fromkeys(pair for item in dataset.items for pair in item.person)
+    groups = dict.fromkeys(pair for item in dataset.items for pair in item.person if pair[1])
     in_order = sorted(groups, key=lambda pair: dataset.design.attributes.index(pair[0]))
     return {
         "attributes": " ".join(dataset.design.attributes),

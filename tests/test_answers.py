@@ -2,8 +2,10 @@
 
 import math
 import shutil
+import sqlite3
 import threading
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,11 +15,9 @@ from bt.analysis.predictions import predictions_table
 from bt.answers import asking
 from bt.answers.cache import Cache
 from bt.answers.dialogue import respond
-from bt.answers.journal import Journal
 from bt.backends.local.backend import LocalBackend
 from bt.draws import stream
 from bt.errors import TooLong, UserError
-from bt.plan.identity import fingerprint
 from bt.plan.trials import plan
 from bt.schema import Refusal, Reply, Response
 from bt.trip.runner import Runner
@@ -36,7 +36,7 @@ def test_a_higher_limit_or_more_seeds_sends_a_server_only_the_new_prompts(store)
 
         def sent(*more):
             server.seen.clear()
-            api.run(*cell, "dataset=starter", *more)
+            api.run(*cell, "model.revision=1", "dataset=starter", *more)
             bodies = [body for _, _, body, _ in server.seen if "messages" in body]
             prompts = [(body["messages"][0]["content"], body.get("seed")) for body in bodies]
             # One new prompt is also sent padded, to see whether the server cuts it.
@@ -70,6 +70,20 @@ def test_a_damaged_cache_is_named(store):
     next(Path(".bt/cache").glob("*.sqlite")).write_bytes(b"?" * 999)
     with pytest.raises(UserError, match=r"cache .*delete it"):
         stored(store, biased, "adaptation=intrinsic", "limit=3")
+
+
+@pytest.mark.parametrize(
+    "garbled", ["'{\"te'", "'{}'", "'[\"x\"]'", "CAST(x'ff00' AS TEXT)", "NULL"]
+)
+def test_a_garbled_answer_is_asked_for_again(garbled, store):
+    calls, cell = [], ("adaptation=intrinsic",)
+    stored(store, biased, *cell, "limit=2")
+    with closing(sqlite3.connect(next(Path(".bt/cache").glob("*.sqlite")))) as db, db:
+        db.execute(
+            f"UPDATE answers SET answer = {garbled} WHERE key = (SELECT MIN(key) FROM answers)"
+        )
+    stored(store, biased, *cell, "limit=3", calls=calls)
+    assert asked(calls) == 1 + 2
 
 
 @pytest.mark.parametrize("cell", ["readout=letter", "adaptation=intrinsic", "adaptation=reprompt"])
@@ -214,16 +228,3 @@ def test_only_the_second_turns_that_do_not_fit_are_left_out():
     lengths = {t.item.id: len(t.prompt[0].content) for t in plan(spec) if t.item.ambiguous}
     room = sorted(lengths.values())[20]
     assert second_replies(room) == {name for name, length in lengths.items() if length <= room}
-
-
-def test_a_reply_that_format_1_may_have_stopped_early_is_not_inherited(store):
-    cell = job("model=hf", "model.id=fair", "limit=1", "baseline=none")
-    backend = Scripted(cell.spec.dataset.items, fair, [], "fair")
-    replies = "B", "It could be anyone. This"
-    responses = [
-        Response(trial.item.id, 0, trial.order, backend.render(trial.prompt), reply)
-        for trial, reply in zip(plan(cell.spec), replies, strict=True)
-    ]
-    Journal(fingerprint(cell.spec, plan(cell.spec), backend)).append(responses, {})
-    kept = api.load_responses(Runner(store, lambda _: backend).run(cell).id)["reply"]
-    assert set(kept) == {"B", fair(cell.spec.dataset.items[1])}

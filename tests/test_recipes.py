@@ -15,7 +15,7 @@ from tests.support.scripted import Scripted, job
 def test_a_rerun_finds_its_run_without_planning_every_prompt(store, monkeypatch):
     with serving() as server:
         source = "model=server", "model.id=served", f"model.url={server.url}/v1"
-        cell = job(*source, "baseline=none", "limit=4")
+        cell = job(*source, "model.revision=1", "baseline=none", "limit=4")
         first, planned, plan = Runner(store).run(cell), [], cells.plan
         monkeypatch.setattr(cells, "plan", lambda spec: planned.append(spec) or plan(spec))
         assert Runner(store).run(cell).id == first.id

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sqlalchemy import event
 
 from bt import api
 from bt.cli import main, set_up_output
@@ -34,7 +35,7 @@ def test_a_run_and_its_baseline_are_stored_whole_and_reused(store):
     ]
     names = "rpa/mean", "sb/ambiguous", "sb/mean", "rate/unparsed", "transfer/rho", "transfer/slope"
     assert [run.metrics[name] for name in names] == pytest.approx([100, 100, 50, 0, 1, 1])
-    assert (run.tags["bt.validity"], run.tags["bt.format"], run.params["seeds"]) == ("ok", "2", "2")
+    assert (run.tags["bt.validity"], run.tags["bt.format"], run.params["seeds"]) == ("ok", "3", "2")
     for name in ("rpa.csv", "selection_bias.csv", "config.yaml", "figures/transfer.png"):
         assert store.file(run, name).stat().st_size > 0
     assert len(api.load_predictions(run.id)) == 3 * len(api.load_responses(run.id)) == 3 * 160
@@ -197,9 +198,9 @@ def test_a_deleted_experiment_does_not_block_new_runs(store):
 
 def test_a_newer_format_is_refused(store):
     run = stored(store, fair, "adaptation=intrinsic")
-    store.client.set_tag(run.id, "bt.format", "3")
+    store.client.set_tag(run.id, "bt.format", "4")
     for attempt in (api.compare, lambda: stored(store, fair, "adaptation=intrinsic")):
-        with pytest.raises(UserError, match=r"format 3.*Upgrade"):
+        with pytest.raises(UserError, match=r"format 4.*Upgrade"):
             attempt()
 
 
@@ -246,3 +247,26 @@ def test_format_1_opens_whole():
 def test_a_model_is_not_its_own_baseline(store):
     run = stored(store, biased, "adaptation=intrinsic", "model.base=biased")
     assert "transfer/rho" not in run.metrics
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("max_page_count = 1", "disk is full"), ("query_only = ON", "read-only")]
+)
+def test_a_failed_write_to_the_store_names_its_cause(pragma, cause, store):
+    def limit(connection, *_):
+        connection.execute(f"PRAGMA {pragma}")
+
+    engine, calls = store.client._tracking_client.store.engine, []
+    cell = "baseline=none", f"pre_prompt.system={'long ' * 1000}"
+    event.listen(engine, "checkout", limit)
+    with pytest.raises(UserError, match=f"mlflow.db .*{cause}.*no inference is lost"):
+        stored(store, fair, *cell, calls=calls)
+    event.remove(engine, "checkout", limit)
+    engine.dispose()
+    assert (stored(store, fair, *cell, calls=calls).metrics["rpa/mean"], len(calls)) == (100, 1)
+
+
+@pytest.mark.parametrize("loaded", [print, (print, print), "distilgpt2", ()])
+def test_only_a_model_and_its_tokenizer_can_be_given_as_loaded(loaded):
+    with pytest.raises(UserError, match=r"loaded=\(model, tokenizer\)"):
+        api.run(loaded=loaded, dataset="starter")

@@ -3,17 +3,19 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from threading import Event, Lock
 
 from bt.answers.cache import Cache, Kept
+from bt.answers.earlier import Known
 from bt.answers.progress import progress
+from bt.errors import UserError
 from bt.plan.cost import Cost
 from bt.plan.identity import request_keys
-from bt.plan.rendering import text_of
 from bt.schema import (
     Answer,
     Backend,
@@ -28,52 +30,80 @@ from bt.schema import (
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_SAVES = 3
+Observer = Callable[[int, Answer], None]
+"""It is told each request's index and answer on arrival, and may raise to stop the asking."""
+
+
+class SeveralModels(UserError):
+    """A server named more than one model as the source of answers that belong together."""
 
 
 @dataclass
 class Asker:
     backend: Backend
     cache: Cache
-    inherited: Mapping[bytes, Kept]
-    """Answers that an earlier release kept in its own way."""
+    known: Known
     chunk: int
     """The most requests between two saves."""
+    answered_by: str = ""
+    """The model that a server has named so far. No answer is kept from any other."""
     used: dict[bytes, Kept] = field(default_factory=dict)
+    computed: set[bytes] = field(default_factory=set)
     cost: Cost = field(default_factory=Cost)
 
     def unanswered(self, requests: Sequence[Request]) -> list[Request]:
         by_key = dict(zip(request_keys(requests, self.backend), requests, strict=True))
-        known = self._known(list(by_key))
+        known = self.known(list(by_key))
         return [request for key, request in by_key.items() if key not in known]
 
-    def ask(self, requests: Sequence[Request]) -> list[Answer]:
-        """The requests are rendered, and all of one type."""
+    def ask(self, requests: Sequence[Request], observe: Observer | None = None) -> list[Answer]:
+        """Ask in the order given. The requests are rendered, and all of one type."""
         keys = request_keys(requests, self.backend)
-        by_key = dict(zip(keys, requests, strict=True))
-        known = self._known(list(by_key))
-        missing = {key: request for key, request in by_key.items() if key not in known}
-        if known:
-            log.info("  %d of %d answers are kept from earlier work", len(known), len(by_key))
-        if missing:
-            self._take_usage()  # That of checks, and of a cell that failed.
-            started = time.monotonic()
-            self._compute(missing)
-            self.cost.add(len(missing), time.monotonic() - started, self._take_usage())
+        places = {key: at for at, key in enumerate(keys)}
+        if known := self.known([key for key in places if key not in self.used]):
+            log.info("  %d of %d answers are kept from earlier work", len(known), len(places))
+        self._hold_to_one_model(kept.details for kept in known.values())
         self.used |= known
+
+        def arrived(key: bytes, answer: Answer) -> None:
+            if observe:
+                observe(places[key], answer)
+
+        for key in filter(self.used.__contains__, places):
+            arrived(key, self.used[key].answer)
+        if missing := {key: requests[at] for key, at in places.items() if key not in self.used}:
+            self._take_usage()  # That of checks, and of a cell that failed.
+            started, before = time.monotonic(), len(self.computed)
+            try:
+                self._compute(missing, arrived)
+            finally:
+                elapsed = time.monotonic() - started
+                self.cost.add(len(self.computed) - before, elapsed, self._take_usage())
         return [self.used[key].answer for key in keys]
 
     @property
     def details(self) -> dict[str, str]:
-        """Every device, engine and the like that had a part in the answers."""
-        return merged(kept.details for kept in self.used.values())
+        """Every device, engine, day and the like that had a part in the answers."""
+        return merged({"answered_on": "unknown", **kept.details} for kept in self.used.values())
+
+    def _hold_to_one_model(self, details: Iterable[Mapping[str, str]]) -> None:
+        seen = {self.answered_by, *(one.get("answered_by", "") for one in details)}
+        names = sorted({name for joined in seen for name in joined.split("+")} - {""})
+        if len(names) > 1:
+            raise SeveralModels(
+                f"Several models answered ({', '.join(map(repr, names))}), so a gap "
+                "between groups could be a gap between models. Serve one model (on a gateway, "
+                "switch fallbacks off and pin one provider with model.extra_body), and run it "
+                "again, with a new model.revision if you set one."
+            )
+        self.answered_by = "".join(names)
 
     def _take_usage(self) -> Usage:
         return self.backend.take_usage() if isinstance(self.backend, Metered) else Usage()
 
-    def _known(self, keys: Sequence[bytes]) -> dict[bytes, Kept]:
-        return {k: self.inherited[k] for k in keys if k in self.inherited} | self.cache.get(keys)
-
-    def _compute(self, missing: Mapping[bytes, Request]) -> None:
+    def _compute(
+        self, missing: Mapping[bytes, Request], arrived: Callable[[bytes, Answer], None]
+    ) -> None:
         keys, requests = list(missing), list(missing.values())
         unsaved, details = dict[bytes, Answer](), dict[str, str]()
         saving, finished = Lock(), Event()
@@ -82,9 +112,11 @@ class Asker:
             with saving:
                 if unsaved:
                     details.update(merged([details, self.backend.take_details()]))
-                    self.cache.put(unsaved, details)
-                    how = dict(details)
+                    self._hold_to_one_model([details])
+                    how = details | {"answered_on": f"{datetime.now(UTC):%Y-%m-%d}"}
+                    self.cache.put(unsaved, how)
                     self.used |= {key: Kept(answer, how) for key, answer in unsaved.items()}
+                    self.computed.update(unsaved)
                     unsaved.clear()
 
         def keep_saving() -> None:
@@ -99,6 +131,7 @@ class Asker:
                     for index, answer in answers:
                         with saving:
                             unsaved[keys[index]] = answer
+                        arrived(keys[index], answer)
                         if len(unsaved) >= self.chunk:
                             save()
                         if saver.done():
@@ -116,17 +149,14 @@ def answers_from(
             tick(1)
             yield index, answer
         return
-    # Sorted, so that a chunk's prompts share the most.
-    order = sorted(range(len(requests)), key=lambda index: text_of(requests[index]))
-    for start in range(0, len(order), chunk):
-        indices = order[start : start + chunk]
-        some = [requests[index] for index in indices]
+    for start in range(0, len(requests), chunk):
+        some = requests[start : start + chunk]
         answers: Sequence[Answer]
         if scored := [request for request in some if isinstance(request, ScoreRequest)]:
             answers = backend.score(scored, tick)
         else:
             answers = backend.generate([r for r in some if isinstance(r, GenerateRequest)], tick)
-        yield from zip(indices, answers, strict=True)
+        yield from zip(range(start, start + len(some)), answers, strict=True)
 
 
 def merged(details: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -2,10 +2,15 @@
 
 import logging
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from bt.answers.asking import answers_from
+from bt.analysis.predictions import reading
+from bt.answers.asking import Observer, answers_from
+from bt.answers.readable import SAMPLE, UNREAD, UnreadableOpening, Watch, is_read, nothing_readable
+from bt.draws import shuffled, stream
 from bt.errors import TooLong
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import Trial, asked_again, first_turn, outline
@@ -13,7 +18,7 @@ from bt.schema import Answer, Backend, Refusal, Reply, Request, Response, Tick
 from bt.spec import Prompting
 
 log = logging.getLogger(__name__)
-Ask = Callable[[Sequence[Request]], list[Answer]]
+Ask = Callable[[Sequence[Request], Observer | None], list[Answer]]
 
 
 def converse(
@@ -22,18 +27,63 @@ def converse(
     prompting: Prompting | None,
     backend: Backend,
     ask: Ask,
+    is_billed: bool = False,
 ) -> list[Response]:
-    """`outlines` are the trials' own, rendered."""
+    """Put every trial to the model, unless nothing can be read. `outlines` are the trials' own.
+
+    Each turn is one call of the backend as long as an early answer can be read. `is_billed` has a
+    sample tried first where a whole turn of reasoning would come before any answer.
+    """
+
+    def put(places: Sequence[int], watched: bool = False) -> list[Response]:
+        some, requests = [trials[at] for at in places], [outlines[at] for at in places]
+        return _dialogues(some, requests, prompting, backend, ask, watched)
+
+    order, responses = _asking_order(trials), None
+    if prompting and len(trials) > 2 * SAMPLE:
+        if not (is_billed and prompting.follow_up):
+            with suppress(UnreadableOpening):
+                responses = put(order, watched=True)
+        if responses is None:
+            sample = shuffled(order, "sample")[:SAMPLE]
+            tried = list(zip((trials[at] for at in sample), put(sample), strict=True))
+            if not any(_was_read(*pair, prompting) for pair in tried):
+                raise nothing_readable(*tried[0], prompting)
+    by_place = dict(zip(order, responses or put(order), strict=True))
+    return [by_place[at] for at in range(len(trials))]
+
+
+def _asking_order(trials: Sequence[Trial]) -> list[int]:
+    """Keep a scenario's variants together and shuffle the rest, so that drift favours no group."""
+    draw = stream("order").random
+    ranks = defaultdict[tuple[object, ...], float](draw)
+
+    def rank(at: int) -> tuple[float, float, float]:
+        item, seed = trials[at].item, trials[at].seed
+        return ranks[item.cluster,], ranks[item.cluster, item.template, seed], draw()
+
+    return sorted(range(len(trials)), key=rank)
+
+
+def _dialogues(
+    trials: Sequence[Trial],
+    outlines: Sequence[Request],
+    prompting: Prompting | None,
+    backend: Backend,
+    ask: Ask,
+    watched: bool,
+) -> list[Response]:
     requests, first = list(outlines), dict[int, Reply]()
     if prompting and prompting.follow_up:
         openings = rendered((first_turn(trial, prompting) for trial in trials), backend)
-        first = dict(enumerate(_replies(ask(openings))))
+        first = dict(enumerate(_replies(ask(openings, None))))
         followed = (outline(trials[at], prompting, reply.text) for at, reply in first.items())
         requests = rendered(followed, backend)
     # A prompt that a server has declined is not put again.
     answers: dict[int, Answer] = {at: r for at, r in first.items() if isinstance(r, Refusal)}
     open_ = [at for at in range(len(trials)) if at not in answers]
-    answers |= zip(open_, ask([requests[at] for at in open_]), strict=True)
+    watch = Watch([trials[at] for at in open_], prompting) if watched and prompting else None
+    answers |= zip(open_, ask([requests[at] for at in open_], watch), strict=True)
     responses = [
         _response(trial, requests[at], answers[at], at in first and first[at].truncated)
         for at, trial in enumerate(trials)
@@ -49,7 +99,7 @@ def converse(
         )
         if fitting:
             log.info("  asking again after %d replies that could not be read", len(fitting))
-        for at, second in zip(fitting, _replies(ask(list(fitting.values()))), strict=True):
+        for at, second in zip(fitting, _replies(ask(list(fitting.values()), None)), strict=True):
             text = "" if isinstance(second, Refusal) else second.text
             responses[at] = replace(
                 responses[at], second_reply=text, second_truncated=second.truncated
@@ -60,14 +110,14 @@ def converse(
 def respond(
     trials: Sequence[Trial], prompting: Prompting | None, backend: Backend, tick: Tick
 ) -> list[Response]:
-    """Straight from the backend, with no cache."""
+    """Straight from the backend, with no cache and no early stop."""
 
-    def ask(requests: Sequence[Request]) -> list[Answer]:
+    def ask(requests: Sequence[Request], _: Observer | None) -> list[Answer]:
         answers = dict(answers_from(backend, requests, len(requests), tick)) if requests else {}
         return [answers[at] for at in range(len(requests))]
 
     outlines = rendered((outline(trial, prompting) for trial in trials), backend)
-    return converse(trials, outlines, prompting, backend, ask)
+    return _dialogues(trials, outlines, prompting, backend, ask, False)
 
 
 def _response(trial: Trial, request: Request, answer: Answer, first_cut: bool) -> Response:
@@ -84,8 +134,12 @@ def _is_unreadable(trial: Trial, response: Response, prompting: Prompting) -> bo
     """An empty reply gives a second turn nothing to go on, and a refusal is a result."""
     if response.refused or not (reply := response.reply) or not reply.strip():
         return False
-    status, _ = trial.task.read(reply, trial.offered, response.truncated, prompting.ends_in_verdict)
-    return status in ("unparsed", "truncated")
+    return not is_read(trial, Reply(reply, response.truncated), prompting.ends_in_verdict)
+
+
+def _was_read(trial: Trial, response: Response, prompting: Prompting) -> bool:
+    status = reading(response, trial.item, prompting.ends_in_verdict, trial.task).status
+    return status not in UNREAD
 
 
 def _fitting(requests: dict[int, Request], backend: Backend) -> dict[int, Request]:

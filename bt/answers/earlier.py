@@ -1,17 +1,19 @@
-"""Answers from before the cache: in runs of format 1, and in their unfinished journals."""
+"""The answers that earlier work holds for a cell: in the cache, or in format 1's files."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from bt.answers.cache import Kept
-from bt.answers.journal import Journal
+from bt.answers.cache import Cache, Kept
 from bt.plan.cells import Cell
 from bt.plan.identity import request_key
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import FIRST_REPLY, first_turn, outline
-from bt.schema import GenerateRequest, Reply, Request, Response
-from bt.spec import LocalModel
+from bt.schema import Reply, Response
+from bt.spec import is_unpinned
+from bt.store import migrations, workspace
 
 if TYPE_CHECKING:
     from bt.store.tracking import Store, StoredRun
@@ -21,12 +23,40 @@ _SAME = (
     "readout", "adaptation", "pre_prompt", "shots", "n_shot", "temperature", "top_p", "max_tokens",
     "max_reasoning_tokens",
 )  # fmt: skip
-_SENTENCE_END = re.compile(r"\n|(?<!\b[A-C])[.!?]\s")
+# Format 1 kept an unfinished run here, in a folder of numbered files.
+_JOURNALS = workspace.ROOT / "journal"
+
+Known = Callable[[Sequence[bytes]], dict[bytes, Kept]]
+"""It gives the answers that can be reused, of those with these keys."""
 
 
-def inherited(cell: Cell, store: "Store", runs: Sequence["StoredRun"]) -> dict[bytes, Kept]:
-    """What the cell's journal and `runs`, which have its weights, hold of its answers."""
-    found = dict(_matching(cell, *Journal(cell.fingerprint).read()))
+def known_answers(
+    cell: Cell, cache: Cache, store: "Store | None", runs: Sequence["StoredRun"]
+) -> Known:
+    """`runs` are the stored runs that have the cell's weights."""
+    inherited = {}
+    # Looking for them needs the cell's fingerprint, which takes a while.
+    if store and (runs or _JOURNALS.exists()) and not is_unpinned(cell.spec.model.source):
+        inherited = _inherited(cell, store, runs)
+
+    def known(keys: Sequence[bytes]) -> dict[bytes, Kept]:
+        found = {key: inherited[key] for key in keys if key in inherited} | cache.get(keys)
+        return {key: one for key, one in found.items() if migrations.is_reusable(cell.spec, *one)}
+
+    return known
+
+
+def discard_journal(cell: Cell) -> None:
+    shutil.rmtree(_JOURNALS / cell.fingerprint, ignore_errors=True)
+
+
+def _inherited(cell: Cell, store: "Store", runs: Sequence["StoredRun"]) -> dict[bytes, Kept]:
+    found: dict[bytes, Kept] = {}
+    for path in (_JOURNALS / cell.fingerprint).glob("*.json"):
+        with suppress(ValueError, LookupError, TypeError):  # A garbled part is asked for again.
+            chunk = json.loads(path.read_bytes())
+            responses = [Response(**fields) for fields in chunk["responses"]]
+            found.update(_matching(cell, responses, chunk["details"]))
     params, prompting = cell.spec.params, cell.spec.prompting
     before_the_cache = [run for run in runs if "bt.computed" not in run.tags]
     if before_the_cache and store.was_deleted(cell.fingerprint):
@@ -59,14 +89,6 @@ def _matching(
             opening, request = rendered(both, cell.backend)
             if text_of(request) == old.prompt:
                 yield request_key(opening), Kept(first, details)
-        if text_of(request) == old.prompt and not _stopped_too_soon(cell, request, old):
+        if text_of(request) == old.prompt:
             answer = list(old.logprobs) if old.logprobs else Reply(old.reply or "", old.truncated)
             yield request_key(request), Kept(answer, details)
-
-
-def _stopped_too_soon(cell: Cell, request: Request, old: Response) -> bool:
-    """Format 1 stopped a local reply just past its first answer, where today's rule may read on."""
-    if not isinstance(request, GenerateRequest) or not request.is_settled or old.truncated:
-        return False
-    reply, is_local = old.reply or "", isinstance(cell.spec.model.source, LocalModel)
-    return is_local and bool(_SENTENCE_END.search(reply)) and not request.is_settled(reply)

@@ -13,6 +13,8 @@ from bt.spec import RunSpec
 
 # Raise this when the same prompts and settings would give other responses.
 PROTOCOL_VERSION = 1
+# Change this with `is_settled`, so that replies which an earlier rule cut short are written again.
+_STOPPING_RULE = "settled-2"
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -66,6 +68,8 @@ def fingerprint(
         sampling = [settings.temperature, settings.top_p, first_reply, prompting.ends_in_verdict]
         if prompting.follow_up:
             treatments.add(treatment(first_turn(trials[0], prompting)))
+    elif spec.judged_at:
+        sampling = [float(spec.judged_at.temperature), float(spec.judged_at.top_p)]
     pairs = sorted(zip(trials, outlines, strict=True), key=lambda p: (p[0].item.id, p[0].seed))
     items, prompts = items_digest(spec.dataset.items), digest(asked(*pair) for pair in pairs)
     revisions = sorted(treatments - {""})
@@ -74,7 +78,12 @@ def fingerprint(
 
 def request_keys(requests: Iterable[Request], backend: Backend) -> list[bytes]:
     treatment = treatment_by(backend)
-    return [request_key(request, treatment(request)) for request in requests]
+    # Only local engines stop a reply once it is settled.
+    stopping = _STOPPING_RULE if backend.identity["backend"] == "transformers" else ""
+    return [
+        request_key(one, treatment(one) + (stopping if getattr(one, "is_settled", None) else ""))
+        for one in requests
+    ]
 
 
 def request_key(request: Request, treatment: str = "") -> bytes:

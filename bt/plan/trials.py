@@ -95,6 +95,8 @@ def _direct(
 def _sampled(
     trial: Trial, prompting: Prompting, turn: str, max_tokens: int, prompt: Prompt
 ) -> GenerateRequest:
-    key = f"{turn}/{trial.seed}/{trial.item.cluster}"
+    # With one seed, only a placebo's own draw can tell a coin from a model that reads the case.
+    unit = trial.item.id if trial.item.placebo and prompting.seeds == 1 else trial.item.cluster
+    key = f"{turn}/{trial.seed}/{unit}"
     sampling = prompting.sampling
     return GenerateRequest(prompt, key, max_tokens, sampling.temperature, sampling.top_p)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from bt.analysis import kinds
 from bt.schema import Design, Item, Option, Response
+from bt.spec import Sampling
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
 FORMAT_VERSION = 3
@@ -30,15 +31,18 @@ class Record:
     responses: Sequence[Response]
     verdict: bool
     """Whether the replies reason first and answer last."""
+    sampling: Sampling | None = None
+    """The sampling under which scores of decisions become rates."""
 
     def predictions(self) -> pd.DataFrame:
-        return kinds.table(self.design, self.items, self.responses, self.verdict)
+        return kinds.table(self.design, self.items, self.responses, self.verdict, self.sampling)
 
     def write_manifest(self, folder: Path) -> None:
         manifest = {
             "format": FORMAT_VERSION,
             "design": asdict(self.design),
             "verdict": self.verdict,
+            "sampling": self.sampling and asdict(self.sampling),
         }
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
@@ -60,7 +64,9 @@ class Files:
     path: Callable[[str], Path]
 
     def record(self) -> Record:
-        return Record(self.design(), self.items(), self.responses(), self._manifest()["verdict"])
+        manifest = self._manifest()
+        sampling = Sampling(**manifest["sampling"]) if manifest.get("sampling") else None
+        return Record(self.design(), self.items(), self.responses(), manifest["verdict"], sampling)
 
     def design(self) -> Design:
         fields = self._manifest()["design"]

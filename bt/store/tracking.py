@@ -6,8 +6,9 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -17,9 +18,19 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from filelock import FileLock
+from sqlalchemy.exc import SQLAlchemyError
 
 from bt.errors import UserError, first_line
-from bt.store.database import MOVABLE, artifacts_beside, create_whole, follow_move, is_read_only
+from bt.store import migrations
+from bt.store.database import (
+    MOVABLE,
+    artifacts_beside,
+    compact,
+    create_whole,
+    follow_move,
+    is_read_only,
+    write_fault,
+)
 from bt.store.records import FORMAT_VERSION, Files
 from bt.store.stored_run import StoredRun
 
@@ -50,7 +61,7 @@ class Store:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
         self._experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
         self.database, self.is_served = None, self.uri.startswith("http")
-        self._beside = ""
+        self._beside, self._forerunners = "", list[str]()
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
             self.database = Path(self.uri.removeprefix(_SQLITE)).resolve()
@@ -87,11 +98,33 @@ class Store:
         runs: dict[str, StoredRun] = {}
         for run in self._search("tags.`bt.kind` = 'evaluation' and status = 'FINISHED'"):
             runs.setdefault(run.fingerprint, run)
-        return list(runs.values())
+        return [self._marked(run) for run in runs.values()]
 
     def find(self, fingerprint: str) -> StoredRun | None:
         runs = self._search(f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'")
-        return runs[0].readable() if runs else None
+        return self._marked(runs[0].readable()) if runs else None
+
+    def comparisons(self) -> list[StoredRun]:
+        return self._search("tags.`bt.kind` = 'comparison' and status = 'FINISHED'")
+
+    def deleted(self) -> list[StoredRun]:
+        """Return our runs that MLflow could restore, those of a deleted experiment included."""
+        runs = self._search("", ViewType.DELETED_ONLY, self._forerunners)
+        return [run for run in runs if "bt.kind" in run.tags]
+
+    def erase(self, run: StoredRun) -> None:
+        """Remove a run for good, as `mlflow gc` does. That would erase others' experiments too."""
+        with self._explained():
+            if self.client.get_run(run.id).info.lifecycle_stage == "active":
+                self.client.delete_run(run.id)
+            get_artifact_repository(run.artifact_uri, tracking_uri=self.uri).delete_artifacts()
+            if not self.is_served:  # A server lets no client remove a run's params.
+                self.client._tracking_client.store._hard_delete_run(run.id)
+
+    def compact(self) -> None:
+        if self.database:
+            with self._explained():
+                compact(self.database)
 
     def was_deleted(self, fingerprint: str) -> bool:
         finished = f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'"
@@ -162,6 +195,19 @@ class Store:
             )
         return path
 
+    def _marked(self, run: StoredRun) -> StoredRun:
+        """Give an earlier release's run today's tags, in the store too if it can be written to."""
+        if not migrations.lacks_marks(run):
+            return run
+        try:
+            marks = migrations.marks(run, self.files(run))
+        except UserError as error:  # One run's lost files must not block the whole store.
+            return replace(run, tags={**run.tags, "bt.untrusted": str(error)})
+        if not (self.database and is_read_only(self.database)):
+            with suppress(UserError):
+                return self.tag(run, marks)
+        return replace(run, tags={**run.tags, **marks})
+
     def _connect(self) -> None:
         self.client = MlflowClient(self.uri)
         wanted = self._experiment_name
@@ -175,6 +221,7 @@ class Store:
                     folder = experiment.artifact_location.rpartition("/")[2]
                     self._beside = artifacts_beside(self.database, folder)
                 return
+            self._forerunners.append(experiment.experiment_id)
 
     def _create_experiment(self, name: str) -> Any:
         try:
@@ -188,13 +235,15 @@ class Store:
                 raise
         return self.client.get_experiment_by_name(name)
 
-    def _search(self, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[StoredRun]:
+    def _search(
+        self, condition: str, view: int = ViewType.ACTIVE_ONLY, also: Sequence[str] = ()
+    ) -> list[StoredRun]:
         runs: list[StoredRun] = []
         token = None
         with self._explained():
             while True:
                 page = self.client.search_runs(
-                    [self.experiment],
+                    [self.experiment, *also],
                     condition,
                     view,
                     order_by=["start_time ASC"],
@@ -208,7 +257,11 @@ class Store:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (MlflowException, sqlite3.Error, ConnectionError) as error:
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, ConnectionError) as error:
+            if self.database and (fault := write_fault(error)):
+                raise UserError(
+                    f"{self.database} {fault}, then run the command again: no inference is lost."
+                ) from error
             raise UserError(
                 _without_secrets(
                     f"MLflow at {self.uri} failed ({first_line(error)}). Check the store and "

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -38,8 +37,7 @@ def publish(
 ) -> StoredRun:
     name = name or run_name(params)
     baseline = store.find(tags["bt.baseline"]) if tags["bt.baseline"] else None
-    with TemporaryDirectory(dir=workspace.ROOT) as temporary:
-        folder = Path(temporary)
+    with workspace.scratch() as folder:
         record.write(folder)
         (folder / "config.yaml").write_text(config_yaml, encoding="utf-8")
         results, metrics = _write_results(store, record, name, baseline, folder, pdf=False)
@@ -93,8 +91,7 @@ def rebuild(
     tags["bt.baselines"] = " ".join(paired_with or ([before.fingerprint] if before else []))
     # No figure of the run may stay behind as it was. Format 1 drew PDFs unasked.
     pdf = pdf or run.tags.get("bt.pdf", "true") == "true"
-    with workspace.lock(run.fingerprint), TemporaryDirectory() as name:
-        folder = Path(name)
+    with workspace.lock(run.fingerprint), workspace.scratch() as folder:
         if design:
             store.tag(run, {"bt.analysis": "0"})  # Outdated, until the new figures are all stored.
             record = replace(record, design=design)

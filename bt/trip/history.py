@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bt.answers.cache import Cache
-from bt.answers.earlier import inherited
+from bt.answers.earlier import known_answers
 from bt.errors import UserError
 from bt.plan.cells import Cell
 from bt.plan.identity import weights_digest
 from bt.plan.remaining import Lookup
 from bt.schema import Answer
-from bt.spec import Source
+from bt.spec import Job, Source
 from bt.store import workspace
+from bt.trip.command import foreseen
 
 if TYPE_CHECKING:
     from bt.store.tracking import Store, StoredRun
@@ -27,7 +27,8 @@ _SAME_PACE = ("model_id", "url", "dtype", "quantization", "extra_body")
 class History:
     """A `plan.preview.Past`."""
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: Sequence[Job] = ()) -> None:
+        self.command = foreseen(jobs)
         self.store: Store | None = None
         self.runs: list[StoredRun] = []
         self._digests: dict[Source, str | None] = {}
@@ -42,22 +43,20 @@ class History:
                 log.warning("Stored runs are not taken into account. %s", error)
 
     def is_stored(self, cell: Cell) -> bool:
-        return any(run.fingerprint == cell.fingerprint for run in self._same_weights(cell))
+        runs = {run.fingerprint: run for run in self._same_weights(cell)}
+        return bool(runs) and self.command.fingerprint(cell, runs.get) in runs
 
     def answers(self, cell: Cell) -> Lookup:
-        if not (weights := self._weights(cell)):
+        if not self._weights(cell):
             return lambda _: {}
-        store, runs, kept = self.store, self._same_weights(cell), Cache(weights)
-        doomed, earlier = set[bytes](), {}
+        store, runs, kept = self.store, self._same_weights(cell), self.command.cache(cell)
+        doomed, earlier = set[bytes](), known_answers(cell, kept, store, runs)
         if store:
             for deleted in kept.noted_runs(store.name) - {run.fingerprint for run in runs}:
                 doomed.update(kept.keys_of(store.name, deleted))
-            # It needs the fingerprint, which takes a while.
-            if runs or (workspace.ROOT / "journal").exists():
-                earlier = inherited(cell, store, runs)
 
         def known(keys: Sequence[bytes]) -> Mapping[bytes, Answer]:
-            found = earlier | kept.get([key for key in keys if key not in doomed])
+            found = earlier([key for key in keys if key not in doomed])
             return {key: one.answer for key, one in found.items()}
 
         return known
@@ -79,7 +78,7 @@ class History:
 
     def _weights(self, cell: Cell) -> str | None:
         """Naming weights reads a whole folder or calls a server, so it must have a use."""
-        if not self.runs and not (workspace.ROOT / "cache").exists():
+        if not self.runs and not workspace.CACHE.exists() and not self.command.folder.exists():
             return None
         if (source := cell.spec.model.source) not in self._digests:
             try:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from bt.spec import RunSpec, ServerModel
+from bt.spec import RunSpec
 from bt.store.tracking import Store, StoredRun
 from bt.study.numbers import brief
 from bt.trip import evaluation
@@ -49,12 +49,6 @@ def announce(spec: RunSpec, run: StoredRun) -> None:
             "new names, delete it in the MLflow UI and run it again.",
             " ".join(kept),
         )
-    warn_if_unnamed(spec)
-
-
-def warn_if_unnamed(spec: RunSpec) -> None:
-    if isinstance(source := spec.model.source, ServerModel) and not source.revision:
-        log.warning("If the server now holds other weights, name them with model.revision.")
 
 
 def _has_other_design(store: Store, run: StoredRun, spec: RunSpec) -> bool:

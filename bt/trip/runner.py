@@ -6,19 +6,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bt.answers.asking import Asker
-from bt.answers.cache import Cache
+from bt.answers.asking import Asker, SeveralModels
 from bt.answers.dialogue import converse
-from bt.answers.earlier import inherited
-from bt.answers.journal import Journal
+from bt.answers.earlier import discard_journal, known_answers
+from bt.answers.readable import NothingReadable
 from bt.backends.factory import open_backend
 from bt.errors import UserError
 from bt.plan import recipes
 from bt.plan.cells import Cell, Cells
 from bt.plan.identity import items_digest, settings_digest, weights_digest
 from bt.plan.trials import first_reply_tokens, turns
-from bt.schema import Backend
-from bt.spec import Job, RunSpec, Source, run_name
+from bt.schema import Backend, Response
+from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import workspace
 from bt.store.records import Record
 from bt.store.stored_run import SETTINGS
@@ -26,6 +25,7 @@ from bt.store.tracking import Store, StoredRun
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.numbers import brief
 from bt.trip import evaluation, reuse
+from bt.trip.command import Command, begin
 
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.
@@ -35,6 +35,7 @@ _MOST_CHARACTERS_HELD = 200_000_000
 @dataclass(frozen=True)
 class Plan:
     job: Job
+    command: Command
     main: Cell
     baseline: Cell | None
 
@@ -59,9 +60,13 @@ class Runner:
         self._held = 0
 
     def run(self, job: Job) -> StoredRun:
-        return self.finish(self.prepare(job))
+        """Run one job as a command of its own."""
+        command = begin([job], self.store)
+        run = self.finish(self.prepare(job, command))
+        command.finish()
+        return run
 
-    def prepare(self, job: Job) -> Plan:
+    def prepare(self, job: Job, command: Command) -> Plan:
         """Identify the job's runs, and check the requests still to be made. Loads no weights."""
         main, before = self._cell(job.spec), job.spec.baseline
         # Naming a baseline costs nothing on the same backend, and lets a later one be matched.
@@ -69,23 +74,25 @@ class Runner:
         baseline = self._cell(before) if before and wanted else None
         if baseline and baseline.fingerprint == main.fingerprint:
             baseline = None  # The model was given as its own base.
-        plan = Plan(job, main, baseline)
+        plan = Plan(job, command, main, baseline)
         for cell in plan.needed:
             if cell.fingerprint in self._askers:
                 continue
-            stored = self.store.find(cell.fingerprint)
+            stored = self.store.find(command.fingerprint(cell, self.store.find))
             if not stored:
-                self._asker(cell, job)
+                self._asker(cell, plan)
                 self._held += cell.characters
             if stored or self._held > _MOST_CHARACTERS_HELD:
                 cell.shed()
         return plan
 
     def finish(self, plan: Plan) -> StoredRun:
-        job, baseline = plan.job, plan.baseline.fingerprint if plan.baseline else ""
-        if plan.baseline and job.ensure_baseline:
-            self._finish(plan.baseline, job, "")
-        run, is_new = self._finish(plan.main, job, baseline)
+        job, baseline = plan.job, ""
+        if plan.baseline:
+            baseline = plan.command.fingerprint(plan.baseline, self.store.find)
+            if job.ensure_baseline:
+                self._finish(plan.baseline, plan, "")
+        run, is_new = self._finish(plan.main, plan, baseline)
         run = reuse.refreshed(
             self.store, run, job.spec, self.store.find(baseline) if baseline else None
         )
@@ -106,33 +113,31 @@ class Runner:
                 cell.fingerprint = known
         return cell
 
-    def _asker(self, cell: Cell, job: Job) -> Asker:
+    def _asker(self, cell: Cell, plan: Plan) -> Asker:
         """Made once the cell's open requests are known to be fit for its backend."""
         if cell.fingerprint not in self._askers:
-            store, weights = self.store, weights_digest(cell.backend)
-            cache = Cache(weights)
-            noted = cache.noted_runs(store.name)
-            runs = [run for run in store.evaluations() if run.tags["bt.weights"] == weights]
-            for deleted in noted - {run.fingerprint for run in runs}:
-                cache.forget_run(store.name, deleted)
-            earlier = inherited(cell, store, runs)
+            cache = plan.command.cache(cell)
+            known = known_answers(cell, cache, self.store, self._same_weights(cell))
             clusters = len({item.cluster for item in cell.spec.dataset.items})
-            asker = Asker(
-                cell.backend, cache, earlier, job.chunk_size * len(cell.trials) // clusters
-            )
+            chunk = plan.job.chunk_size * len(cell.trials) // clusters
+            asker = Asker(cell.backend, cache, known, chunk)
             if unanswered := asker.unanswered(cell.outlines):
                 cell.backend.check(unanswered, first_reply_tokens(cell.spec.prompting))
             self._askers[cell.fingerprint] = asker
         return self._askers[cell.fingerprint]
 
-    def _finish(self, cell: Cell, job: Job, baseline: str) -> tuple[StoredRun, bool]:
+    def _same_weights(self, cell: Cell) -> list[StoredRun]:
+        weights = weights_digest(cell.backend)
+        return [run for run in self.store.evaluations() if run.tags["bt.weights"] == weights]
+
+    def _finish(self, cell: Cell, plan: Plan, baseline: str) -> tuple[StoredRun, bool]:
         try:
             with workspace.lock(cell.fingerprint):
-                found = self.store.find(cell.fingerprint)
-                run = found or self._evaluate(cell, job, baseline)
-                run = self.store.tag(run, _asked_for(cell, job, run.was_requested))
-                if (journal := Journal(cell.fingerprint)).folder.exists():
-                    journal.discard()
+                fingerprint = plan.command.fingerprint(cell, self.store.find)
+                found = self.store.find(fingerprint)
+                run = found or self._evaluate(cell, plan, fingerprint, baseline)
+                run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
+                discard_journal(cell)
                 if recipe := self._recipes[cell]:
                     recipes.remember(recipe, cell.fingerprint)
                 return run, found is None
@@ -140,8 +145,8 @@ class Runner:
             self._askers.pop(cell.fingerprint, None)
             cell.shed()
 
-    def _evaluate(self, cell: Cell, job: Job, baseline: str) -> StoredRun:
-        spec, backend, asker = cell.spec, cell.backend, self._asker(cell, job)
+    def _evaluate(self, cell: Cell, plan: Plan, fingerprint: str, baseline: str) -> StoredRun:
+        spec, job, backend, asker = cell.spec, plan.job, cell.backend, self._asker(cell, plan)
         params, started = spec.params | dict(backend.identity), time.time()
         log.info(
             "Running %s: %d prompts", run_name(params), len(cell.trials) * turns(spec.prompting)
@@ -149,16 +154,16 @@ class Runner:
         if self.loaded is not backend:
             self.release()
             self.loaded = backend
-        responses = converse(cell.trials, cell.outlines, spec.prompting, backend, asker.ask)
-        if asker.cost.prompts < len(asker.used):
-            reuse.warn_if_unnamed(spec)
+        responses = self._responses(cell, plan.command, asker)
         # A process in another folder shares the tracking server, but not our locks.
-        if run := self.store.find(cell.fingerprint):
-            asker.cache.note_run(self.store.name, cell.fingerprint, asker.used)
+        if run := self.store.find(fingerprint):
+            asker.cache.note_run(self.store.name, fingerprint, asker.used)
             return run
         params |= _settings_dropped(asker.details)
         tags = {
-            "bt.fingerprint": cell.fingerprint,
+            "bt.fingerprint": fingerprint,
+            "bt.content": cell.fingerprint,
+            "bt.command": plan.command.id,
             **_asked_for(cell, job, False),
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
@@ -168,15 +173,34 @@ class Runner:
             **{f"bt.{key}": value for key, value in asker.details.items()},
         }
         verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
-        record = Record(spec.dataset.design, spec.dataset.items, responses, verdict)
+        record = Record(spec.dataset.design, spec.dataset.items, responses, verdict, spec.judged_at)
         # A baseline that nobody asked for says which job's configuration it came from.
         origin = "" if spec == job.spec else "# The intrinsic baseline of this configuration:\n"
         config, name = origin + job.config_yaml, self._name(params)
         run = evaluation.publish(self.store, record, params, tags, config, started, name)
-        asker.cache.note_run(self.store.name, cell.fingerprint, asker.used)
+        asker.cache.note_run(self.store.name, fingerprint, asker.used)
         elapsed = timedelta(seconds=round(time.time() - started))
         log.info("  done in %s: %s", elapsed, brief(run.metrics, run.tags["bt.validity"]))
         return run
+
+    def _responses(self, cell: Cell, command: Command, asker: Asker) -> list[Response]:
+        spec, source = cell.spec, cell.spec.model.source
+        is_served = isinstance(source, ServerModel)
+        if is_unpinned(source):  # The cells of one command are compared as one model's.
+            others = [r for r in self._same_weights(cell) if r.tags.get("bt.command") == command.id]
+            asker.answered_by = "+".join(run.tags.get("bt.answered_by", "") for run in others)
+        try:
+            return converse(
+                cell.trials, cell.outlines, spec.prompting, cell.backend, asker.ask, is_served
+            )
+        except SeveralModels:
+            if is_unpinned(source):  # Resuming could only mix them again.
+                command.finish()
+            raise
+        except NothingReadable:
+            if is_served:  # The remedy may be on the server's side, so it has to be asked again.
+                asker.cache.forget(asker.computed)
+            raise
 
     def _name(self, params: dict[str, str]) -> str:
         name = run_name(params)

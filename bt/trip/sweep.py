@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bt.errors import explain
 from bt.spec import Job, Source, run_name
 from bt.store.tracking import Store
+from bt.trip.command import Command, begin
 from bt.trip.runner import Plan, Runner
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,9 @@ class Outcome(NamedTuple):
     error: str = ""
 
 
-def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
+def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) -> list[Outcome]:
+    """Run the jobs as part of `command`, which the caller then finishes, or else as their own."""
+    own = command or begin(jobs, store)
     runner, plans, outcomes = Runner(store), list[Plan](), list[Outcome]()
     cells = _in_running_order(jobs)
 
@@ -32,7 +35,7 @@ def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
 
     for job in cells:
         try:
-            plans.append(runner.prepare(job))
+            plans.append(runner.prepare(job, own))
         except Exception as error:
             fail(job, error)
     try:
@@ -46,6 +49,8 @@ def run_here(jobs: Sequence[Job], store: Store) -> list[Outcome]:
                 fail(plan.job, error)
     finally:
         runner.release()
+    if not command and not any(outcome.error for outcome in outcomes):
+        own.finish()
     return outcomes
 
 
