@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from bt.cli.arguments import parser
-from bt.errors import UserError, explain
+from bt.environment import redacted
+from bt.errors import UserError, explain, printable
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -61,4 +62,4 @@ class _Stderr(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + printable(redacted(record.getMessage())), file=sys.stderr, flush=True)

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from bt.cli.arguments import Parser
 from bt.config import sweeps
 from bt.config.launch import hydra_main
-from bt.errors import UserError
+from bt.environment import redacted
+from bt.errors import UserError, printable
 from bt.plan import exchange
 
 _HYDRA_ONLY = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version"}
 
 
 def run(argv: Sequence[str]) -> int:
+    if any(len(word) > 2 and "--resolve".startswith(word) for word in argv):
+        raise UserError("--resolve would print values from the environment. Leave it out.")
     if _HYDRA_ONLY.intersection(word.partition("=")[0] for word in argv):
         hydra_main(argv, lambda _: None)
         return 0
@@ -29,13 +32,13 @@ def run(argv: Sequence[str]) -> int:
         )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.export for job in sweep.jobs):
-        print(*exchange.export(sweep.jobs), sep="\n")
+        print(*(printable(redacted(line)) for line in exchange.export(sweep.jobs)), sep="\n")
         return 0
     if any(job.preview for job in sweep.jobs):
         from bt.plan.preview import preview
         from bt.trip.history import History
 
-        print(*preview(sweep.jobs, History()), sep="\n")
+        print(*map(printable, preview(sweep.jobs, History())), sep="\n")
         return 0
     exchange.warn_of_unknown_ids(sweep.jobs)
     has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")
@@ -65,5 +68,5 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
             show(compare(store, list(filter(None, finished)), failures), store)
     finally:
         for cause in cells.causes(outcomes):
-            print(f"error: {cause}", file=sys.stderr)
+            print(f"error: {printable(cause)}", file=sys.stderr)
     return 1 if failures else 0

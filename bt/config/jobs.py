@@ -6,6 +6,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
 from bt.config.decisions import for_decisions
+from bt.config.environment import with_placeholders
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
 from bt.config.ranges import check_ranges
@@ -22,6 +23,7 @@ from bt.tasks.kinds import task_of
 
 def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Job:
     """`datasets` lets the cells of one sweep share what they read."""
+    as_yaml, config = OmegaConf.to_yaml(config), with_placeholders(config)
     check_ranges(config)
     model, base = to_models(config.model)
     dataset, limit = to_dataset(config, {} if datasets is None else datasets)
@@ -40,7 +42,7 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
         _check_collectable(spec)
     if collected and not base:
         ensure_baseline = False
-    preview, as_yaml = config.preview or bool(config.export), OmegaConf.to_yaml(config)
+    preview = config.preview or bool(config.export)
     return Job(spec, as_yaml, ensure_baseline, preview, config.chunk_size, config.export)
 
 

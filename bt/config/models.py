@@ -8,6 +8,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
 from bt.config.servers import to_server
+from bt.environment import redacted
 from bt.errors import UserError
 from bt.spec import CollectedModel, LocalModel, Model, Source
 
@@ -44,6 +45,7 @@ def to_models(config: DictConfig) -> tuple[Model, Model | None]:
 
 def _short_name(model_id: str) -> str:
     """The label follows the weights: a preset's name belongs to its id alone."""
+    model_id = redacted(model_id)
     name = Path(model_id).resolve().name
     if name in _presets().values():
         return model_id

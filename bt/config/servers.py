@@ -1,6 +1,7 @@
 """`model=server`'s keys to a checked, canonical source."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import fields
@@ -8,6 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from omegaconf import DictConfig, OmegaConf
 
+from bt.backends.server.address import without_chat_route
+from bt.environment import expanded, is_secret, variables
 from bt.errors import UserError
 from bt.spec import ServerModel
 
@@ -25,35 +28,63 @@ _SET_ELSEWHERE = {
 }
 _OURS = ("messages", "prompt", "stream", "echo")
 _MAY_BE_WITHHELD = ("temperature", "top_p", "seed")
-_SECRET = re.compile(r"api.?key|secret|password|authorization|credential|(^|[_-])token$", re.I)
+# How bearer tokens, JWTs, passwords in addresses and the keys of the large providers begin.
+_LOOKS_SECRET = re.compile(
+    r"\b(Bearer |sk-|gsk_|hf_|xai-|AIza|eyJ)(?=[\w.-]*[0-9A-Z])[\w.-]{16}|://[^/\s<]*:[^/\s<]+@"
+)
+_SHORTEST_KEY = 12
 
 
 def to_server(config: DictConfig) -> ServerModel:
+    """Values from the environment are placeholders here, and stay so until a request is sent."""
     settings = {field.name: config[field.name] for field in fields(ServerModel)}
+    if not re.fullmatch(r"\w*", config.api_key_env or ""):
+        raise UserError(
+            "model.api_key_env takes the name of an environment variable, not the key. "
+            "Export the key in a variable, and give only its name."
+        )
     settings.update(url=_url(config.url), extra_body=_extra_body(config.extra_body))
     return ServerModel(**settings)
 
 
 def _url(url: str) -> str:
-    parts = urlsplit(url)
-    names = [name for name, _ in parse_qsl(parts.query, keep_blank_values=True)]
-    if parts.username or parts.password or names not in ([], ["api-version"]):
+    query = parse_qsl(url.partition("?")[2], keep_blank_values=True)
+    private = [value or name for name, value in query if name != "api-version"]
+    has_login = re.search("://[^/?]*@", expanded(url))
+    if has_login or "#" in url or not all(map(variables, private)) or _holds_secret(url):
         raise UserError(
-            "model.url is stored with the run, so it must hold no password, and no query but "
-            "api-version. Put the key in an environment variable and give its name as "
-            "model.api_key_env."
+            "model.url is stored with the run, so it must hold no password or key, and no query "
+            "but api-version. Give the name of the key's variable as model.api_key_env. For a key "
+            "in the path or query, write ${oc.env:NAME} in its place."
         )
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise UserError(f"model.url={url} is no web address. Write it like http://host:8000/v1.")
-    # Providers' consoles show the address of the chat route itself.
-    return re.sub(r"/chat/completions/?(?=\?|$)", "", url)
+    if not _is_web_address(expanded(url)):
+        # Not quoted, in case it is a key that was given in the wrong place.
+        raise UserError("model.url is no web address. Write it like http://host:8000/v1.")
+    return without_chat_route(url)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_host and parts.scheme in ("http", "https") and url.isprintable()
+
+
+def _holds_secret(text: str) -> bool:
+    """A shell fills in `$KEY` before we see it, so the environment's keys are looked for too."""
+    keys = (
+        key for name, key in os.environ.items() if is_secret(name) and len(key) >= _SHORTEST_KEY
+    )
+    return bool(_LOOKS_SECRET.search(text)) or any(key in text for key in keys)
 
 
 def _extra_body(given: object) -> str | None:
     body = OmegaConf.to_container(given, resolve=True) if OmegaConf.is_config(given) else given
     try:
         body = json.loads(body) if isinstance(body, str) else body
-    except ValueError:
+    except (ValueError, RecursionError):
         body = given
     if body is None or body == {}:
         return None
@@ -67,19 +98,24 @@ def _extra_body(given: object) -> str | None:
             raise UserError(f"model.extra_body cannot set {name}. Use {_SET_ELSEWHERE[name]}.")
         if name in _OURS:
             raise UserError(f"model.extra_body cannot set {name}, which the run sets. Remove it.")
-    if any(_SECRET.search(name) for name in _names(body)):
+    if exposed := next(_exposed(body), None):
         raise UserError(
-            "model.extra_body is stored with the run, so it must hold no key or password. "
-            "Put the key in an environment variable and give its name as model.api_key_env."
+            f"model.extra_body is stored with the run, so it must hold no key or password. Put "
+            f"the value of {exposed} in an environment variable, and write ${{oc.env:NAME}} there."
         )
     # Once through JSON first, which makes every key text, so that keys can be sorted.
     return json.dumps(json.loads(json.dumps(body)), sort_keys=True)
 
 
-def _names(value: object) -> Iterator[str]:
+def _exposed(value: object, name: str = "", is_credential: bool = False) -> Iterator[str]:
+    """The names of the fields that hold a credential in plain text."""
     if isinstance(value, dict):
-        yield from map(str, value)
-        value = list(value.values())
-    if isinstance(value, list):
+        for field, inner in value.items():
+            yield from _exposed(inner, str(field), is_credential or is_secret(str(field)))
+    elif isinstance(value, list):
         for inner in value:
-            yield from _names(inner)
+            yield from _exposed(inner, name, is_credential)
+    elif value and value is not True:
+        is_plain = is_credential and not variables(str(value))
+        if is_plain or _holds_secret(str(value)):
+            yield name
