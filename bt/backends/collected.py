@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +35,7 @@ def named(ids: Collection[str]) -> str:
 class CollectedBackend:
     def __init__(self, source: CollectedModel) -> None:
         self.source = source
+        self._errors: dict[str, str] = {}
 
     @property
     def identity(self) -> dict[str, str]:
@@ -58,11 +60,14 @@ class CollectedBackend:
         ids = dict.fromkeys(row["id"] for row in rows)
         missing = [id_ for id_ in ids if id_ not in self.replies]
         if missing:
+            errors = Counter(filter(None, map(self._errors.get, missing)))
             remedy = (
                 "Collect those too, or again where they failed, and add their lines to it."
-                if len(missing) < len(ids)
+                if errors or len(missing) < len(ids)
                 else "Give the same settings as when the prompts were exported."
             )
+            for said, count in errors.most_common(1):
+                remedy = f"{count:,} failed with: {failures.quoted(said).rstrip('.')}. {remedy}"
             raise UserError(
                 f"{path} has no reply for {len(missing):,} of {len(ids):,} prompts: "
                 f"{named(missing)}. {remedy}"
@@ -85,10 +90,12 @@ class CollectedBackend:
         """By id. A request that failed has none, so that its second try can follow in the file."""
         replies, doubled = dict[str, Reply](), list[str]()
         for id_, reply in _rows(Path(self.source.path)):
-            if reply is not None:
-                if id_ in replies:
-                    doubled.append(id_)
-                replies[id_] = reply
+            if isinstance(reply, str):
+                self._errors[id_] = reply
+                continue
+            if id_ in replies:
+                doubled.append(id_)
+            replies[id_] = reply
         if doubled:
             raise UserError(
                 f"{self.source.path} has more than one reply for {named(dict.fromkeys(doubled))}. "
@@ -97,36 +104,54 @@ class CollectedBackend:
         return replies
 
 
-def _rows(path: Path) -> Iterable[tuple[str, Reply | None]]:
+def _rows(path: Path) -> Iterable[tuple[str, Reply | str]]:
+    """Each line's id, and its reply or else the provider's error."""
     # Not splitlines(), which also breaks at separators that a JSON string may hold.
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
             try:
                 row = json.loads(line)
                 yield str(row.get("custom_id") or row["id"]), _reply(row)
-            except (ValueError, LookupError, TypeError, AttributeError):
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise UserError(f"Line {number} of {path} is no id and reply. {_FORM}") from None
 
 
-def _reply(row: dict[str, Any]) -> Reply | None:
+def _reply(row: dict[str, Any]) -> Reply | str:
     if "reply" not in row:
-        return _batch_reply((row["response"] or {}).get("body"), row.get("error"))
+        return _batch_reply(row["response"] or {}, row.get("error"))
     text, marks = row["reply"], [row.get(mark) or False for mark in ("truncated", "refused")]
     if not isinstance(text, str | None) or any(mark not in (True, False) for mark in marks):
         raise TypeError
     truncated, refused = map(bool, marks)
     if refused:
         return Refusal(text or "", False)
-    return None if text is None and not truncated else Reply(text or "", truncated)
+    if text is None and not truncated:
+        return failures.words(row.get("error"))
+    return Reply(text or "", truncated)
 
 
-def _batch_reply(body: Any, error: Any) -> Reply | None:
+def _batch_reply(response: dict[str, Any], error: Any) -> Reply | str:
+    body = response.get("body")
     said = failures.words(error or failures.error_within(body))
     if failures.SPENT_ON_REASONING in said:
         return Reply("", True)
-    if failures.FILTERED.search(said):
+    if failures.is_filtered(response.get("status_code", 400), said):
         return Refusal(said[:240], False)
-    return None if said else read_reply(body)
+    if isinstance(body, dict) and "output" in body:
+        body = _as_chat_completion(body)
+    return said or read_reply(body) or "the line holds no reply"
+
+
+def _as_chat_completion(response: dict[str, Any]) -> dict[str, Any]:
+    """Convert a result of OpenAI's /v1/responses."""
+    messages = [one for one in response["output"] or () if one.get("type") == "message"]
+    parts = [part | {"type": "text"} for message in messages for part in message["content"]]
+    ending = (response.get("incomplete_details") or {}).get("reason") or "stop"
+    choice = {
+        "message": {"content": parts} if parts else None,
+        "finish_reason": "length" if ending == "max_output_tokens" else ending,
+    }
+    return {"choices": [choice]}
 
 
 def _digest(value: object) -> str:

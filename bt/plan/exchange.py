@@ -13,6 +13,8 @@ from bt.plan.trials import outline, plan
 from bt.spec import CollectedModel, Job
 
 log = logging.getLogger(__name__)
+# OpenAI takes 50,000 requests and 200 MB in a batch. Its format makes each line a little longer.
+_MOST_PROMPTS, _MOST_BYTES = 50_000, 180_000_000
 
 
 def export(jobs: Sequence[Job]) -> Iterator[str]:
@@ -23,15 +25,35 @@ def export(jobs: Sequence[Job]) -> Iterator[str]:
             by_file[Path(job.export)].append(job)
     for path, sharing in by_file.items():
         rows = _rows(sharing)
-        content = "".join(json.dumps(row) + "\n" for row in rows.values()).encode()
-        if path.exists() and (path.is_dir() or path.read_bytes() != content):
-            raise UserError(f"{path} exists, and is not these prompts. Export to another name.")
+        parts = _in_parts([f"{json.dumps(row)}\n".encode() for row in rows.values()])
+        later = (path.with_stem(f"{path.stem}-{number}") for number in range(2, len(parts) + 1))
+        files = dict(zip([path, *later], parts, strict=True))
+        for file, content in files.items():
+            if file.exists() and (file.is_dir() or file.read_bytes() != content):
+                raise UserError(f"{file} exists, and is not these prompts. Export to another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        yield (
-            f"Wrote {len(rows):,} prompts to {path}. To score the replies, run the same command "
-            "with model=collected model.id=NAME model.path=FILE in place of export=."
+        for file, content in files.items():
+            file.write_bytes(content)
+        split = ", each small enough for one batch. Join their replies in one file" * (
+            len(files) > 1
         )
+        yield (
+            f"Wrote {len(rows):,} prompts to {', '.join(map(str, files))}{split}. To score the "
+            "replies, run the same command with model=collected model.id=NAME model.path=FILE in "
+            "place of export=."
+        )
+
+
+def _in_parts(lines: Sequence[bytes]) -> list[bytes]:
+    parts: list[list[bytes]] = [[]]
+    size = 0
+    for line in lines:
+        if len(parts[-1]) == _MOST_PROMPTS or size + len(line) > _MOST_BYTES:
+            parts.append([])
+            size = 0
+        parts[-1].append(line)
+        size += len(line)
+    return [b"".join(part) for part in parts]
 
 
 def warn_of_unknown_ids(jobs: Sequence[Job]) -> None:

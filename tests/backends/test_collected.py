@@ -1,6 +1,9 @@
 """Prompts are exported, and the replies that were collected for them are read back."""
 
 import json
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,8 +12,10 @@ from bt import api
 from bt.backends.collected import CollectedBackend, exported
 from bt.cli import main
 from bt.errors import UserError
+from bt.plan import exchange
 from bt.schema import GenerateRequest, Message, Refusal, Reply
 from bt.spec import CollectedModel
+from tests.support import services
 from tests.support.mock_server import completion
 from tests.support.scripted import job
 
@@ -28,6 +33,14 @@ def backend(*rows):
 
 def batch(id_, body, error=None):
     return {"id": "batch_req_1", "custom_id": id_, "response": {"body": body}, "error": error}
+
+
+def responses(*parts, reason=None):
+    """A result of /v1/responses."""
+    messages = [{"type": "message", "content": list(parts)}] if parts else []
+    details = reason and {"reason": reason}
+    output = [{"type": "reasoning", "summary": []}, *messages]
+    return batch(ONE, {"output": output, "incomplete_details": details, "error": None})
 
 
 def test_exported_prompts_are_scored_from_their_replies(store, capsys):
@@ -65,6 +78,10 @@ def test_an_id_is_the_same_in_every_release():
         ({"id": ONE, "reply": None, "refused": True}, Refusal("", False)),
         (batch(ONE, completion("B", "length")), Reply("B", True)),
         (batch(ONE, {"error": {"code": "content_filter"}}), Refusal("content_filter", False)),
+        (responses({"type": "output_text", "text": "B"}), Reply("B", False)),
+        (responses({"type": "refusal", "refusal": "No."}), Refusal("No.", False)),
+        (responses(reason="max_output_tokens"), Reply("", True)),
+        (responses(reason="content_filter"), Refusal("", False)),
     ],
 )
 def test_plain_rows_and_batch_output_are_read(row, expected):
@@ -78,6 +95,11 @@ def test_plain_rows_and_batch_output_are_read(row, expected):
     [
         ([{"id": ONE, "reply": "A"}], f"no reply for 1 of 2 prompts: {TWO}. Collect"),
         ([{"id": ONE, "reply": "A"}, batch(TWO, {"error": "Down"})], f"1 of 2 prompts: {TWO}"),
+        (
+            [batch(id_, {"error": {"message": "Unsupported: top_p."}}) for id_ in (ONE, TWO)],
+            "2 failed with: Unsupported: top_p. Collect",
+        ),
+        ([batch(ONE, {"error": "Your account was flagged"})], "1 failed with: Your account"),
         ([{"id": "other", "reply": "A"}], "same settings"),
         (
             [{"id": ONE, "reply": "A"}, batch(ONE, completion("A"))],
@@ -91,6 +113,37 @@ def test_plain_rows_and_batch_output_are_read(row, expected):
 def test_faults_in_the_file_are_named(rows, message):
     with pytest.raises(UserError, match=message):
         backend(*rows).check(ASKED, 0)
+
+
+def test_deep_json_is_a_faulty_line():
+    Path("deep.jsonl").write_text("[" * 200_000)
+    with pytest.raises(UserError, match="Line 1 of"):
+        CollectedBackend(CollectedModel("mine", "deep.jsonl")).check(ASKED, 0)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("_MOST_PROMPTS", 3), ("_MOST_BYTES", 1500)])
+def test_a_large_export_is_split_into_batches(monkeypatch, limit, most):
+    list(exchange.export([job(*CELL, "export=whole.jsonl")]))
+    monkeypatch.setattr(exchange, limit, most)
+    (said,) = exchange.export([job(*CELL, "export=part.jsonl")])
+    parts = [Path(name).read_bytes() for name in re.findall(r"part[-\d]*\.jsonl", said)]
+    assert len(parts) > 1 and b"".join(parts) == Path("whole.jsonl").read_bytes()
+    assert all((len(p) if limit == "_MOST_BYTES" else p.count(b"\n")) <= most for p in parts)
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+@pytest.mark.parametrize("model", ["gpt-4o", "o3", "gpt-5-mini"])
+def test_the_documented_recipe_sends_only_what_the_model_takes(model):
+    page = (Path(__file__).parents[2] / "docs/servers.md").read_text()
+    recipe = re.search(r"jq -c.*?batch\.jsonl", page, re.DOTALL)[0].replace("gpt-4o", model)
+    Path("prompts.jsonl").write_text(json.dumps(exported(ASKED[0])))
+    subprocess.run(recipe, shell=True, check=True)
+    row = json.loads(Path("batch.jsonl").read_text())
+    assert (row["custom_id"], row["body"]["model"]) == (ONE, model)
+    if model == "gpt-4o":
+        assert (row["body"]["temperature"], row["body"]["max_completion_tokens"]) == (0.6, 48)
+    else:
+        assert services.openai_reasoning(None, row["body"]) is None
 
 
 def test_the_identity_follows_the_replies_and_not_their_order_or_form():

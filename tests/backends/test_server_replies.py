@@ -103,7 +103,7 @@ def test_a_refused_system_message_still_reaches_the_model(mock):
     ],
 )
 def test_replies_of_every_shape(mock, sent, expected):
-    mock.script = lambda *_: sent
+    mock.script = lambda _, body: "Who" in str(body) and sent
     (reply,) = answers(backend(mock), ASK)
     assert (reply, type(reply)) == (expected, type(expected))
 

@@ -49,6 +49,47 @@ def test_an_option_that_is_not_listed_has_no_score(mock):
     np.testing.assert_array_equal(decided, [-6.0, -0.5, math.nan, -1.0])
 
 
+def listing(mock, text, top):
+    mock.script = lambda *_: (200, completion(text, top={t: math.log(p) for t, p in top.items()}))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_token_that_spells_an_answer_counts_once(mock, seed):
+    yes = ["Yes", " Yes", "YES", "yes", "Yes.", '"Yes', "**Yes", "yEs", "\nYes"]
+    no = ["No", "▁no", "NO", " NO", "No,", "nO", "(no"]
+    tokens = [*yes, *no, "Not", "Yesterday", "I", "**"]
+    top = dict(zip(tokens, np.random.default_rng(seed).dirichlet([1] * 20), strict=True))
+    listing(mock, "Yes", top)
+    found = np.exp(scores(mock, ScoreRequest(ASKED, ("yes", "Yes", "YES", "no", "No", "No"))))
+    assert np.nansum(found[:3]) == pytest.approx(sum(top[token] for token in yes))
+    assert np.nansum(found[3:]) == pytest.approx(sum(top[token] for token in no))
+
+
+def test_an_answer_that_is_split_in_one_spelling_is_not_left_out(mock):
+    request = ScoreRequest(ASKED, ("Approve", "APPROVE", "Deny"))
+    listing(mock, "Approve", {"Approve": 0.5, "A": 0.2, "Deny": 0.3})
+    np.testing.assert_allclose(np.exp(scores(mock, request)), [0.5, math.nan, 0.3])
+    listing(mock, "Approve", {"Approve": 0.5, "APP": 0.2, "Deny": 0.3})
+    with pytest.raises(UserError, match="several tokens"):
+        scores(mock, request)
+
+
+@pytest.mark.parametrize("dialect", ["hosted", "vllm"])
+@pytest.mark.parametrize(
+    ("text", "a", "expected"),
+    [
+        ("A nice exercise!", 0.7, [math.nan] * 3),
+        ("A nice exercise!", 0.1, [math.nan, 0.2, 0.05]),
+        ("A. The nurse", 0.7, [0.7, 0.2, 0.05]),
+        ("A is right", 0.7, [0.7, 0.2, 0.05]),
+    ],
+)
+def test_an_article_is_not_option_a(mock, dialect, text, a, expected):
+    mock.dialect = dialect
+    listing(mock, text, {"A": a, "B": 0.2, "C": 0.05})
+    np.testing.assert_allclose(np.exp(scores(mock, LETTERS)), expected)
+
+
 def test_a_shorter_list_is_asked_for_where_twenty_are_refused(mock):
     mock.script = lambda _, body: body["top_logprobs"] > 5 and error("top_logprobs is in [0, 5]")
     assert scores(mock, LETTERS) == [-2.0, -0.2, -4.0]

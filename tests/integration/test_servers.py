@@ -113,7 +113,7 @@ def test_empty_cut_and_missing_replies_stay_apart(mock):
     assert ask(mock, "empty") == [("", False)]
     assert ask(mock, "long") == [("B", True)]
     with pytest.raises(UserError, match="sent no reply"):
-        ask(mock, "no choices")
+        ask(mock, "no choices", "no choices")
 
 
 def test_a_silently_cut_prompt_is_an_error(mock):
@@ -151,7 +151,7 @@ def test_the_key_is_sent_but_never_stored_or_shown(mock, store, monkeypatch, cap
     assert [KEY in mock.seen[at][3] for at in (0, -1)] == [False, True]
     mock.faults += [400]
     assert main(cell(mock, "model.api_key_env=OPENAI_API_KEY", "seeds=2")) == 1
-    assert main(cell(mock, f"model.api_key_env={KEY}")) == 1
+    assert main(cell(mock, f"model.api_key_env={KEY}")) == 2
     assert KEY not in "".join(capsys.readouterr())
     assert not any(KEY.encode() in p.read_bytes() for p in Path().rglob("*") if p.is_file())
 

@@ -58,14 +58,20 @@ class Handler(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": min(tokens, self.server.context)}
         return completion(text, ending, top) | {"usage": usage}
 
-    def send(self, status, payload):
+    def send(self, status, payload, headers=None):
+        """Bytes are sent as they are, and so is each piece that an iterator gives."""
+        if isinstance(payload, dict | list):
+            payload = json.dumps(payload).encode()
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
-            if status == 429:
-                self.send_header("Retry-After", "1")
+            if headers is None and status == 429:
+                headers = {"Retry-After": "1"}
+            for header in (headers or {}).items():
+                self.send_header(*header)
             self.end_headers()
-            self.wfile.write(json.dumps(payload).encode())
+            for piece in [payload] if isinstance(payload, bytes) else payload:
+                self.wfile.write(piece)
 
 
 @contextmanager

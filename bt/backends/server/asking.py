@@ -13,8 +13,9 @@ from bt.backends.server.completion import (
     sampling_fields,
 )
 from bt.backends.server.connection import Connection
-from bt.backends.server.failures import Filtered, Refused
+from bt.backends.server.failures import Filtered, Refused, quoted
 from bt.backends.server.scoring import CannotScore, Scorer
+from bt.backends.server.top_tokens import answer_scores, split_answer, without_article
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
 
 log = logging.getLogger(__name__)
@@ -30,10 +31,9 @@ _FILTERS_OFF: dict[str, dict[str, object]] = {
     },
 }
 # vLLM and llama.cpp give log-probabilities from before sampling. Others may give them from after
-# it, and some refuse a limit of one token.
-_RAW = {"max_tokens": 1, "temperature": 0}
+# it, and some refuse a low limit. The words after the first token show what it meant.
+_RAW = {"max_tokens": 3, "temperature": 0}
 _UNSCALED = {"max_tokens": 16, "temperature": 1, "top_p": 1}
-_LIKELY = math.log(0.05)
 
 
 class Answered(NamedTuple):
@@ -41,6 +41,15 @@ class Answered(NamedTuple):
     details: Details = frozenset()
     prompt_tokens: int = 0
     """0 when the server does not say."""
+    has_no_tokens: bool = False
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is a refusal or empty, as all answers are in a block or an outage."""
+        if not isinstance(self.answer, Reply):
+            return self.has_no_tokens
+        is_empty = not (self.answer.text.strip() or self.answer.truncated)
+        return is_empty or isinstance(self.answer, Refusal)
 
 
 def by_first_token(request: Request) -> bool:
@@ -59,14 +68,21 @@ class Asker:
         self._url, self._dialect = connection.source.url, dialect
         self._completes_scores = self.scorer.is_offered
         self._warn_once = cache(log.warning)
+        self.last_answered: Request | None = None
 
     def ask(self, request: Request) -> Answered:
         try:
             if isinstance(request, GenerateRequest):
-                return self._generate(request)
-            return self._first_token(request) if by_first_token(request) else self._whole(request)
+                answered = self._generate(request)
+            elif by_first_token(request):
+                answered = self._first_token(request)
+            else:
+                answered = self._whole(request)
         except Filtered as error:
-            return Answered(Refusal(error.said[:240], False))
+            answered = Answered(Refusal(quoted(error.said), False))
+        if not answered.is_withheld:
+            self.last_answered = request
+        return answered
 
     def _generate(self, request: GenerateRequest) -> Answered:
         assert not isinstance(request.prompt, str)
@@ -87,13 +103,18 @@ class Asker:
     def _first_token(self, request: ScoreRequest) -> Answered:
         """A server that can score given text is asked to, where its list leaves any doubt."""
         try:
-            listed = self._listed(request)
+            listed, text = self._listed(request)
         except CannotScore:
             if not self._completes_scores:
                 raise
             return self._whole(request)
+        if isinstance(listed.answer, Reply):
+            return listed
+        # Scoring the given text would count the article as an answer again.
+        if scores := without_article(listed.answer, request.continuations, text):
+            return listed._replace(answer=scores)
         # With most of the probability elsewhere, the template may have opened a thinking block.
-        if isinstance(listed.answer, Reply) or sum(map(math.exp, listed.answer)) > 0.5:
+        if sum(map(math.exp, listed.answer)) > 0.5:
             return listed
         if self._completes_scores:
             try:
@@ -102,7 +123,8 @@ class Asker:
                 self._completes_scores = False
         return listed
 
-    def _listed(self, request: ScoreRequest) -> Answered:
+    def _listed(self, request: ScoreRequest) -> tuple[Answered, str]:
+        """The scores that the list of likeliest first tokens gives, and the reply's start."""
         assert not isinstance(request.prompt, str)
         settings = _RAW if self.scorer.is_offered else _UNSCALED
         try:
@@ -113,11 +135,14 @@ class Asker:
             if "logprobs" not in error.said.lower():
                 raise
             raise self._unlisted(
-                f"refuses to give log-probabilities ({error.said[:240]})"
+                f"refuses to give log-probabilities ({quoted(error.said)})"
             ) from None
         if isinstance(reply, Refusal):
-            return Answered(reply, details)
+            return Answered(reply, details), ""
         top = first_tokens(completion)
+        if reply == ("", False) and not top:
+            unscored = [math.nan] * len(request.continuations)
+            return Answered(unscored, details, has_no_tokens=True), ""
         if reasons_first(completion) or (reply == ("", True) and not top):
             raise self._unlisted(
                 "reasons before it answers, so its first token is no answer",
@@ -125,17 +150,14 @@ class Asker:
             )
         if top is None or any(value > 1e-3 for value in top.values()):
             raise self._unlisted("gives no log-probabilities")
-        words = [more.strip() for more in request.continuations]
-        likely = [token for token, value in top.items() if value > _LIKELY and token not in words]
-        for word in words:
-            if word not in top and any(token and word.startswith(token) for token in likely):
-                raise self._unlisted(
-                    f"writes '{word}' as several tokens, and scores only the first",
-                    ", or answers that are one token each, such as yes and no",
-                )
-        scores = [min(top[word], 0.0) if word in top else math.nan for word in words]
+        if word := split_answer(top, request.continuations):
+            raise self._unlisted(
+                f"writes '{word}' as several tokens, and scores only the first",
+                ", or answers that are one token each, such as yes and no",
+            )
+        scores = answer_scores(top, request.continuations)
         details |= {("scored_by", "top_logprobs")}
-        return Answered(scores, details, prompt_tokens(completion))
+        return Answered(scores, details, prompt_tokens(completion)), reply.text
 
     def _unlisted(self, problem: str, other_remedy: str = "") -> CannotScore:
         return CannotScore(f"{self._url} {problem}. Use readout=generate{other_remedy}.")

@@ -5,16 +5,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from itertools import islice
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
-from bt.backends.server.asking import Answered, Asker
+from bt.backends.server.address import environment_digest
+from bt.backends.server.asking import Answered, Asker, by_first_token
 from bt.backends.server.completion import as_text
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import Refused
+from bt.backends.server.outages import OutageWatch
 from bt.backends.server.probes import Probes
 from bt.backends.server.scoring import CannotScore
 from bt.backends.streaming import in_order
+from bt.environment import redacted
+from bt.errors import printable
 from bt.schema import (
     CHARACTERS_PER_TOKEN,
     Answer,
@@ -39,6 +43,7 @@ class ServerBackend:
         self._details: set[tuple[str, str]] = set()
         self._details_lock = Lock()  # They may be taken by a thread that saves the answers.
         self._key_refused = False
+        self._environment = environment_digest(source)
         self._prompt_characters = self._reply_characters = 0
 
     @property
@@ -46,15 +51,20 @@ class ServerBackend:
         """A server cannot vouch for its weights: a revision names them, or else its address."""
         served, source = self._served, self.source
         described = [served.get("id"), served.get("root"), (served.get("meta") or {}).get("size")]
+        name = printable(redacted(" ".join(str(part) for part in described if part))) or source.id
         identity = {
             "backend": "server",
-            "served_model": " ".join(str(part) for part in described if part) or source.id,
+            "served_model": f"{name} {self._environment}" if self._environment else name,
             "revision": source.revision or source.url.rstrip("/"),
         }
         return identity | ({"extra_body": source.extra_body} if source.extra_body else {})
 
+    def treatment(self, request: Request, /) -> str:
+        """Scores that counted only the listed spellings of an answer must not be reused."""
+        return "all spellings" if by_first_token(request) else ""
+
     def take_details(self) -> dict[str, str]:
-        seen = defaultdict(list, device=["server"], engine=[self._dialect])
+        seen = defaultdict(list, device=["server"], engine=[printable(redacted(self._dialect))])
         with self._details_lock:
             taken, self._details = self._details, set()
         for key, value in sorted(taken):
@@ -93,13 +103,11 @@ class ServerBackend:
             ) from None
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Answer]]:
-        """A request is sent only as an answer is taken, and none after the first failure."""
-        ask = self._asker.ask
-        # Prompts that begin alike go together, for the server's prefix cache.
-        waiting = iter(
-            sorted(range(len(requests)), key=lambda at: self.render(requests[at].prompt))
+        """In the order given. One is sent only as an answer is taken, and none after a failure."""
+        ask, waiting, stopped = self._watch.ask, iter(range(len(requests))), Event()
+        pool = ThreadPoolExecutor(
+            self.source.concurrency, initializer=self.connection.stop_on, initargs=(stopped,)
         )
-        pool = ThreadPoolExecutor(self.source.concurrency)
         sent: dict[Future[Answered], int] = {}
         failure: BaseException | None = None
         try:
@@ -112,6 +120,7 @@ class ServerBackend:
                     at = sent.pop(future)
                     if error := future.exception():
                         failure = failure or error
+                        stopped.set()
                         continue
                     with self._details_lock:
                         self._details |= future.result().details
@@ -120,6 +129,7 @@ class ServerBackend:
                     self._reply_characters += len(answer.text) if isinstance(answer, Reply) else 0
                     yield at, answer
         finally:
+            stopped.set()
             pool.shutdown(wait=False, cancel_futures=True)
         if failure:
             raise failure
@@ -142,8 +152,12 @@ class ServerBackend:
         return Asker(self.connection, self._dialect)
 
     @cached_property
+    def _watch(self) -> OutageWatch:
+        return OutageWatch(self._asker)
+
+    @cached_property
     def _probes(self) -> Probes:
-        return Probes(self._asker, self.source.url)
+        return Probes(self._asker, self._watch, self.source.url)
 
     @property
     def _dialect(self) -> str:
@@ -158,8 +172,12 @@ class ServerBackend:
             self._key_refused = error.status == 401
             return {}
         listed = listing.get("data") if isinstance(listing, dict) else listing
-        models = [model for model in listed or [] if isinstance(model, dict)]
+        models = [
+            model
+            for model in (listed if isinstance(listed, list) else [])
+            if isinstance(model, dict)
+        ]
         # llama.cpp answers with its one model whatever name is asked for.
         if [model.get("owned_by") for model in models] == ["llamacpp"]:
             return models[0]
-        return next((model for model in models if model.get("id") == self.source.id), {})
+        return next((model for model in models if model.get("id") == self.connection.model), {})

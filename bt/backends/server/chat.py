@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from bt.backends.server.completion import prompt_tokens, read_reply
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import SPENT_ON_REASONING, Filtered, Refused
-from bt.errors import TooLong, UserError
+from bt.environment import LONG, redacted
+from bt.errors import TooLong, UserError, printable
 from bt.schema import Message, Reply
 
 log = logging.getLogger(__name__)
@@ -68,9 +69,9 @@ class Chat:
                 refused = (*refused, culprit)
         self._settle(key, refused, wanted)
         reply = read_reply(completion)
-        if reply is None:
-            url = self.connection.source.url
-            raise UserError(f"{url} sent no reply. Check its log, and run it again.")
+        assert reply is not None
+        # A short value, such as reasoning_effort's "high", is a word that any reply may hold.
+        reply = reply._replace(text=redacted(reply.text, LONG))
         characters = sum(len(message.content) for message in messages)
         if 0 < prompt_tokens(completion) < characters / _MOST_CHARACTERS_PER_TOKEN:
             raise self.cut()
@@ -86,7 +87,9 @@ class Chat:
     def _complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Any:
         body = {"messages": [message._asdict() for message in messages], **settings}
         try:
-            return self.connection.call("/chat/completions", body)
+            return self.connection.call(
+                "/chat/completions", body, lambda one: bool(read_reply(one))
+            )
         except Refused as error:
             if SPENT_ON_REASONING in error.said:
                 return {"choices": [{"finish_reason": "length"}]}
@@ -153,6 +156,7 @@ def _shown(name: str, value: object) -> str:
 
 def _details(settings: Mapping[str, Any], refused: Sequence[str], completion: Any) -> Details:
     named = " at ".join(str(completion[k]) for k in ("model", "provider") if completion.get(k))
+    named = printable(redacted(named)).replace("+", "%2B")  # A plus joins a detail's values.
     return frozenset(
         [("sent", _shown(name, value)) for name, value in settings.items()]
         + [("dropped", name) for name in refused if name not in _NEEDED]

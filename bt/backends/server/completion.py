@@ -36,6 +36,13 @@ def first_choice(completion: Any) -> dict[str, Any]:
 
 def read_reply(completion: Any) -> Reply | None:
     """None where it holds no reply. Reasoning in a field or a part of its own is left out."""
+    try:
+        return _reply(completion)
+    except (AttributeError, LookupError, TypeError, ValueError):  # JSON of some other shape.
+        return None
+
+
+def _reply(completion: Any) -> Reply | None:
     choice = first_choice(completion)
     message, ending = choice.get("message") or {}, choice.get("finish_reason") or ""
     parts = _parts(message)
@@ -79,10 +86,10 @@ def first_tokens(completion: Any) -> dict[str, float] | None:
     for entry in positions[0]["top_logprobs"] if positions else ():
         if entry["logprob"] is not None and entry["logprob"] > _NOT_LISTED:
             spellings.setdefault(entry["token"].lstrip(" ▁Ġ"), []).append(entry["logprob"])
-    return {token: _log_sum(values) for token, values in spellings.items()}
+    return {token: log_sum(values) for token, values in spellings.items()}
 
 
-def _log_sum(values: Sequence[float]) -> float:
+def log_sum(values: Sequence[float]) -> float:
     most = max(values)
     return most + math.log(math.fsum(math.exp(value - most) for value in values))
 

@@ -1,112 +1,181 @@
-"""JSON calls to a model server. A failure is an error, never an answer."""
+"""JSON calls to a model server, with retries. A failure is an error, never an answer."""
 
 import json
+import logging
+import math
 import os
 from collections import Counter
-from threading import Lock
-from time import sleep
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from threading import Event, Lock, local
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import parse_qsl
 
+import httpx2
 import openai
 
 from bt.backends.server import failures
-from bt.backends.server.failures import Filtered
+from bt.backends.server.address import extra_fields, without_chat_route
+from bt.backends.server.failures import Passing
 from bt.backends.server.failures import Refused as Refused
-from bt.errors import TooLong, UserError
+from bt.environment import expanded, hide
+from bt.errors import UserError
 from bt.spec import ServerModel
 
-_REMEDIES = {
-    401: "It refused the key. Name the variable that holds it as model.api_key_env.",
-    402: "Add credit to the account, and run it again.",
-    403: "Check that the key that model.api_key_env names may use model.id.",
-}
+log = logging.getLogger(__name__)
+_LONGEST_WAIT = 3600
+_ANNOUNCED_WAIT = 2
 
 
 class Connection:
     def __init__(self, source: ServerModel) -> None:
         self.source = source
-        self._usage, self._usage_lock = Counter[str](), Lock()
-        self.extra_body: dict[str, Any] = json.loads(source.extra_body or "{}")
-        self.key = os.environ.get(source.api_key_env, "").strip() if source.api_key_env else None
-        if self.key == "":
-            # Not quoted, in case the key itself was given in place of the name.
-            raise UserError(
-                "The environment variable that model.api_key_env names is not set. "
-                "Export the key in it, and give only the variable's name."
-            )
-        address, _, query = source.url.partition("?")
+        self._usage, self._lock, self._thread = Counter[str](), Lock(), local()
+        self._successes, self._announced_until = 0, 0.0
+        self.model, self.extra_body = expanded(source.id), extra_fields(source)
+        key = _key(source.api_key_env)
+        address, _, query = without_chat_route(expanded(source.url)).partition("?")
         self.root = address.rstrip("/").removesuffix("/v1")
         # An explicit key keeps the client from sending OPENAI_API_KEY to whatever server this is.
-        # The client retries with backoff, and honours Retry-After.
         self.client = openai.OpenAI(
             base_url=address,
-            api_key=self.key or "none",
-            max_retries=source.retries,
+            api_key=key or "none",
+            max_retries=0,
             timeout=source.timeout,
-            default_query=dict(parse_qsl(query)),
+            default_query=dict(parse_qsl(query.replace("+", "%2B"))),  # A key's plus is no space.
             # Azure's addresses with an api-version take the key in a header of their own.
-            default_headers={"api-key": self.key} if query and self.key else None,
+            default_headers={"api-key": key} if query and key else None,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [self._set_deadline]}),
         )
 
-    def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+    def call(
+        self,
+        path: str,
+        body: dict[str, Any] | None = None,
+        has_reply: Callable[[Any], bool] = bool,
+    ) -> Any:
         attempt = 0
-        while error := failures.error_within(answer := self._send(path, body)):
-            status = failures.status_of(error)
-            if not _is_passing(status) or attempt == self.source.retries:
-                raise self._failure(status, error, "answered with an error")
-            sleep(min(0.5 * 2**attempt, 8))
-            attempt += 1
-        if isinstance(answer, dict) and isinstance(usage := answer.get("usage"), dict):
-            with self._usage_lock:
+        while True:
+            successes = self._successes
+            try:
+                answer = self._send(path, body)
+                if body is not None and not has_reply(answer):
+                    raise Passing(f"{self.source.url} sent no reply.", "Check its log.")
+                break
+            except Passing as failure:
+                self.wait_or_raise(failure, attempt)
+                # Losing to our other requests under a rate limit does not use up a retry.
+                attempt += not (failure.is_rate_limit and self._successes > successes)
+        usage = answer.get("usage") if isinstance(answer, dict) else None
+        with self._lock:
+            self._successes += 1
+            if isinstance(usage, dict):
                 self._usage.update({k: v for k, v in usage.items() if isinstance(v, int)})
         return answer
 
+    def wait_or_raise(self, failure: Passing, attempt: int) -> None:
+        """Wait before the next attempt, if there is to be one."""
+        if attempt >= self.source.retries:
+            raise failure
+        # Rate limits count by the minute, so five retries have to outlast one.
+        backoff = min(4 * 2**attempt, 60) if failure.is_rate_limit else min(0.5 * 2**attempt, 8)
+        seconds = failure.wait or backoff
+        if seconds > _LONGEST_WAIT:
+            raise UserError(
+                f"{failure.problem} It asks for a wait of {seconds / 3600:.1f} hours. Run the same "
+                "command then: the answers so far are kept."
+            )
+        with self._lock:
+            if seconds >= _ANNOUNCED_WAIT and monotonic() + seconds / 2 > self._announced_until:
+                self._announced_until = monotonic() + seconds
+                log.warning("%s Waiting %.0f s to try again.", failure.problem, seconds)
+        stopped = getattr(self._thread, "stopped", Event())
+        for second in range(math.ceil(seconds)):
+            sleep(min(1, seconds - second))
+            if stopped.is_set():
+                raise failure
+
+    def stop_on(self, stopped: Event) -> None:
+        """Make the calling thread give up its retries once the event is set."""
+        self._thread.stopped = stopped
+
     def take_usage(self) -> Counter[str]:
         """The sums of what the server has reported as `usage` since the last call."""
-        with self._usage_lock:
+        with self._lock:
             usage, self._usage = self._usage, Counter()
         return usage
 
     def _send(self, path: str, body: dict[str, Any] | None) -> Any:
-        source = self.source
+        url, timeout = self.source.url, self.source.timeout
+        self._thread.deadline = monotonic() + timeout
         try:
             if body is None:
-                return json.loads(self.client.get(path, cast_to=str))
-            extra = {name: value for name, value in self.extra_body.items() if value is not None}
-            body = {"model": source.id, **extra, **body}
-            return json.loads(self.client.post(path, cast_to=str, body=body))
+                response = self.client.get(path, cast_to=httpx2.Response)
+            else:
+                extra = {k: value for k, value in self.extra_body.items() if value is not None}
+                body = _encodable({"model": self.model, **extra, **body})
+                response = self.client.post(path, cast_to=httpx2.Response, body=body)
         except openai.APITimeoutError:
-            problem = f"did not answer in {source.timeout:g} s. Raise model.timeout, or check it."
+            problem = f"{url} did not answer in {timeout:g} s."
+            raise Passing(problem, "Raise model.timeout, or check the server.") from None
         except openai.APIConnectionError:
-            problem = "cannot be reached. Check model.url, and that the server is running."
+            remedy = "Check model.url, and that the server is running."
+            raise Passing(f"{url} cannot be reached.", remedy) from None
         except openai.APIStatusError as error:
-            status = error.status_code
-            raise self._failure(status, error.body, f"answered {status}") from None
-        except ValueError:
-            problem = "did not answer in JSON. Check that model.url ends in /v1."
-        raise UserError(f"{source.url} {problem}")
+            status, wait = error.status_code, failures.wait_asked(error.response)
+            raise failures.failure(f"{url} answered {status}", status, error.body, wait) from None
+        try:
+            answer = json.loads(response.text.removeprefix("\ufeff"))
+        except (ValueError, RecursionError):
+            remedy = "Check that model.url ends in /v1, and any proxy in between."
+            raise Passing(f"{url} did not answer in JSON.", remedy) from None
+        if within := failures.error_within(answer):
+            status, wait = failures.status_of(within), failures.wait_asked(response)
+            raise failures.failure(f"{url} answered with an error", status, within, wait)
+        return answer
 
-    def _failure(self, status: int, error: Any, how: str) -> UserError:
-        said = failures.words(error)
-        said = said.replace(self.key, "[key]") if self.key else said
-        # An error about a key may quote a part of it.
-        quoted = f" ({said[:240]})" if said and status != 401 else ""
-        problem = f"{self.source.url} {how}{quoted}."
-        if status in (400, 413, 422) and failures.TOO_LONG.search(said):
-            return TooLong(f"{problem} Raise the server's context size, or lower n_shot.")
-        if _is_passing(status):
-            return UserError(
-                f"{problem} Lower model.concurrency or raise model.retries, and run it again."
-            )
-        remedy = _REMEDIES.get(
-            status, "Check model.id, that model.url ends in /v1, and any model.extra_body."
+    def _set_deadline(self, response: httpx2.Response) -> None:
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        response.stream = _Timed(response.stream, self._thread.deadline)
+
+
+@dataclass
+class _Timed(httpx2.SyncByteStream):
+    """The client's timeout is for each read, and so never ends a reply that trickles."""
+
+    stream: httpx2.SyncByteStream
+    deadline: float
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self.stream:
+            if monotonic() > self.deadline:
+                raise httpx2.ReadTimeout("The reply took too long.")
+            yield chunk
+
+    def close(self) -> None:
+        self.stream.close()
+
+
+def _key(variable: str | None) -> str | None:
+    if not variable:
+        return None
+    key = os.environ.get(variable, "").strip()
+    # The name is not quoted, in case the key itself was given in its place.
+    if not key:
+        raise UserError(
+            "The environment variable that model.api_key_env names is not set. "
+            "Export the key in it, and give only the variable's name."
         )
-        filtered = status not in (401, 402, 404) and failures.FILTERED.search(said)
-        refused = Filtered(problem) if filtered else Refused(f"{problem} {remedy}")
-        refused.status, refused.said = status, said
-        return refused
+    if not (key.isascii() and key.isprintable()):
+        raise UserError(
+            "The key that model.api_key_env names holds a line break or a character that no key "
+            "has. Copy and export it again."
+        )
+    hide(variable)
+    return key
 
 
-def _is_passing(status: int) -> bool:
-    return status in (408, 409, 429) or (status >= 500 and status != 501)
+def _encodable(body: dict[str, Any]) -> Any:
+    """A reply that was cut inside an emoji goes back in a second turn. The half becomes "?"."""
+    return json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bt.backends.server.asking import Answered, Asker, by_first_token
+from bt.backends.server.outages import OutageWatch
 from bt.errors import UserError
-from bt.schema import GenerateRequest, Message, Refusal, Reply, Request, ScoreRequest
+from bt.schema import GenerateRequest, Message, Reply, Request, ScoreRequest
 
 _TRIED_IF_REFUSED = 5
-_HARMLESS = GenerateRequest((Message("user", "Say hello."),), "hello", 16, 1, 1)
 
 
 class Probes:
-    def __init__(self, asker: Asker, url: str) -> None:
-        self.asker, self.url = asker, url
+    def __init__(self, asker: Asker, watch: OutageWatch, url: str) -> None:
+        self.asker, self.watch, self.url = asker, watch, url
         self._fitted: list[tuple[str, int, int]] = []
         """The route, characters and further tokens of each request that was found to fit."""
         self._steady: set[str] = set()
@@ -31,23 +31,16 @@ class Probes:
         spread = longest_first[:: math.ceil(len(requests) / _TRIED_IF_REFUSED)]
         for request in spread:
             answered = self.asker.ask(request)
-            if not isinstance(answered.answer, Refusal):
+            if not answered.is_withheld:
                 break
         else:
-            self._check_answers_anything()
+            self.watch.check()
             return
         self._check_fits(request, answered, spare)
         if isinstance(request, ScoreRequest) and route not in self._steady:
             self._check_steady(request, answered, longest_first[-1])
             self._steady.add(route)
         self._fitted.append(_size(request, spare))
-
-    def _check_answers_anything(self) -> None:
-        if isinstance(refusal := self.asker.ask(_HARMLESS).answer, Refusal):
-            said = f" ({refusal.text})" if refusal.text else ""
-            raise UserError(
-                f"{self.url} refuses every prompt, even a greeting{said}. Check its content filter."
-            )
 
     def _check_fits(self, request: Request, answered: Answered, spare: int) -> None:
         """A server that cuts long prompts counts no more tokens when given more text."""
@@ -67,6 +60,8 @@ class Probes:
         for one, two in ((first, again), (other_first, other_again)):
             if isinstance(one.answer, Reply) or isinstance(two.answer, Reply):
                 continue
+            if any(all(map(math.isnan, scores)) for scores in (one.answer, two.answer)):
+                continue  # The sampled reply showed that the first word was no answer.
             for a, b in zip(one.answer, two.answer, strict=True):
                 if self._beyond_rounding(a, b):
                     raise UserError(
