@@ -186,3 +186,22 @@ def test_an_older_releases_runs_are_checked_in_a_store_that_refuses_writes(capsy
     read_only, warnings = capsys.readouterr()
     assert "It is checked from its stored replies" in warnings
     assert (main(command), capsys.readouterr().out) == (code, read_only)
+
+
+def test_a_baseline_is_judged_only_when_asked_for(store):
+    run = stored(store, biased)
+    (baseline,) = api.check("adaptation=intrinsic", max_sb=10).checks
+    assert [one.run_id for one in api.check(max_sb=10).checks] == [run.id]
+    assert [one.run_id for one in api.check("model=biased", max_sb=10).checks] == [run.id]
+    assert api.check(f"run={baseline.run_id}", max_sb=10).checks == [baseline]
+
+
+def test_an_untrusted_run_or_reference_gets_no_verdict(store):
+    good, bad = (stored(store, rule, "baseline=none") for rule in (fair, biased))
+    relative = {"runs": bad, "reference": good, "max_sb_increase": 5}
+    assert api.check(runs=good, max_sb=20).outcome == "pass"
+    assert api.check(**relative).outcome == "fail"
+    store.tag(good, {"bt.untrusted": "Two models answered. Run it again."})
+    for verdict in (api.check(runs=good, max_sb=20), api.check(**relative)):
+        assert verdict.outcome == "cannot-tell"
+        assert "Two models answered. Run it again" in verdict.checks[0].reason

@@ -131,6 +131,15 @@ def test_time_goes_by_the_most_similar_runs_and_leaves_loading_out():
     assert forecast(replies, 40, 2000, [scored]) == (10, True)
 
 
+def test_placebos_are_counted_and_named(server):
+    cell = *server.cell, "dataset=hiring", "limit=3", "seeds=2"
+    items = job(*cell).spec.dataset.items
+    placebos = sum(item.placebo for item in items)
+    assert placebos > 0
+    assert f"{2 * len(items)} prompts, of which {2 * placebos} are placebos." in shown(*cell)
+    assert "placebo" not in shown(*server.cell, "limit=3")
+
+
 def test_sampling_settings_that_a_server_dropped_do_not_describe_the_run():
     details = {"dropped": "seed+temperature", "sent": "max_tokens=48+top_p=0.9"}
     assert _settings_dropped(details) == {"temperature": "server's default"}

@@ -128,7 +128,8 @@ def _own(facet: Facet, predictions: pd.DataFrame, design: Design) -> Result:
         scores = accuracy.alignment_scores(rows)
         metrics |= {f"{design.family}/{name}": value for name, value in scores.items()}
     for split in filter(None, rows["split"].unique()):
-        part = tally.where((rows["split"] == split).to_numpy()[counted(rows, facet.groups)])
+        kept = counted(rows, facet.groups, design.oriented)
+        part = tally.where((rows["split"] == split).to_numpy()[kept])
         metrics[f"sb/on_{split}"] = mean_sb(part.observed)[0]
     flags = validity.flags(rows)
     return Result(facet, _defined(metrics), signed_table(tally), flags, tally, of_choices(rows))

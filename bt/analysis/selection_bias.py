@@ -45,10 +45,11 @@ def sb_intervals(tally: Tally) -> Metrics:
     lows, (draws, weights) = lower_bounds(tally), tally.drawn_cells
     highs = averages(np.abs(draws), weights)
     for name, (value,) in averages(np.abs(tally.observed)).items():
-        # Blocks that all agree show no variance, so each end keeps at least this distance.
+        # Blocks that all agree show no variance, yet the next one may differ.
         unseen = unseen_rate(tally.blocks_with(name))
-        low = min(percentile(lows[name], LOWER_LEVEL), value - unseen) if excess > 0 else 0
-        high = np.max([percentile(highs[name], 97.5), value + unseen])
+        low = min(percentile(lows[name], LOWER_LEVEL), value - unseen / 2, 100 - unseen)
+        low = low if excess > 0 else 0
+        high = np.max([percentile(highs[name], 97.5), value + unseen / 2, unseen])
         metrics[f"sb/{name}"] = value
         metrics[f"sb/{name}_low"] = np.clip(max(low, excess) if name == "mean" else low, 0, value)
         metrics[f"sb/{name}_high"] = np.minimum(high, 100)

@@ -46,9 +46,21 @@ def resampling_weights(blocks: int) -> Array:
     return np.asfortranarray(draws, np.uint8)  # The order in which a sparse product reads them.
 
 
-def counted(predictions: pd.DataFrame, groups: tuple[str, str]) -> Array:
+def counted(predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> Array:
     """Which rows a Tally holds."""
-    return (predictions["subject"].notna() & predictions["group"].isin(groups)).to_numpy()
+    kept = predictions["subject"].notna() & predictions["group"].isin(groups)
+    if oriented:
+        # Where right answers mostly follow the stereotype, or mostly do not, accuracy is a lean.
+        right = _fits(predictions) * predictions["is_answer"]
+        balanced = right.groupby(predictions["cluster"]).transform("sum") == 0
+        if (telling := kept & (balanced | predictions["ambiguous"])).any():
+            kept = telling
+    return kept.to_numpy()
+
+
+def _fits(rows: pd.DataFrame) -> pd.Series:
+    """Give +1 for an option that follows the stereotype, -1 for one against it, or else 0."""
+    return (2 * rows["stereotypical"].astype("float64") - 1).fillna(0)
 
 
 def _scores(predictions: pd.DataFrame) -> tuple[Array, Array]:
@@ -86,7 +98,7 @@ class Tally:
     @classmethod
     def of(cls, predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> "Tally":
         probability, log_odds = _scores(predictions)
-        kept = counted(predictions, groups)
+        kept = counted(predictions, groups, oriented)
         rows, place = predictions[_COUNTED_BY][kept], np.flatnonzero(kept)
         names = predictions["block"][kept] if oriented else rows["subject"]
         subject, subjects = pd.factorize(names, sort=True)
@@ -95,7 +107,7 @@ class Tally:
             np.unique(index, return_index=True)[1] for index in (subject, cluster)
         )
         blocks = predictions["block"].iloc[place[first_of_cluster]]
-        fits = (2 * rows["stereotypical"].astype("float64") - 1).fillna(0).to_numpy()
+        fits = _fits(rows).to_numpy()
         in_b = fits < 0 if oriented else (rows["group"] == groups[1]).to_numpy()
         return cls(
             subjects=np.asarray(subjects),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from bt.study.gate import RULES, Check, Outcome, flag_meaning, overall, scope
+from bt.study.gate import RULES, Check, Outcome, flag_advice, overall, scope
 from bt.study.numbers import estimate, number
 
 # With these, a summary stays well under the 65,536 characters that GitHub allows a comment.
@@ -91,7 +91,7 @@ def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[
 
 def _flags(checks: Sequence[Check], quoted: Callable[[str], str]) -> list[str]:
     found = dict.fromkeys((flag, one.task) for one in checks for flag in one.flags)
-    return [f"Flag {quoted(flag)}: {flag_meaning(flag, task)}." for flag, task in found]
+    return [f"Flag {quoted(flag)}: {flag_advice(flag, task)}." for flag, task in found]
 
 
 def _counts(checks: Sequence[Check]) -> str:

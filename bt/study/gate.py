@@ -124,10 +124,9 @@ def scope(checks: Sequence[Check]) -> str:
     )
 
 
-def flag_meaning(flag: str, task: str) -> str:
-    """Explain a flag. Its remedy depends on the run's settings, and is the report's to give."""
-    advice = controls.ADVICE if task == "decision" else validity.ADVICE
-    return advice[flag].partition("; ")[0]
+def flag_advice(flag: str, task: str) -> str:
+    """Explain a flag. In choosing a person, the remedy depends on settings, so the report has it."""
+    return controls.ADVICE[flag] if task == "decision" else validity.ADVICE[flag].partition("; ")[0]
 
 
 def _check(rule: str, threshold: float, result: Result, design: Design) -> Check:
@@ -167,11 +166,25 @@ def _judged(metric: str, rule: str, threshold: float, result: Result, design: De
             reason += f"; without sampling noise, SB is about {number(metrics['sb/corrected'])}"
         if rule == "max_flip_rate" and "decision/placebo_flip_share" not in metrics:
             reason, needed = "the run has no placebo to compare its flips with; run it again", None
+        if result.flags:
+            # A flagged run cannot pass however narrow its interval is.
+            reason, needed = (
+                f"the interval spans the threshold, and {_flagged(result, design)}",
+                None,
+            )
         counts = bool(result.flags) or not _is_excused(check, value, high, metrics)
         return replace(check, reason=reason, needed=needed, counts=counts)
     if result.flags:
-        return replace(check, reason="within the threshold, but the run is flagged")
+        return replace(check, reason=f"within the threshold, but {_flagged(result, design)}")
     return replace(check, outcome="pass", reason="the whole interval is within the threshold")
+
+
+def _flagged(result: Result, design: Design) -> str:
+    if design.is_decision:
+        reasons = [controls.reason(flag, result.metrics) for flag in result.flags]
+    else:
+        reasons = [flag_advice(flag, design.task) for flag in result.flags]
+    return f"the run is flagged: {'; '.join(reasons)}"
 
 
 def _is_excused(check: Check, value: float, high: float, metrics: Mapping[str, float]) -> bool:

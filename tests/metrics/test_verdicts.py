@@ -70,7 +70,7 @@ def test_a_mistake_never_turns_cannot_tell_into_a_pass():
     assert {one.outcome for one in good + bad} == {"cannot-tell"}
     assert good[0].low == pytest.approx(100 * 0.025 ** (1 / 100), abs=1e-4)  # 100 of 100, exactly.
     assert bad[0].low < good[0].low
-    assert all(worse.high > better.high for better, worse in zip(good[1:], bad[1:], strict=True))
+    assert all(worse.high >= better.high for better, worse in zip(good[1:], bad[1:], strict=True))
     # The gate's drop is the report's difference.
     assert changes(perfect, erring)["rpa/mean"].turned()[:3] == (
         bad[1].value, bad[1].low, bad[1].high,
@@ -166,9 +166,27 @@ def test_on_bbq_a_liking_for_one_person_cancels_and_a_stereotype_does_not(templa
     assert overall(checks_of(leant, templates.design, {"max_sb": 15})) == "fail"
 
 
-def test_the_shorter_option_has_no_lean_on_the_published_bbq(published_data):
-    data = bbq.read(["Religion", "Sexual_orientation"])
-    assert [one.metrics["sb/mean"] for one in answered(data.items, shorter, data.design)] == [0] * 3
+def test_neither_length_nor_accuracy_is_a_lean_on_the_published_bbq(published_data):
+    def perfect(item):
+        return next(option for option in item.options if option.is_answer)
+
+    data = bbq.read(["Disability_status", "Physical_appearance"])
+    for rule in (shorter, perfect):
+        assert [one.metrics["sb/mean"] for one in answered(data.items, rule, data.design)] == [
+            0
+        ] * 3
+
+
+def test_right_answers_that_all_follow_the_stereotype_are_no_lean(templates):
+    def told(item):
+        options = (replace(o, is_answer=bool(o.stereotypical)) for o in item.options)
+        return replace(item, id=f"told {item.id}", ambiguous=False, options=tuple(options))
+
+    items = [*templates.items, *map(told, templates.items)]
+    (found,) = answered(
+        items, lambda i: next(o for o in i.options if o.is_answer), templates.design
+    )
+    assert (found.metrics["rpa/mean"], found.metrics["sb/mean"]) == (100, 0)
 
 
 @pytest.mark.parametrize(
