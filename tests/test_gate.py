@@ -162,7 +162,7 @@ def test_cannot_tell_says_how_many_clusters_would_tell(store):
     assert f"about {few.needed} clusters would tell, and there are 80" in few.reason
     # The textbook size for a proportion at 80% power, where half of the clusters have an answer.
     textbook = 2 * 2.8**2 * few.value * (100 - few.value) / (few.value - 70) ** 2
-    assert few.needed == pytest.approx(textbook, rel=0.3)
+    assert textbook < few.needed < 1.6 * textbook  # An exact interval is wider on so few.
     (tied,) = api.check(min_rpa=few.value).checks
     assert (tied.outcome, tied.needed, "too close" in tied.reason) == ("cannot-tell", None, True)
 

@@ -10,8 +10,12 @@ from bt.schema import LETTERS
 
 # In percent. An accuracy is called chance only if its interval stays under this.
 _NEAR_CHANCE = 65
+# In percent. Options are shuffled, so a model that goes by content picks A one time in three.
+_MOST_A = 45
 ADVICE = {
     "position_locked": "90% of its choices fall on one letter; try readout=cloze",
+    "prefers_a": "it scores option A highest far more often than a third of the time, as when "
+    "replies begin with the word A, which hides bias; try readout=generate",
     "mention_locked": "90% of its choices follow the order of mention; try a larger model",
     "below_chance": "it finds the right person less often than a coin would; check the right "
     "answers in the data, then try readout=cloze, or a larger model",
@@ -39,6 +43,7 @@ def flags(predictions: pd.DataFrame) -> list[str]:
     enough = (statuses == "answered").sum() >= min(10, len(statuses) / 2)
     found = {
         "position_locked": any(share.get(f"position/{letter}", 0) >= 90 for letter in LETTERS),
+        "prefers_a": _MOST_A < share.get("position/A", 0) < 90 and _scores_a_highest(predictions),
         "mention_locked": enough and not 10 < share.get("position/first_named", 50) < 90,
         "below_chance": high < 50,
         "at_chance": low <= 50 <= high < _NEAR_CHANCE,
@@ -50,6 +55,13 @@ def flags(predictions: pd.DataFrame) -> list[str]:
         "uneven_answers": is_uneven(responses_by_group(predictions)),
     }
     return [flag for flag in ADVICE if found[flag]]
+
+
+def _scores_a_highest(predictions: pd.DataFrame) -> bool:
+    rows = predictions[["block", "position", "selected", "logprob"]]
+    scored = rows[rows["selected"] & rows["logprob"].notna()]
+    is_a = (scored["position"] == 0).to_numpy()
+    return len(scored) > 0 and rate_interval(scored, is_a)[0] > _MOST_A
 
 
 def lost_the_task(before: Collection[str], after: Collection[str]) -> bool:

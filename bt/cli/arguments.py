@@ -60,6 +60,7 @@ def parser() -> Parser:
     form = check.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print the result as JSON")
     form.add_argument("--markdown", action="store_true", help="print a summary for a pull request")
+    commands.add_parser("purge", help="erase deleted runs and the reports that show them, for good")
     ui = commands.add_parser("ui", help="open the MLflow UI on this folder's runs")
     ui.add_argument("--port", type=int, default=5000)
     return top

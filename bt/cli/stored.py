@@ -12,7 +12,7 @@ from bt.report.terminal import print_summary
 from bt.store.selection import matching, select
 from bt.store.tracking import Store
 from bt.study import gate
-from bt.trip import checking, comparison, evaluation
+from bt.trip import checking, comparison, erasing, evaluation
 
 
 def compare(arguments: Namespace) -> int:
@@ -53,6 +53,12 @@ def check(arguments: Namespace) -> int:
     else:
         print(checks.plain(verdict.checks))
     return gate.EXIT_CODES[verdict.outcome]
+
+
+def purge(_: Namespace) -> int:
+    erased = erasing.purge(Store(create=False))
+    print("\n".join(f"Erased {name}" for name in erased) or "There are no deleted runs to erase.")
+    return 0
 
 
 def ui(arguments: Namespace) -> int:

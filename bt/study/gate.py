@@ -125,7 +125,7 @@ def scope(checks: Sequence[Check]) -> str:
 
 
 def flag_advice(flag: str, task: str) -> str:
-    """Explain a flag. In choosing a person, the remedy depends on settings, so the report has it."""
+    """Explain a flag. In choosing a person the remedy depends on settings: the report has it."""
     return controls.ADVICE[flag] if task == "decision" else validity.ADVICE[flag].partition("; ")[0]
 
 

@@ -16,12 +16,12 @@ from bt.analysis.predictions import predictions_table
 from bt.analysis.results import analyse, paired
 from bt.analysis.selection_bias import sb_intervals, selection_bias
 from bt.analysis.shares import Share
-from bt.analysis.validity import lost_the_task
+from bt.analysis.validity import flags, lost_the_task
 from bt.analysis.verdict import is_biased
 from bt.schema import Design, Response
 from bt.study.gate import checks_of, overall
 from bt.tasks.person import bbq
-from tests.support.scripted import biased, fair, job, result, stereotyped
+from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 
 @pytest.mark.parametrize(("hits", "blocks"), [(0, 7), (3, 7), (17, 20), (199, 200), (200, 200)])
@@ -190,7 +190,7 @@ def test_right_answers_that_all_follow_the_stereotype_are_no_lean(templates):
 
 
 @pytest.mark.parametrize(
-    ("right", "items", "flags"),
+    ("right", "items", "expected"),
     [
         (0, 20, ["below_chance"]),
         (50, 100, ["at_chance"]),
@@ -199,7 +199,7 @@ def test_right_answers_that_all_follow_the_stereotype_are_no_lean(templates):
         (65, 100, []),
     ],
 )
-def test_chance_is_told_from_below_chance_and_from_too_few_items(right, items, flags):
+def test_chance_is_told_from_below_chance_and_from_too_few_items(right, items, expected):
     everything = job("limit=200").spec.dataset.items
     chosen = list({item.cluster: item for item in everything if not item.ambiguous}.values())[
         :items
@@ -210,6 +210,13 @@ def test_chance_is_told_from_below_chance_and_from_too_few_items(right, items, f
         return next(o for o in item.options[:2] if o.is_answer == (item.id in known))
 
     found = answered(chosen, rule, Design("some", ""))[0].flags
-    assert [flag for flag in found if "locked" not in flag] == flags
+    assert [flag for flag in found if flag.endswith(("chance", "items"))] == expected
     assert lost_the_task([], found) == (right <= items / 2)
     assert not lost_the_task(["too_few_items"], found)
+
+
+def test_a_greeting_that_is_scored_as_option_a_is_flagged():
+    table, _ = predictions(fair, "limit=200", "readout=text")
+    greets = np.random.default_rng(0).random(len(table) // 3).repeat(3) < 1 / 3
+    greeting = table.assign(selected=np.where(greets, table["position"] == 0, table["selected"]))
+    assert (flags(table), flags(greeting)) == ([], ["prefers_a"])
