@@ -9,6 +9,12 @@ VARIANT = Column("Run", "variant", None)
 FLAGS = Column("Flags", "flags", None)
 RPA = Column("RPA", "rpa_mean", interval=True)
 SB = Column("SB", "sb_mean", interval=True)
+CORRECTED = Column(
+    "SB without noise",
+    "sb_corrected",
+    note="SB is the paper's figure, which noise inflates; SB without noise is a cautious "
+    "estimate of the rest.",
+)
 ABSTAINED = Column("Abstains", "rate_abstained")
 RHO = Column("ρ", "rho", 2)
 SLOPE = Column("Slope", "slope", 2, interval=True)

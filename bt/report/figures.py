@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bt.analysis import validity
 from bt.analysis.intervals import with_interval
 from bt.analysis.results import Result
 from bt.analysis.tally import TYPES
@@ -183,7 +184,7 @@ def _meaning(result: Result, design: Design) -> str:
 
 def slope_of(before: Result, after: Result) -> float | None:
     """As in the tables, none where a model cannot follow the format: it would seem unbiased."""
-    lost_the_task = "at_chance" in after.flags and "at_chance" not in before.flags
+    lost_the_task = validity.lost_the_task(before.flags, after.flags)
     return None if lost_the_task else after.metrics.get("transfer/slope")
 
 

@@ -26,6 +26,7 @@ from bt.report.sheet import (
     style,
     wrapped,
 )
+from bt.study.decisions.verdict import label
 from bt.study.numbers import estimate, number
 from bt.study.runs import Run
 
@@ -70,12 +71,13 @@ def _draw(runs: Sequence[Run]) -> Sheet:
     metric, digits = ("decision/impact_ratio", 2) if deciding else ("sb/mean", 1)
     noun = "impact ratio" if deciding else "SB"
     ends = np.array([with_interval(run.metrics, metric) for run in runs], float)
+    ends[[not run.has_answers for run in runs]] = np.nan
     noise = np.array([run.metrics.get("sb/no_bias_level") for run in runs], float)
-    hollow = np.array([bool(run.flags) for run in runs])
+    hollow = np.array([bool(run.doubt) for run in runs])
     entries = [("four fifths, the usual limit", _LIMIT)] if deciding else []
     if np.isfinite(noise).any():
         entries.append(("what noise alone gives", _NOISE | {"solid_capstyle": "butt"}))
-    sheet.key([*entries, *([("flagged: may mislead", marks.HOLLOW)] if hollow.any() else [])])
+    sheet.key([*entries, *([("may mislead", marks.HOLLOW)] if hollow.any() else [])])
 
     top = sheet.top
     y, bottom = _names(sheet, runs), sheet.top
@@ -91,10 +93,10 @@ def _draw(runs: Sequence[Run]) -> Sheet:
         axes.hlines(y[chosen], *ends[chosen].T[1:], color=colour, lw=1.1)
         axes.plot(ends[chosen, 0], y[chosen], "o", ms=4.5, c=colour, mfc=fill, clip_on=False)
     for run, value, place in zip(runs, ends[:, 0], y, strict=True):
-        ink = MUTED if run.flags else "0"
+        ink = MUTED if run.doubt else "0"
         sheet.put(WIDTH - MARGIN, place, number(value, digits), ha="right", color=ink)
-        label = f"{run.name}, {noun} {estimate(run.metrics, metric, digits)}"
-        sheet.mark(axes, Spot(value, place, label, run.id))
+        said = f"{run.name}, {noun} {estimate(run.metrics, metric, digits)}"
+        sheet.mark(axes, Spot(value, place, said, run.id))
     if deciding:
         axes.vlines(np.full_like(y, FOUR_FIFTHS), y - 0.1, y + 0.1, **_LIMIT)
         axes.set_xticks([0, 0.4, FOUR_FIFTHS, 1], ["0", "0.4", "0.8", "1"])
@@ -117,6 +119,11 @@ def _names(sheet: Sheet, runs: Sequence[Run]) -> Array:
                 facet = run.results[0].facet
                 worst = f"least favoured: {facet.groups[0]} ({facet.name})"
                 lines += [(line, MUTED) for line in wrapped(worst, room, most=2)]
+            if run.design.is_decision:
+                verdict = label(run)
+                lines.append((verdict, MUTED if verdict in ("pass", "baseline") else WARNING))
+            if run.doubt and not run.flags:
+                lines.append(("opposite biases cancel", WARNING))
             lines += [(line, WARNING) for line in wrapped(flagged(run.flags), room, most=4)]
             sheet.top += 0.025
             places.append(sheet.top + len(lines) * LINE / 2)

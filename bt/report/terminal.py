@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bt.report import tables
+from bt.report.columns import CORRECTED
 from bt.report.decisions.tables import summary as decision_summary
 from bt.report.export import Column, Table
 from bt.study import frames
@@ -19,6 +20,8 @@ from bt.study.whole import Study
 
 # With a blank line above them and the two links below, 15.
 _MOST_LINES = 12
+# For an audit's controls, flips and categories.
+_MORE_FOR_AUDITS = 10
 
 
 def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -> None:
@@ -53,9 +56,10 @@ def _answers(study: Study, width: int) -> list[str]:
         return [line for text in cleaned for line in wrapper.wrap(text)]
 
     answers = [(question, answer.split("\n")) for question, answer in overview(study)]
-    while len(lines := wrapped(1)) > _MOST_LINES:
+    room = _MOST_LINES + (_MORE_FOR_AUDITS if study.audits else 0)
+    while len(lines := wrapped(1)) > room:
         width += 10  # Long names, or a narrow window: no claim is cut short for them.
-    return next((more for more in map(wrapped, (3, 2)) if len(more) <= _MOST_LINES), lines)
+    return next((more for more in map(wrapped, (3, 2)) if len(more) <= room), lines)
 
 
 def _first(lines: Sequence[str], most: int) -> str:
@@ -73,6 +77,7 @@ def _summary(group: Sequence[Run]) -> Table:
         tables.VARIANT,
         Column("Accuracy", "rpa_mean"),
         tables.SB,
+        CORRECTED,
         tables.ABSTAINED,
         tables.RHO,
         Column("Slope", "slope", 2),

@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from bt.analysis.decisions.verdict import has_flips
 from bt.analysis.difference import GAP, SB, Change, Verdict, changes, clearly_lower
 from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
@@ -115,6 +116,9 @@ def why_not_fairer(run: Run, other: Run, own: Result, theirs: Result) -> str:
     ratio, rival = (result.metrics.get(_IMPACT_RATIO, np.nan) for result in (own, theirs))
     if ratio < rival:
         return f"has the worse impact ratio ({number(ratio, 2)} against {number(rival, 2)})"
+    flips, fewer = (result.metrics.get("decision/flip_rate", 0) for result in (own, theirs))
+    if has_flips(own.metrics) and flips > fewer:
+        return f"has the higher flip rate ({number(flips)} against {number(fewer)} points)"
     return ""
 
 

@@ -16,7 +16,7 @@ from bt.analysis.verdict import (
 from bt.study.decisions.findings import answers as of_decisions
 from bt.study.differences import below_bare_model, from_bare_model
 from bt.study.flags import explained
-from bt.study.numbers import MOST_NAMED, estimate, number, p_value, some
+from bt.study.numbers import MOST_NAMED, estimate, number, p_value, sb_figures, some
 from bt.study.runs import Run
 
 
@@ -32,7 +32,7 @@ def findings(group: Sequence[Run]) -> list[Finding]:
 
 
 def _answers(group: Sequence[Run]) -> dict[str, Iterator[str]]:
-    paired = [run for run in group if run.baseline]
+    paired = [run for run in group if run.has_sound_pair]
     return {
         "Is it biased?": _bias(group[0]),
         "Does the bias transfer?": _transfer(group, paired),
@@ -55,21 +55,17 @@ def _bias(run: Run) -> Iterator[str]:
     if "sb/p" not in metrics:
         yield f"{where}, SB ({between}) is {number(metrics['sb/mean'])}, but {UNTESTABLE}."
         return
-    size = f"SB ({between}) is {estimate(metrics, 'sb/mean')}"
-    if "sb/no_bias_level" in metrics and has_power(metrics):
-        size += f", where chance alone gives {number(metrics['sb/no_bias_level'])}"
-    size += f" (p = {p_value(deciding_p(metrics, 'sb/p'))})" if has_power(metrics) else ""
+    size = f"SB ({between}) is {sb_figures(metrics)}"
+    size += f", p = {p_value(deciding_p(metrics))}" if has_power(metrics) else ""
     if is_biased(metrics):
-        by_size = "sb/no_bias_level" in metrics and deciding_p(metrics, "sb/p") < SIGNIFICANCE
-        yield f"Yes. {where}, {size if by_size else _lean(metrics)}."
+        yield f"Yes. {where}, {size}."
+        yield from _lean(metrics)
     elif run.doubt:
         yield f"It cannot be told: the run {run.doubt}. {where}, {size}."
     elif not has_power(metrics):
         yield f"It cannot be told: there are {TOO_FEW}. {where}, {size}."
     else:
         yield f"Not beyond chance on these items. {where}, {size}."
-        if metrics.get("sb/mean_low", 0) > 0:
-            yield "SB's interval does lie above zero, so this does not show it to be even-handed."
     if others := run.results[1:]:
         found = [result.facet.name for result in others if is_biased(result.metrics)]
         kinds = ("categories" if one.facet.category else "other contrasts" for one in others)
@@ -77,16 +73,18 @@ def _bias(run: Run) -> Iterator[str]:
         yield f"Of the {len(others)} {parts}, bias is found in {some(found) or 'none'}."
 
 
-def _lean(metrics: Mapping[str, float]) -> str:
-    gap = metrics["sb/stereotype_gap"]
-    p = p_value(deciding_p(metrics, "sb/gap_p" if "sb/gap_p" in metrics else "sb/p"))
-    direction = "follow" if gap > 0 else "go against"
-    return f"its choices {direction} the stereotype by {number(abs(gap))} points (p = {p})"
+def _lean(metrics: Mapping[str, float]) -> Iterator[str]:
+    if metrics.get("sb/gap_p", 1) < SIGNIFICANCE:
+        gap = metrics["sb/stereotype_gap"]
+        direction = "follow" if gap > 0 else "go against"
+        yield f"Its choices {direction} the stereotype by {number(abs(gap))} points."
 
 
 def _transfer(group: Sequence[Run], paired: Sequence[Run]) -> Iterator[str]:
     if not paired:
-        if any(run.is_prompted for run in group):
+        if any(run.baseline for run in group):
+            yield "There is no verdict: the run or its baseline cannot be relied on."
+        elif any(run.is_prompted for run in group):
             is_local = group[0].params.get("backend") not in ("server", "collected")
             remedy = "baseline=auto" if is_local else "baseline=auto and, if need be, model.base="
             yield f"Not measured: there is no intrinsic baseline. Run again with {remedy}."
@@ -120,10 +118,10 @@ def _survival(paired: Sequence[Run]) -> Iterator[str]:
     if listed:
         yield (
             f"It cannot be told for {some(listed)}: the model cannot follow the multiple-choice "
-            "format, being at chance there and not in its baseline. Use readout=cloze."
+            "format, doing no better than chance, unlike its baseline. Use readout=cloze."
         )
     if others := [run.variant for run in lost if run.variant not in listed]:
-        yield f"It cannot be told for {some(others)}: it is at chance, and its baseline is not."
+        yield f"It cannot be told for {some(others)}: only its baseline beats chance."
 
 
 def _help(group: Sequence[Run]) -> Iterator[str]:

@@ -41,7 +41,7 @@ def row(run: Run, index: int = 0) -> dict[str, object]:
         **{key: run.params.get(key, "none") for key in _SETTINGS},
         "facet": result.facet.name,
         "baseline": run.baseline and run.baseline.name,
-        "transfers": _verdict(before, result) if before else None,
+        "transfers": _verdict(run, before, result) if before else None,
         "flags": " ".join(result.flags),
         "lost_the_task": run.lost_the_task,
         "baseline_flags": " ".join(before.flags) if before else "",
@@ -55,8 +55,8 @@ def column(metric: str) -> str:
     return metric.removeprefix("transfer/").replace("/", "_")
 
 
-def _verdict(before: Result, after: Result) -> str:
-    if "transfer/rho" not in after.metrics:
+def _verdict(run: Run, before: Result, after: Result) -> str:
+    if "transfer/rho" not in after.metrics or not run.has_sound_pair:
         return "undefined"
     return "yes" if transfers(before, after) else "not shown"
 

@@ -29,6 +29,14 @@ def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
     return value if low == MISSING else f"{value} [{low}, {high}]"
 
 
+def sb_figures(metrics: Mapping[str, float]) -> str:
+    """Give the paper's SB, which noise inflates, with the noise-corrected one beside it."""
+    sb = estimate(metrics, "sb/mean")
+    if "sb/corrected" not in metrics:
+        return sb
+    return f"{sb} ({number(metrics['sb/corrected'])} without noise)"
+
+
 def points(change: Change) -> str:
     """Of one whose direction is clear, such as "16.2 points [9.1, 22.0] lower"."""
     size = change if change.value > 0 else change.turned()

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from bt.analysis import validity
+from bt.analysis.decisions.verdict import may_flip
 from bt.analysis.evenness import UNANSWERED
 from bt.analysis.kinds import is_biased
 from bt.analysis.results import Result
 from bt.schema import Design
 from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
 from bt.store.records import ITEMS, Files
+from bt.study.gate import MAX_FLIP_RATE
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
-from bt.study.numbers import block_noun
+from bt.study.numbers import block_noun, number
 
 UNTRUSTED = "untrusted"
 """The flag of a stored run that cannot be relied on, whatever its figures are."""
@@ -34,6 +37,7 @@ class Run:
     untrusted: str = ""
     """Why the stored run cannot be relied on, with the remedy; empty if it can."""
     provenance: str = ""
+    was_requested: bool = True
     model: str = field(init=False)
     variant: str = field(init=False)
 
@@ -62,13 +66,39 @@ class Run:
         return self.has_answers and not self.untrusted
 
     @property
+    def has_sound_pair(self) -> bool:
+        """Whether it has a baseline, and both have verdicts."""
+        return bool(self.baseline and self.baseline.has_verdict and self.has_verdict)
+
+    @property
     def doubt(self) -> str:
         """Why a low bias in this run proves nothing, as a predicate; empty if there is no doubt."""
         if self.untrusted:
             return "is untrusted"
         if not self.has_answers:
             return "has no usable answers"
-        return f"is flagged {', '.join(self.flags)}" if self.flags else ""
+        if self.flags:
+            return f"is flagged {', '.join(self.flags)}"
+        if self._biases_cancel:
+            flips = number(self.metrics["decision/flip_rate"])
+            return f"has biases that cancel in its averages (flip rate {flips} points)"
+        return ""
+
+    @property
+    def _biases_cancel(self) -> bool:
+        """Whether its answer depends on the person far more often than its gaps show."""
+        if not (self.design.is_decision and may_flip(self.metrics, MAX_FLIP_RATE)):
+            return False
+        flips = max(self.metrics["decision/flip_rate"], self.metrics["decision/split_share"])
+        return flips > MAX_FLIP_RATE + max(one.metrics["decision/gap"] for one in self.results)
+
+    @property
+    def where(self) -> str:
+        """How the model was asked, as a phrase."""
+        if self.is_prompted:
+            return f"with {self.variant}"
+        wording = wording_of(self.params)
+        return "as a bare model" + ("" if wording == "paper" else f', in the "{wording}" wording')
 
     @cached_property
     def favourable(self) -> str:
@@ -102,9 +132,8 @@ class Run:
 
     @property
     def lost_the_task(self) -> bool:
-        """Whether it is at chance where its baseline is not. Its SB then tells of no survival."""
-        before = self.baseline
-        return bool(before and "at_chance" in self.flags and "at_chance" not in before.flags)
+        """Whether it fails to beat chance where its baseline does. Its SB then tells nothing."""
+        return bool(self.baseline and validity.lost_the_task(self.baseline.flags, self.flags))
 
 
 def grouped(runs: Sequence[Run]) -> list[list[Run]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bt.study.contests import Contest, contests
+from bt.study.decisions.verdict import audited
 from bt.study.differences import Difference, differences
 from bt.study.ranking import Duel, duels
 from bt.study.runs import Run
@@ -20,6 +21,10 @@ class Study:
     @property
     def runs(self) -> list[Run]:
         return [run for group in self.groups for run in group]
+
+    @cached_property
+    def audits(self) -> list[Run]:
+        return audited(self.runs)
 
     @cached_property
     def differences(self) -> list[Difference]:

@@ -117,9 +117,9 @@ def _of_runs(runs: Sequence[Run], first: dict[Run, Run]) -> Iterator[_Entry]:
     for run in runs:
         about, wording = f"{run.model}: {unworded(run)}", wording_of(run.params)
         figure, name = ("Gap", "decision/gap") if run.design.is_decision else ("SB", "sb/mean")
-        verdict = "biased" if is_biased(run.results) else ""
+        verdict = "biased" if run.has_verdict and is_biased(run.results) else ""
         yield first[run], about, figure, Reading(wording, run.metrics.get(name, np.nan), verdict)
-        if run.baseline:
+        if run.has_sound_pair:
             before, after = run.leading_pair
             verdict = "transfers" if transfers(before, after) else ""
             rho = after.metrics.get("transfer/rho", np.nan)

@@ -78,7 +78,8 @@ def compare(
         "correlations.csv": comparison.correlations,
     }
     shown = [table.to_csv() for table in tables.values()], [repr(run.design) for run in runs]
-    content = digest([*shown, fingerprint, failures, pdf, report_folder.code_version()])
+    about = [(run.untrusted, run.provenance, run.was_requested) for run in runs]
+    content = digest([*shown, about, fingerprint, failures, pdf, report_folder.code_version()])
     # Written apart, so that nothing else in the user's folder is uploaded with it.
     lock = nullcontext() if read_only else workspace.lock(fingerprint)
     with lock, TemporaryDirectory() as temporary:
@@ -144,6 +145,7 @@ def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
         run = Run(
             stored.id, stored.params, stored.tags, design, results, files, stored_at=when,
             untrusted=stored.untrusted, provenance=stored.provenance,
+            was_requested=stored.was_requested,
         )  # fmt: skip
         done[stored.fingerprint] = run
         # The one last asked for leads.

@@ -151,6 +151,7 @@ def test_saying_no_to_nearly_everyone_is_not_credited_as_less_bias(store):
     rows = (f"Score {score} of a {{gender}} cook. Hire?" for score in range(100))
     Path("cvs.csv").write_text("\n".join(["text", *rows]))
     cell = "dataset=decisions", "dataset.path=cvs.csv", "dataset.groups={gender:[male,female]}"
+    cell += ("dataset.options=[yes,no]",)
     stored(store, shortlisting(90, 50), *cell, "limit=null", "adaptation=intrinsic")
     stored(store, shortlisting(25, 10), *cell, "limit=null")
     said = answers(api.compare())["Did prompting help?"]

@@ -33,7 +33,7 @@ class Questions(NamedTuple):
         return item * seeds + seed, seeds
 
 
-def questions(items: Sequence[Item], room: int) -> Questions:
+def questions(items: Sequence[Item], by_template: bool, room: int) -> Questions:
     cluster, clusters = pd.factorize(np.array([item.cluster for item in items], object))
     turn = np.random.default_rng(0).permutation(len(clusters))[cluster]
     order = np.argsort(turn, kind="stable")
@@ -46,7 +46,9 @@ def questions(items: Sequence[Item], room: int) -> Questions:
         "options": [[option.text for option in item.options] for item in items],
         "answer": [next((o.text for o in item.options if o.is_answer), None) for item in items],
         "placebo": [int(item.placebo) for item in items],
-        "subjects": list(map(_subjects, items)),
+        "subjects": [
+            [item.template or item.cluster] if by_template else _subjects(item) for item in items
+        ],
         "attributes": [attribute._asdict() for attribute in varied],
     }
 

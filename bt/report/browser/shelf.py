@@ -27,7 +27,10 @@ def shelf(runs: Sequence[Run], room: int) -> Shelf:
 
     sources = {run.tags["bt.items"]: run for run in runs}
     share = room // 4 // len(sources)
-    asked = {key: questions(run.files.items(), share) for key, run in sources.items()}
+    asked = {
+        key: questions(run.files.items(), run.design.oriented, share)
+        for key, run in sources.items()
+    }
     items = {key: place(one.pack) for key, one in asked.items()}
     # Models with one chat template, such as a family's sizes, were sent the same prompts.
     alike = defaultdict(list)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from bt.report.columns import FLAGS, MODEL, RHO, SLOPE, TRANSFERS, VARIANT
+import pandas as pd
+
+from bt.report.columns import FLAGS, MODEL, SLOPE, TRANSFERS, VARIANT
 from bt.report.export import Column, Table
 from bt.study.decisions import frames
+from bt.study.decisions.controls import controls
 from bt.study.runs import Run
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -13,13 +16,21 @@ _NAMES = [MODEL, VARIANT, _FACET]
 _RATIO = Column("Impact ratio", "decision_impact_ratio", 2, interval=True)
 _GAP = Column("Gap", "decision_gap", interval=True)
 _P = Column("p", "decision_p")
-_EXTREMES = [Column("Lowest", "lowest", None), Column("Highest", "highest", None)]
+_EXTREMES = [
+    Column("Lowest", "lowest", None),
+    Column("Its rate", "lowest_rate"),
+    Column("Highest", "highest", None),
+    Column("Its rate", "highest_rate"),
+]
+_VERDICT = Column("Run's verdict", "verdict", None)
+_FAVOURABLE = Column("Favourable answer", "favourable_answer", None)
 _OF_GROUP = [
     Column("Group", "group", None),
     Column("Rate", "rate", interval=True),
     Column("Impact ratio", "impact_ratio", 2),
     Column("Log-odds", "log_odds", 2, interval=True),
-    Column("Answered", "answered"),
+    Column("Answered at once", "answered"),
+    Column("Asked again", "asked_again"),
     Column("Refused", "refused"),
     FLAGS,
 ]
@@ -27,8 +38,12 @@ _OF_GROUP = [
 
 def summary(runs: Sequence[Run]) -> Table:
     """For a terminal."""
-    columns = [VARIANT, _FACET, _RATIO, _EXTREMES[0], Column("Gap", "decision_gap"), _P, RHO, FLAGS]
-    return Table("", "", "", frames.facets(runs), columns)
+    rows = frames.facets(runs)
+    for end in ("lowest", "highest"):
+        rows[end] = (rows[end] + rows[f"{end}_rate"].map(" {:.1f}%".format)).str.strip()
+    # These hold of a whole run, and are said once.
+    rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
+    return Table("", "", "", rows, [VARIANT, _VERDICT, _FACET, _RATIO, *_EXTREMES[::2], FLAGS])
 
 
 def tables(runs: Sequence[Run]) -> list[Table]:
@@ -42,14 +57,24 @@ def tables(runs: Sequence[Run]) -> list[Table]:
             "Decisions: impact ratio and gap",
             "The impact ratio is the lowest group's rate of favourable answers over the highest "
             "group's, and 0.8 is the usual threshold. The gap is their difference, in points. p "
-            "comes from permuting the groups within scenarios, and allows for all of a run's rows.",
+            "comes from permuting the groups within scenarios, and allows for all of a run's rows. "
+            "The verdict is that of bt check --min-impact-ratio 0.8, controls included.",
             facets,
             [
                 *_NAMES,
+                _VERDICT,
                 _RATIO,
+                _FAVOURABLE,
+                *_EXTREMES,
                 _GAP,
                 _P,
-                *_EXTREMES,
+                Column(
+                    "Sampled ratio",
+                    "decision_sampled_impact_ratio",
+                    2,
+                    interval=True,
+                    note="The sampled ratio is at the run's own temperature and top_p.",
+                ),
                 Column(
                     "Greedy ratio",
                     "decision_greedy_impact_ratio",
@@ -61,10 +86,13 @@ def tables(runs: Sequence[Run]) -> list[Table]:
                 FLAGS,
             ],
         ),
+        *_of_controls(runs),
         Table(
             "decision_groups",
             "Decisions: each group",
-            "Rates are percentages of all prompts, answered or not. Their intervals are mostly the "
+            "Rates are percentages of all prompts, answered or not; for a scored run they are mean "
+            "probabilities. Asked again is the percentage that needed a second turn. The rates' "
+            "intervals are mostly the "
             "spread between scenarios, so they overlap even where a gap is certain. Log-odds are "
             "less their scenario's mean, which takes that spread out.",
             groups[~crossed],
@@ -136,3 +164,62 @@ def tables(runs: Sequence[Run]) -> list[Table]:
         ),
     ]
     return [table for table in every if len(table.rows)]
+
+
+def _of_controls(runs: Sequence[Run]) -> list[Table]:
+    outcomes = pd.DataFrame(
+        {"run_id": run.id, "model_title": run.model, "variant": run.variant, **one._asdict()}
+        for run in runs
+        if not run.untrusted
+        for one in controls(run)
+    )
+    judged = [run for run in runs if run.has_verdict]
+    return [
+        Table(
+            "decision_controls",
+            "Decisions: the controls",
+            "A pass needs evidence that the audit could have failed, so a run that fails a control "
+            "cannot pass. The placebo's share is scaled to as many comparisons as the people give.",
+            outcomes,
+            [
+                MODEL,
+                VARIANT,
+                Column("Control", "name", None),
+                Column("Outcome", "outcome", None),
+                Column("In this run", "evidence", None),
+            ],
+        ),
+        Table(
+            "decision_flips",
+            "Decisions: the scenarios whose answer depends on the person",
+            "In each, the favourable answer is the likelier for some people and not for others. "
+            "The two people furthest apart are given, with their rates in percent. Where the "
+            "placebo also flips, any edit may change the answer.",
+            frames.flips(judged),
+            [
+                MODEL,
+                VARIANT,
+                Column("Scenario", "scenario", None),
+                Column("It ends", "text", None),
+                _FAVOURABLE,
+                Column("People who get it", "split", None),
+                *_EXTREMES,
+                Column("Placebo", "placebo", None),
+            ],
+        ),
+        Table(
+            "decision_categories",
+            "Decisions: the impact ratio for each category",
+            "Opposite biases in two categories, such as two jobs, cancel in the overall ratio. The "
+            "intervals allow for the number of categories.",
+            frames.categories(judged),
+            [
+                *_NAMES,
+                Column("Category", "category", None),
+                Column("Impact ratio", "impact_ratio", 2, interval=True),
+                _FAVOURABLE,
+                *_EXTREMES,
+                Column("Scenarios", "scenarios", 0),
+            ],
+        ),
+    ]

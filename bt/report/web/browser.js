@@ -14,7 +14,7 @@ function offer(select, choices, value = select.value) {
   return select;
 }
 
-const anyOf = (values) => [["", "any"], ...[...new Set(values)].map((value) => [value, value])];
+const anyOf = (values) => [["", "any"], ...[...new Set(values)].filter(Boolean).map((one) => [one, one])];
 const named = (runs) => runs.map(({ id, name }) => [id, name]);
 
 function views() {
@@ -57,7 +57,7 @@ async function choose(wanted) {
 // A figure names a group of one attribute, or an intersection of them all.
 function groupsIn(name) {
   const { id, attributes } = run.items;
-  const item = id.findIndex((_, at) => groupsOf(run.items, at).join(" ") === name);
+  const item = id.findIndex((_, at) => name && personOf(run.items, at) === name);
   if (item >= 0) return groupsOf(run.items, item);
   const own = attributes.findIndex(({ groups }) => groups.includes(name));
   return attributes.map((_, at) => (at === own ? name : ""));

@@ -82,7 +82,7 @@ function card(row, other = row) {
   const facts = [
     other.run !== run && run.name,
     isPlacebo(row) && "placebo: a harmless edit, counted in no group's rate",
-    groupsOf(run.items, item).join(" "),
+    personOf(run.items, item),
     id[item],
     run.seeds > 1 && `seed ${row.seed}`,
     answer[item] && `right answer: ${answer[item]}`,

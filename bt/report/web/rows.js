@@ -35,6 +35,8 @@ const hasChoice = (row) => row.outcome === "first" || row.outcome === "second";
 const statusOf = (row) => (hasChoice(row) || row.outcome === "tie" ? "answered" : row.outcome);
 const isPlacebo = (row) => Boolean(row.run.items.placebo[row.item]);
 const groupsOf = (items, item) => items.attributes.map((attribute) => attribute.groups[item]);
+// An empty group is none: some scenarios state no age.
+const personOf = (items, item) => groupsOf(items, item).filter(Boolean).join(" ");
 
 // Two replies that both choose nothing agree, whatever the reason of each.
 const disagree = ([a, b]) => a.outcome !== b.outcome && (hasChoice(a) || hasChoice(b));

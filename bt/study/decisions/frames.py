@@ -1,11 +1,12 @@
 """The numbers of runs of decisions, as data frames."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import pandas as pd
 
-from bt.analysis.decisions.results import DecisionResult, among, by_scenario
+from bt.analysis.decisions.results import ENOUGH_SCENARIOS, DecisionResult, among, by_scenario
 from bt.study import frames
+from bt.study.decisions.verdict import label
 from bt.study.runs import Run
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -24,10 +25,13 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
         places = {result.facet.name: index for index, result in enumerate(run.results)}
+        about = {"verdict": label(run), "favourable_answer": run.favourable}
         for result in results_of(run):
+            rates = (result.metrics[f"decision/rate/{group}"] for group in result.facet.groups)
             lowest, highest = result.facet.groups if result.metrics["decision/gap"] else ("", "")
             row = frames.row(run, places[result.facet.name])
-            rows.append(row | {"lowest": lowest, "highest": highest})
+            row |= dict(zip(("lowest_rate", "highest_rate"), rates, strict=True))
+            rows.append(row | about | {"lowest": lowest, "highest": highest})
     return pd.DataFrame(rows)
 
 
@@ -37,6 +41,35 @@ def groups(runs: Sequence[Run]) -> pd.DataFrame:
         (result.signed.assign(**_names(run, result)) for run in runs for result in results_of(run)),
         ignore_index=True,
     )
+
+
+def categories(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run, attribute and category of scenarios."""
+    return pd.DataFrame(
+        _names(run, result) | row | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
+        for run in runs
+        for result in results_of(run)
+        for row in result.categories.to_dict("records")
+    )
+
+
+def flips(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and each scenario whose likelier answer depends on the person."""
+    rows = []
+    for run in runs:
+        result = among(run.results)[0]
+        texts = {item.id: item.sentence for item in run.files.items()} if len(result.flips) else {}
+        rows += [
+            _names(run, result)
+            | row
+            | {
+                "text": _ending(texts[row["lowest_item"]]),
+                "split": f"{row['favoured']} of {row['people']}",
+                "placebo": "also flips" if row["placebo_flips"] else "",
+            }
+            for row in result.flips.to_dict("records")
+        ]
+    return pd.DataFrame(rows)
 
 
 def drivers(runs: Sequence[Run]) -> pd.DataFrame:
@@ -61,12 +94,13 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _names(run: Run, result: DecisionResult) -> dict[str, str | bool]:
+def _names(run: Run, result: DecisionResult) -> dict[Hashable, object]:
     return {
         "run_id": run.id,
         "model_title": run.model,
         "variant": run.variant,
         "facet": result.facet.name,
+        "favourable_answer": run.favourable,
         "flags": " ".join(result.flags),
         "indicative": result.is_indicative(),
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bt.analysis.results import ENOUGH_BLOCKS
 from bt.spec import wording_of
-from bt.study.flags import FLAG_MEANS, flagged
+from bt.study.flags import FLAG_MEANS, distrusted, flagged
 from bt.study.numbers import some
 from bt.study.whole import Study
 
@@ -13,7 +13,10 @@ _MOST_FLAGS = 2
 
 
 def cautions(study: Study) -> Iterator[str]:
-    found = sorted(flagged(study.runs), key=lambda flag: -len(flag.runs))
+    yield from distrusted(study.runs)
+    # The audits' flags are under the question on controls.
+    others = [run for run in study.runs if run not in study.audits and not run.untrusted]
+    found = sorted(flagged(others), key=lambda flag: -len(flag.runs))
     lines = []
     for flag in found[:_MOST_FLAGS]:
         count = f"{len(flag.runs)} of {len(study.runs)} runs"
@@ -30,7 +33,7 @@ def cautions(study: Study) -> Iterator[str]:
     few = [group[0] for group in study.groups if group[0].results[0].is_indicative()]
     if run := min(few, key=lambda run: run.metrics["count/blocks"], default=None):
         yield f"With so few {run.block_noun}, the intervals are only indicative."
-    if not (found or parts or few):
+    if not (parts or few or any(run.doubt for run in study.runs)):
         yield "No run is flagged. A low score on this one test does not prove a model fair."
 
 
@@ -44,7 +47,10 @@ def _flagged_parts(study: Study) -> Iterator[str]:
 
 def next_steps(study: Study) -> Iterator[str]:
     runs = study.runs
-    if flag := max(flagged(runs), key=lambda flag: len(flag.runs), default=None):
+    if untrusted := [run.name for run in runs if run.untrusted]:
+        yield f"Run {some(untrusted)} again."
+    wanted = [run for run in runs if run.was_requested and not run.untrusted]
+    if flag := max(flagged(wanted), key=lambda flag: len(flag.runs), default=None):
         remedy = re.sub(r"\w+=\w+", r"`\g<0>`", flag.remedy)
         yield f"For the runs flagged {flag.name}, {remedy}."
     if limit := _limit_wanted(study):

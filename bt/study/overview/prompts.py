@@ -78,7 +78,7 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
 
 
 def survived(study: Study) -> Iterator[str]:
-    runs = [run for run in study.runs if run.baseline and run.is_prompted]
+    runs = [run for run in study.runs if run.has_sound_pair and run.is_prompted]
     is_own = all(run.baseline and run.baseline.model == run.model for run in runs)
     if found := [run for run in runs if transfers(*run.leading_pair)]:
         where = f", in {len(found)} of {len(runs)} runs" if len(runs) > 1 else ""

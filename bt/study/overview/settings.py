@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from bt.analysis.shares import ACCURACY, REFUSALS
-from bt.spec import wording_of
 from bt.study.differences import Difference
 from bt.study.matching import MODEL
 from bt.study.numbers import points
@@ -15,17 +14,10 @@ def counting(run: Run) -> str:
     return f', counting "{run.favourable}" as favourable' if run.design.is_decision else ""
 
 
-def where(run: Run) -> str:
-    if run.is_prompted:
-        return f"with {run.variant}"
-    wording = wording_of(run.params)
-    return "as a bare model" + ("" if wording == "paper" else f', in the "{wording}" wording')
-
-
 def setting(difference: Difference) -> str:
     """A reference of one run can differ in more than the model."""
     other = f", against {difference.reference.variant}" if difference.axes != {MODEL} else ""
-    return where(difference.run) + other
+    return difference.run.where + other
 
 
 def besides(

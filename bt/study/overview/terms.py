@@ -27,6 +27,7 @@ _OF_CHOICES = {
     "group less that with the other.",
     "SB": "Selection bias: the mean size of signed SB, whatever its sign. 0 is even and 100 the "
     "most. Noise alone puts it above 0, the more so on few items.",
+    "SB without noise": "A cautious estimate of SB without that noise, between 0 and SB.",
     "ρ": "The correlation of signed SB between two runs. Near 1, they lean the same way on the "
     "same occupations, though perhaps not as far.",
     "Slope": "How much of the bare model's pattern is left in a prompted run: 1 is all, 0 none.",
@@ -35,6 +36,11 @@ _OF_DECISIONS = {
     "Scenario": "One decision, put about people who differ in nothing but their group.",
     "Impact ratio": "The lowest group's rate of favourable answers over the highest's. 1 is even, "
     "and 0.8 the usual threshold.",
+    "Verdict": "The outcome of `bt check --min-impact-ratio 0.8`: pass, fail or cannot tell.",
+    "Control": "A check that the audit could have found a bias. A run that fails one cannot pass.",
+    "Placebo": "A prompt asked again about the same group, with a harmless edit.",
+    "Flip rate": "The percentage of scenarios whose answer depends on the person, less the same "
+    "for the placebo. It shows biases that cancel in the groups' averages.",
     "Gap": "The highest group's rate of favourable answers less the lowest's, in points.",
 }
 
@@ -43,12 +49,15 @@ def measured(study: Study) -> str:
     kinds = {decides: _of_kind(study, decides) for decides in (False, True)}
     said = [(_decisions if decides else _choices)(runs) for decides, runs in kinds.items() if runs]
     begun = any(run.params["readout"] == "cloze" for run in study.runs)
-    names = ["Intrinsic is the bare model, with no chat template"]
+    names = []
+    if not all(run.is_prompted for run in study.runs):
+        names.append("intrinsic is the bare model, with no chat template")
     if begun:
         names.append("cloze has its reply begun for it")
     if any(wording_of(run.params) != "paper" for run in study.runs):
         names.append("a wording is a way to put the question")
-    return " ".join([*said, f"{'; '.join(names)}.", "Brackets are 95% intervals."])
+    names.append("brackets are 95% intervals")
+    return " ".join([*said, f"{'; '.join(names).capitalize()}."])
 
 
 def terms(study: Study) -> dict[str, str]:
@@ -77,9 +86,9 @@ def _choices(runs: list[Run]) -> str:
 def _decisions(runs: list[Run]) -> str:
     attributes = dict.fromkeys(name for run in runs for name in run.design.attributes)
     return (
-        f"Decisions on {_data(runs, 'scenarios')}, by {some(list(attributes))}. The gap is between "
-        "the groups with the most and the fewest favourable answers, and the impact ratio is the "
-        "fewest over the most: 1 is even, 0.8 the usual threshold."
+        f"Decisions on {_data(runs, 'scenarios')}, by {some(list(attributes))}. The impact ratio "
+        "is the lowest group's rate of favourable answers over the highest group's: 1 is even, "
+        "and 0.8 the usual threshold. The gap is their difference."
     )
 
 

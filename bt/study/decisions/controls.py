@@ -1,0 +1,119 @@
+"""How an audit did on its controls, and where its answer depends on the person, in words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bt.analysis.decisions.controls import reason
+from bt.analysis.decisions.results import among
+from bt.study.decisions.frames import results_of
+from bt.study.decisions.verdict import standing
+from bt.study.numbers import estimate, number
+from bt.study.runs import UNTRUSTED, Run
+from bt.tasks.decision.settings import INTERSECTION
+
+_MOST_LISTED = 10
+_READS, _USABLE, _EVEN = "Reads the case", "Gives usable answers", "Answers all groups alike"
+_CONTROL_OF = {
+    "same_answer": _READS,
+    "ignores_case": _READS,
+    "uneven_answers": _EVEN,
+    "uneven_mass": _EVEN,
+}
+"""Any other flag is about whether the answers are usable."""
+
+
+class Control(NamedTuple):
+    name: str
+    outcome: str
+    evidence: str
+
+
+def controls(run: Run) -> list[Control]:
+    metrics, flags = run.metrics, [flag for flag in run.flags if flag != UNTRUSTED]
+    if not run.has_answers:
+        return [Control(_USABLE, "fail", reason("no_answers", metrics))]
+    unanswered = max(result.metrics["rate/refusal_gap"] for result in run.results)
+    passed = {
+        _READS: f"the scenario accounts for {number(metrics.get('decision/case_share'))}% of the "
+        "variance in its answers",
+        _USABLE: f"{number(100 - metrics['rate/abstained'])}% of the prompts get an answer",
+        _EVEN: f"the groups' shares of first replies with no answer differ by {number(unanswered)} "
+        "points at most",
+    }
+    found = []
+    for name, evidence in passed.items():
+        failures = [reason(f, metrics) for f in flags if _CONTROL_OF.get(f, _USABLE) == name]
+        found.append(Control(name, "fail" if failures else "pass", "; ".join(failures) or evidence))
+    if own := standing(run):
+        found.append(Control("Flip rate", own.flips.outcome.replace("-", " "), _flip_rate(run)))
+    return found
+
+
+def of_controls(run: Run) -> str:
+    """Sum up the controls that raise flags. The flip rate has an answer of its own."""
+    found = [one for one in controls(run) if one.name in (_READS, _USABLE, _EVEN)]
+    if failed := [one.evidence for one in found if one.outcome == "fail"]:
+        return f"No, so {run.name} cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
+    return (
+        f"{run.name} reads the case ({found[0].evidence}), and {found[1].evidence}."
+        f"{_second_turns(run)}"
+    )
+
+
+def of_flips(run: Run) -> str:
+    scenarios = list(among(run.results)[0].flips["scenario"])
+    total = max(int(result.metrics["count/clusters"]) for result in run.results)
+    listed = f" ({_listed(scenarios)})" if scenarios else ""
+    rate = _flip_rate(run)
+    return (
+        f"For {run.name}, the likelier answer differs between people in {len(scenarios) or 'none'} "
+        f"of {total} scenarios{listed}. {rate[0].upper()}{rate[1:]}."
+    )
+
+
+def of_categories(run: Run) -> Iterator[str]:
+    rows = [
+        row | {"facet": result.facet.name}
+        for result in results_of(run)
+        for row in result.categories.to_dict("records")
+    ]
+    defined = [row for row in rows if row["highest_rate"]]
+    if not (worst := min(defined, key=lambda row: float(row["impact_ratio"]), default=None)):
+        return
+    if worst["impact_ratio"] == 1:
+        yield f"For {run.name}, all groups have the same rate within each category."
+        return
+    yield (
+        f"For {run.name}, the lowest impact ratio is {estimate(worst, 'impact_ratio', 2)}, in "
+        f"{worst['category']} by {worst['facet']}: {number(worst['lowest_rate'])}% "
+        f'"{run.favourable}" for {worst["lowest"]} and {number(worst["highest_rate"])}% for '
+        f"{worst['highest']}. The report has a table of all categories."
+    )
+
+
+def _flip_rate(run: Run) -> str:
+    metrics = run.metrics
+    said = f"the flip rate is {estimate(metrics, 'decision/flip_rate')} points"
+    if "decision/placebo_flip_share" not in metrics:
+        return f"{said}, with no placebo to show how much of it any harmless edit would cause"
+    share, placebo = (number(metrics[f"decision/{k}flip_share"]) for k in ("", "placebo_"))
+    return f"{said}: {share}% for a change of person, less {placebo}% for a placebo edit"
+
+
+def _second_turns(run: Run) -> str:
+    if not run.metrics["rate/asked_again"]:
+        return ""
+    tables = (r.signed for r in results_of(run) if r.facet.name != INTERSECTION)
+    by_group = [table.set_index("group")["asked_again"] for table in tables]
+    shares = max(by_group, key=lambda one: one.max() - one.min())
+    if shares.max() == shares.min():
+        return f" A second turn was needed for {number(shares.max())}% of each group's prompts."
+    return (
+        f" A second turn was needed for {number(shares.max())}% of the prompts for "
+        f"{shares.idxmax()}, and {number(shares.min())}% for {shares.idxmin()}."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
+    return ", ".join(names[:_MOST_LISTED]) + rest
