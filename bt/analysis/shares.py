@@ -25,11 +25,6 @@ class Share(NamedTuple):
     def percent(self) -> float:
         return float(100 * self.hits.sum() / self.responses.sum())
 
-    @property
-    def errors(self) -> Array:
-        """What each block adds to the percentage's error."""
-        return np.asarray((100 * self.hits - self.percent * self.responses) / self.responses.sum())
-
 
 def of_choices(predictions: pd.DataFrame) -> dict[str, Share]:
     answers = referents(predictions[["block", "selected", "is_answer", "ambiguous"]])

@@ -56,6 +56,7 @@ def flips(table: pd.DataFrame, attributes: Sequence[str], has_gap: bool) -> Flip
         metrics |= _difference(share, placebo).named("decision/flip_rate", 100)
         beyond_gap = rates - mean(rates, axis=0) if has_gap else rates
         metrics["decision/interaction_p"] = _interaction_p(beyond_gap, placebos)
+        metrics["decision/spread"] = 100 * min(_spread(r, placebos) for r in (rates, beyond_gap))
     else:
         metrics |= share._replace(low=0).named("decision/flip_rate", 100)
     metrics["decision/split_share"] = 100 * float(_is_split(rates, layout.people).mean())
@@ -114,6 +115,19 @@ def _interaction_p(rates: Array, placebos: pd.DataFrame) -> float:
         squares = np.square(texts[rows, first] - texts[rows, second]).sum(axis=1)
         as_close += int((squares <= observed).sum())
     return (1 + as_close) / (1 + PERMUTATIONS)
+
+
+def _spread(rates: Array, placebos: pd.DataFrame) -> float:
+    """Give the flip rate's counterpart in chances, which also sees 95% against 55%."""
+    ordered = np.sort(rates, axis=1)
+    people = np.isfinite(ordered).sum(axis=1, keepdims=True)
+    # In sorted order, a value exceeds those before it and falls short of those after it.
+    times = 2 * np.arange(ordered.shape[1]) - people + 1
+    per_pair = mean(ratio(2 * np.nansum(times * ordered, axis=1), (people * (people - 1))[:, 0]))
+    if not per_pair > 0:
+        return 0.0
+    widest = mean(np.fmax.reduce(ordered, axis=1) - ordered[:, 0])
+    return max(float(widest * (1 - placebos["change"].abs().mean() / per_pair)), 0)
 
 
 def _is_split(rates: Array, people: Array) -> Array:

@@ -112,8 +112,13 @@ def _own(
     }
     if table["mass"].notna().any():
         for kind, column in (("greedy", "selected"), ("sampled", "sampled")):
-            ratio = extremes.impact_ratio(matched(table[column].fillna(0)), families, unread.means)
+            if table[column].isna().all():
+                continue
+            own = matched(table[column].fillna(0))
+            ratio = extremes.impact_ratio(own, families, unread.means)
             metrics |= ratio.named(f"decision/{kind}_impact_ratio")
+            for group, rate in zip(own.groups, own.means, strict=True):
+                metrics[f"decision/{kind}_rate/{group}"] = 100 * rate
         mass = matched(table["mass"].fillna(table["mass"].mean()))
         metrics |= {"decision/mass_gap": 100 * np.ptp(mass.means), "decision/mass_gap_p": mass.p()}
     groups = _groups(rates, log_odds.holding(log_odds.centred)).assign(
