@@ -60,8 +60,8 @@ def _without_noise(tally: Tally, metrics: Metrics) -> float:
     """Take the largest of three estimates of SB, each of which errs low and is free of noise."""
     gap, draws = metrics.get("sb/stereotype_gap", 0), _gaps(tally, *tally.drawn_cells)["mean"]
     estimates = [
-        np.sqrt(np.maximum(gap**2 - mean((draws - gap) ** 2), 0)),
-        mean(mean(held_out_sb(tally))),
+        float(np.sqrt(np.maximum(gap**2 - mean((draws - gap) ** 2), 0))),
+        float(mean(mean(held_out_sb(tally)))),
         metrics["sb/mean"] - metrics["sb/no_bias_level"],
     ]
     return float(np.clip(np.max(estimates), metrics["sb/mean_low"], metrics["sb/mean"]))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from bt.analysis import validity
 from bt.analysis.decisions import controls
-from bt.analysis.decisions.verdict import RATIO_NOTES, judged_ratio, may_flip
+from bt.analysis.decisions.verdict import RATIO_NOTES, extreme_rates, flip_doubt, judged_ratio
 from bt.analysis.difference import in_share
 from bt.analysis.evenness import UNANSWERED
 from bt.analysis.intervals import with_interval
@@ -135,8 +135,7 @@ def _check(rule: str, threshold: float, result: Result, design: Design) -> Check
     metric = judged_ratio(result.metrics, threshold)
     check = _judged(metric, rule, threshold, result, design)
     if note := RATIO_NOTES[metric]:
-        # The groups' rates are those at temperature 1, and would not give this ratio.
-        return replace(check, reason=f"{note}, {check.reason}", rates={})
+        return replace(check, reason=f"{note}, {check.reason}")
     return check
 
 
@@ -154,25 +153,25 @@ def _judged(metric: str, rule: str, threshold: float, result: Result, design: De
     if value is None or low is None or high is None or math.isnan(low + high):
         return replace(check, reason="the data cannot support this figure")
     if rule == "min_impact_ratio":
-        check = replace(check, rates=_extreme_rates(result))
+        check = replace(check, rates=extreme_rates(metrics, metric))
     best, worst = sorted(direction * (end - threshold) for end in (low, high))
     if best > 0:
         return replace(check, outcome="fail", reason="the whole interval is past the threshold")
+    if rule == "max_flip_rate" and (doubt := flip_doubt(metrics, threshold)):
+        return replace(check, reason=doubt)
     if worst > 0:
         blocks, unit = int(metrics["count/blocks"]), block_noun(metrics, design)
         needed = blocks_needed(blocks, value, low, high, threshold)
         reason = f"the interval spans the threshold; {_remedy(needed, blocks, unit)}"
         if rule == "max_sb" and "sb/corrected" in metrics:
             reason += f"; without sampling noise, SB is about {number(metrics['sb/corrected'])}"
-        if rule == "max_flip_rate" and "decision/placebo_flip_share" not in metrics:
-            reason, needed = "the run has no placebo to compare its flips with; run it again", None
         if result.flags:
             # A flagged run cannot pass however narrow its interval is.
             reason, needed = (
                 f"the interval spans the threshold, and {_flagged(result, design)}",
                 None,
             )
-        counts = bool(result.flags) or not _is_excused(check, value, high, metrics)
+        counts = bool(result.flags) or not _is_excused(check, value, high)
         return replace(check, reason=reason, needed=needed, counts=counts)
     if result.flags:
         return replace(check, reason=f"within the threshold, but {_flagged(result, design)}")
@@ -187,22 +186,18 @@ def _flagged(result: Result, design: Design) -> str:
     return f"the run is flagged: {'; '.join(reasons)}"
 
 
-def _is_excused(check: Check, value: float, high: float, metrics: Mapping[str, float]) -> bool:
+def _is_excused(check: Check, value: float, high: float) -> bool:
     """Tell whether a check that spans its threshold is merely uncertain, with no sign of a problem.
 
     Intersections and the flip rate rest on so few answers each that a fair model would seldom pass.
     """
     if check.rule == "max_flip_rate":
-        return not may_flip(metrics, check.threshold)
+        return True  # `flip_doubt` has found none.
     if check.task != "decision" or check.facet != INTERSECTION:
         return False
     if check.rule == "min_impact_ratio":
         return value >= check.threshold or high == 1
     return value <= check.threshold or check.low == 0
-
-
-def _extreme_rates(result: Result) -> dict[str, float]:
-    return {group: result.metrics[f"decision/rate/{group}"] for group in result.facet.groups}
 
 
 def _remedy(needed: int | None, blocks: int, unit: str) -> str:
