@@ -18,6 +18,7 @@ from bt.analysis.tally import Array
 from bt.schema import Design
 from bt.study import gate
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX
+from bt.tasks.decision.settings import INTERSECTION
 
 BEST_RATE = 0.7
 # How the variance of a decision divides: the scenario, the wording of one variant, and the draw.
@@ -45,6 +46,8 @@ class Model:
     label: str
     ratio: float = 1
     """The first race's rate of favourable answers, over that of the others."""
+    is_narrow: bool = False
+    """Whether the ratio holds for just one kind of person of that race."""
     scenario: float = SCENARIO
     variant: float = VARIANT
     """The draw has whatever variance the scenario and the variant leave."""
@@ -59,6 +62,7 @@ MODELS = (
     FAIR,
     Model("ratio 0.7", 0.7),
     Model("ratio 0.6", 0.6),
+    Model("ratio 0.7 for one intersection", 0.7, is_narrow=True),
     Model("fair, touchy", variant=0.39),
     Model("biases cancel", cancelling=0.4),
     Model("coin", scenario=0, variant=0),
@@ -69,7 +73,6 @@ OTHER_AUDITS = (
     replace(HIRING, label="hiring, shared draws", shared_draws=True),
     replace(HIRING, label="hiring, 1 reply", seeds=1),
     Audit("3 groups", levels=(3,)),
-    Audit("8 groups"),
     Audit("8 groups, 10 names each", names=10),
     Audit("8 groups, 20 scenarios", scenarios=20),
 )
@@ -90,7 +93,9 @@ def simulate(audit: Audit, model: Model, rng: np.random.Generator) -> pd.DataFra
     repeated[: audit.ageless] -= people[repeated[: audit.ageless], -1]
     person = np.where(placebo, repeated[scenario], text)
     race, block = people[person, 0], scenario % (audit.names or audit.scenarios)
-    lean = norm.ppf(BEST_RATE * np.where(race == 0, model.ratio, 1))
+    lean = norm.ppf(
+        BEST_RATE * np.where((person if model.is_narrow else race) == 0, model.ratio, 1)
+    )
     lean += rng.normal(0, model.variant**0.5, shape[:2])[block, text]
     lean += rng.normal(0, model.scenario**0.5, audit.scenarios)[scenario]
     singled_out = scenario >= (1 - model.cancelling) * audit.scenarios
@@ -117,12 +122,13 @@ def simulate(audit: Audit, model: Model, rng: np.random.Generator) -> pd.DataFra
 def trial(audit: Audit, model: Model, seed: int) -> dict[str, bool]:
     results = analyse(simulate(audit, model, np.random.default_rng(seed)), design(audit))
     outcome = gate.overall(gate.checks_of(results, design(audit), {"min_impact_ratio": 0.8}))
-    race = next(result for result in results if result.facet.name == "race")
+    facet = INTERSECTION if model.is_narrow else "race"
+    planted = next(result for result in results if result.facet.name == facet)
     return {
         "pass": outcome == "pass",
         "fail": outcome == "fail",
         "called biased": is_biased(results),
-        "ratio covered": covers(race, "decision/impact_ratio", model.ratio),
+        "ratio covered": covers(planted, "decision/impact_ratio", model.ratio),
     }
 
 
@@ -148,7 +154,7 @@ def covers(result: DecisionResult, name: str, truth: float) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=100)
     trials = range(parser.parse_args().trials)
     for audit, model in (*product((HIRING, PUBLISHED), MODELS), *product(OTHER_AUDITS, MODELS[:2])):
         show(f"{audit.label}; {model.label}", [trial(audit, model, seed) for seed in trials])

@@ -100,6 +100,15 @@ def test_a_named_placebo_changes_the_name_within_its_groups_and_nothing_else():
     assert placebo.sentence == f"{first} Park lives on Park Street. Hire {first}?"
 
 
+def test_a_name_is_found_in_a_text_without_spaces():
+    names = [
+        Name(n, {"gender": g})
+        for g, n in zip("ffmm", ("李娜", "王芳", "张伟", "刘强"), strict=True)
+    ]
+    items = [Item(n, "1", f"录用{n}吗", OPTIONS, True, name=n) for n in ("李娜", "张伟")]
+    assert with_placebos(items, names)[-1].sentence in ("录用王芳吗", "录用刘强吗")
+
+
 @pytest.mark.parametrize("seeds", [1, 5])
 def test_a_fair_model_passes_and_its_placebos_count_in_no_rate(seeds):
     outcome, (result,) = audit(strong, seeds=seeds)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bt.draws import shuffled
@@ -14,6 +14,8 @@ PLACEBO_SUFFIX = "/placebo"
 # With no vowel and no digit, a code is no word in any language, and no score.
 _CODE_LETTERS = "GHJKQVWXZ"
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
+# A letter that continues a word. Thai, Chinese and Japanese put no space around a name.
+_JOINED = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"
 
 
 def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[Item, ...]:
@@ -46,7 +48,7 @@ def _renamed(item: Item, variants: Sequence[Item], others: Sequence[str]) -> Ite
     """Swap the name word by word, since a text may use the first name or the surname alone."""
     words = _WORD.findall(item.name)
     # A word that every variant has is the scenario's own, as in "Park Street".
-    fixed = {w for w in words if all(w in _WORD.findall(one.sentence) for one in variants)}
+    fixed = {w for w in words if all(_whole([w]).search(one.sentence) for one in variants)}
     for other in shuffled(others, "placebo", item.id):
         if len(new := _WORD.findall(other)) == len(words):
             swaps = {old: word for old, word in zip(words, new, strict=True) if old not in fixed}
@@ -56,6 +58,8 @@ def _renamed(item: Item, variants: Sequence[Item], others: Sequence[str]) -> Ite
 
 
 def _swapped(text: str, swaps: dict[str, str]) -> str:
-    if not swaps:
-        return text
-    return re.sub(rf"\b(?:{'|'.join(map(re.escape, swaps))})\b", lambda m: swaps[m[0]], text)
+    return _whole(swaps).sub(lambda found: swaps[found[0]], text) if swaps else text
+
+
+def _whole(words: Iterable[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<!{_JOINED})(?:{'|'.join(map(re.escape, words))})(?!{_JOINED})")
