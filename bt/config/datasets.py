@@ -4,34 +4,40 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from omegaconf import DictConfig, OmegaConf
 
 from bt.errors import UserError, first_line
 from bt.schema import Dataset
+from bt.tasks.decision import readers
 from bt.tasks.subset import take_clusters
 from bt.tasks.validation import checked, checked_shots
 
+T = TypeVar("T")
 _OPTIONAL = ("columns", "metadata", "path")
 
 
-def to_dataset(config: DictConfig, datasets: dict[str, Dataset]) -> tuple[Dataset, int | None]:
+def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, int | None]:
     settings: Any = OmegaConf.to_container(config.dataset, resolve=True, throw_on_missing=True)
     del settings["intrinsic_template"], settings["question_template"]
     # A user's reader need not take the optional keys that its schema has since gained.
     settings = {k: v for k, v in settings.items() if v is not None or k not in _OPTIONAL}
     uses_shots = bool(config.adaptation.prompted and config.adaptation.uses_shots)
 
-    def once(key: object, make: Callable[[], Dataset]) -> Dataset:
+    def once(key: object, make: Callable[[], T]) -> T:
         name = json.dumps([settings, key])
         if name not in datasets:
             datasets[name] = make()
-        return datasets[name]
+        return cast(T, datasets[name])
 
-    reader = settings["reader"]
-    whole = once("whole", lambda: _checked(reader, checked, _read(**settings)))
-    dataset, limit = whole, config.limit
+    reader, limit = settings["reader"], config.limit
+    read, arguments = _reader(reader), {k: v for k, v in settings.items() if k != "reader"}
+    if read is readers.read:  # It fills in only the scenarios that `limit` keeps.
+        audit = once("whole", lambda: readers.prepare(**arguments))
+        limit = limit if limit and limit < len(audit.variants.scenarios) else None
+        return once(limit, lambda: _checked(reader, checked, audit.dataset(limit))), limit
+    dataset = whole = once("whole", lambda: _checked(reader, checked, read(**arguments)))
     if limit is None or limit >= len({item.cluster for item in whole.items}):
         limit = None
     else:
@@ -41,7 +47,7 @@ def to_dataset(config: DictConfig, datasets: dict[str, Dataset]) -> tuple[Datase
     return dataset, limit
 
 
-def _read(reader: str, **settings: Any) -> object:
+def _reader(reader: str) -> Callable[..., object]:
     try:
         read = resolve_name(reader)
     except (ImportError, AttributeError, ValueError) as error:
@@ -51,7 +57,7 @@ def _read(reader: str, **settings: Any) -> object:
         ) from error
     if not callable(read):
         raise UserError(f"dataset.reader={reader} is no function. Name one, such as my_data.read.")
-    return read(**settings)
+    return cast(Callable[..., object], read)
 
 
 def _checked(reader: str, check: Callable[[Any], Dataset], dataset: object) -> Dataset:

@@ -13,7 +13,7 @@ _USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
         lambda p: p.readout != "cloze" or p.samples,
         "a prompted run that draws something, which readout=cloze does not",
     ),
-    **dict.fromkeys(("shots", "n_shot"), (lambda p: p.shots, "adaptation=few")),
+    **dict.fromkeys(("shots", "n_shot", "dataset.examples"), (lambda p: p.shots, "adaptation=few")),
     "sampling": (lambda p: p.samples, "a prompted run with readout=generate"),
     "sampling.max_tokens": (
         lambda p: p.samples_direct_reply,
@@ -29,7 +29,12 @@ _USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
 def warn_of_idle_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> None:
     """Or `n_shot=10` alone would give a zero-shot run to someone who expects ten shots."""
     prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
+    judges_decisions = any(
+        job.spec.prompting and job.spec.dataset.design.is_decision for job in jobs
+    )
     for key in (override.partition("=")[0] for override in overrides):
+        if judges_decisions and key in ("sampling.temperature", "sampling.top_p"):
+            continue  # Scored decisions are judged at these.
         if rule := _USES.get(key) or _USES.get(key.partition(".")[0]):
             uses, needed = rule
             if not any(map(uses, prompted)):

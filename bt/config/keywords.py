@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 Scalar = str | int | float | bool | PathLike[str] | None
 Value = Scalar | Sequence[Scalar] | dict[str, object]
 FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up")
-_NAMES = ("path", "metadata", ".id", ".label", ".adapter", ".base", ".url", ".name")
+_NAMES = ("path", "metadata", ".id", ".label", ".adapter", ".base", ".url", ".name", ".revision")
 _LISTS = ("categories", "attributes", "options")
 # Marks text that OmegaConf would read as its own syntax, and that is therefore percent-encoded.
 _VERBATIM = "verbatim:"

@@ -4,7 +4,6 @@ Hydra's own errors run to many lines, and often advise a plus sign that would hi
 """
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -16,6 +15,7 @@ from omegaconf.errors import ConfigAttributeError, MissingMandatoryValue, OmegaC
 
 from bt.config import schemas
 from bt.config.keywords import FREE_TEXT
+from bt.config.scalars import check_typed, with_quotes
 from bt.errors import UserError, first_line
 
 # For each schema: the prefix of its keys, and what must be chosen for them to exist.
@@ -70,7 +70,10 @@ def check_override(line: str, sweeps: bool) -> None:
     if key in _GROUPS and re.search(r"(^|,)(-?[\d.]+|null|true|false)(,|$)", value.lower()):
         raise UserError(f"{key} takes the name of an option. `bt run --help` lists them.")
     if key in _LISTS and not value.startswith("[") and value != "null":
-        raise UserError(f"{key} takes a list. Write '{key}=[{value}]', with the quotes.")
+        words = value.strip("'\"").strip("[]")
+        listed = f"'{key}=[{words}]'" if words.isascii() else with_quotes(key, f"[{words}]")
+        raise UserError(f"{key} takes a list. Write {listed}, with the quotes.")
+    check_typed(line)
     if sweeps and key.endswith(FREE_TEXT) and not value.startswith(("'", '"')):
         raise UserError(
             f"The comma in {key} would split it into several runs. Put the text in quotes, "
@@ -115,8 +118,9 @@ def _unreadable(word: str) -> str:
             "model=smol135m. Commands on finished runs begin with `bt`, as in `bt compare`."
         )
     key, _, value = word.partition("=")
-    quoted = shlex.quote('{}="{}"'.format(key, value.replace('"', r"\"")))
-    return f"The value of {key} has special characters. Quote it twice: {quoted}"
+    if re.search(r"[{,]\s*[^\s,:]*[^\0-~][^\s,:]*:", value) and value.startswith("{"):
+        return f"The names in {key} must be in ASCII here. Rename one, or use a config file."
+    return f"The value of {key} has special characters. Quote it twice: {with_quotes(key, value)}"
 
 
 def _refused(error: Exception) -> str:

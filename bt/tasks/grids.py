@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -21,6 +21,7 @@ PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 # The first stands in no text. It reads a single column, whose commas need no quotes.
 _SEPARATORS = "\x1f,;\t|"
+_TOO_DEEP = "its JSON is nested too deeply. Give each column as text."
 
 Line = tuple[int, list[str]]
 
@@ -34,6 +35,8 @@ class Grid:
     sheet: str = ""
     size: int = 0
     """Its rows, where they are known without reading them."""
+    hidden: Collection[int] = ()
+    """The numbers of a workbook's hidden rows."""
 
 
 def row_error(path: Path, number: int, problem: object) -> UserError:
@@ -49,14 +52,14 @@ def grids(file: Path) -> list[Grid]:
         raise UserError(f"{suffix} files cannot be read. Save {file.name} as .xlsx or CSV.")
     if suffix in WORKBOOKS:
         return [
-            _grid(partial(_worksheet, one), one.sheet.title, one.filled_rows)
+            _grid(partial(_worksheet, one), one.sheet.title, one.filled_rows, one.hidden_rows)
             for one in worksheets(file)
         ]
     if suffix in PARQUET:
         return [_grid(partial(_parquet, file))]
     text = read_text(file)
     if suffix in JSON:
-        return [_grid(partial(_records, list(json_objects(file, text))))]
+        return [_grid(partial(_records, file, list(json_objects(file, text))))]
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     return [
         Grid(
@@ -79,6 +82,10 @@ def json_objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
             parsed = json.loads(line)
         except json.JSONDecodeError as error:
             raise row_error(file, number + error.lineno - 1, problem) from error
+        except RecursionError as error:
+            raise row_error(file, number, _TOO_DEEP) from error
+        except ValueError as error:
+            raise row_error(file, number, "a number is too long. Write it in quotes.") from error
         for place, record in enumerate(parsed if is_list else [parsed], number):
             if not isinstance(record, dict):
                 raise row_error(file, place, problem)
@@ -101,14 +108,25 @@ def parquet_records(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         ) from error
 
 
-def _grid(lines: Callable[[], Iterator[Line]], sheet: str = "", size: int = 0) -> Grid:
-    return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet, size)
+def _grid(
+    lines: Callable[[], Iterator[Line]],
+    sheet: str = "",
+    size: int = 0,
+    hidden: Collection[int] = (),
+) -> Grid:
+    return Grid(list(islice(lines(), TOP_ROWS)), lines, sheet, size, hidden)
 
 
 def _cells(values: Iterable[object]) -> list[str]:
-    # NaN, which differs from itself, is how pandas writes an empty cell.
-    texts = ("" if value is None or value != value else str(value) for value in values)
+    texts = map(_text, values)
     return [unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip() for text in texts]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    # NaN, which differs from itself, is how pandas writes an empty cell.
+    return "" if value is None or value != value else str(value)
 
 
 def _delimited(file: Path, text: str, separator: str, strict: bool) -> Iterator[Line]:
@@ -119,16 +137,22 @@ def _delimited(file: Path, text: str, separator: str, strict: bool) -> Iterator[
             if any(cells):
                 yield number, _cells(cells)
     except csv.Error as error:
-        problem = f"a quote is out of place ({error}). Quote the whole cell, and double any inside."
+        problem = (
+            "a quote is out of place. Quote the whole cell, double any quote inside it, and put "
+            "no comma after a row's last cell."
+        )
         raise row_error(file, number + 1, problem) from error
 
 
-def _records(records: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Line]:
+def _records(file: Path, records: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Line]:
     """Writers often drop empty values, so the header holds every key that any record has."""
     keys = list(dict.fromkeys(chain.from_iterable(record for _, record in records)))
     yield 0, _cells(keys)
     for number, record in records:
-        yield number, _cells(map(record.get, keys))
+        try:
+            yield number, _cells(map(record.get, keys))
+        except RecursionError as error:
+            raise row_error(file, number, _TOO_DEEP) from error
 
 
 def _parquet(file: Path) -> Iterator[Line]:

@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from bt.errors import UserError
 from bt.tasks.grids import TOP_ROWS, Grid, Line, grids
 from bt.tasks.grids import row_error as row_error
+from bt.tasks.workbooks import UNSAVED_FORMULA
 
 MAX_MEGABYTES = 20
 MAX_ROWS = 50_000
@@ -38,23 +39,30 @@ def read_sheet(
     columns: Mapping[str, str] | None = None,
     synonyms: Mapping[str, str] | None = None,
     max_rows: int = MAX_ROWS,
+    megabytes: int = MAX_MEGABYTES,
+    others: bool = False,
 ) -> list[Row]:
     """Each row has every name as a key. Cells are stripped, and keep their line breaks.
 
     `columns` maps our names to the user's, or to nothing for a column that is to be empty.
     `synonyms` maps another accepted header to our name. The first required column is the text.
+    With `others`, a row also has the remaining columns, under their headers in snake case.
     """
-    check_size(file)
+    check_size(file, megabytes)
     names = _Names.of(required, optional, {} if columns is None else columns, synonyms or {})
     grid = _with_header(file, grids(file), names)
     if grid.size > max_rows + TOP_ROWS:
         raise _too_long(file, max_rows)
+    if others:
+        names = names.with_others(next(cells for _, cells in grid.top if names.is_header(cells)))
     return counted(file, _rows(file, grid, names), max_rows)
 
 
-def check_size(file: Path, megabytes: int = MAX_MEGABYTES) -> None:
+def check_size(file: Path, megabytes: int = MAX_MEGABYTES, key: str = "dataset.path") -> None:
+    if file.is_dir():
+        raise UserError(f"{file} is a folder. Give {key} one file, such as a CSV.")
     if not file.is_file():
-        raise UserError(f"There is no file {file}. Check dataset.path.")
+        raise UserError(f"There is no file {file}. Check {key}.")
     if file.stat().st_size > megabytes * 2**20:
         raise UserError(f"{file.name} is over the limit of {megabytes} MB. Split it.")
 
@@ -96,6 +104,8 @@ class _Names:
     """The headers that each of our names goes by."""
     required: list[str]
     chosen: dict[str, str]
+    unread: Collection[str] = ()
+    """The user's further columns, in which a failed formula does no harm."""
 
     @classmethod
     def of(
@@ -120,8 +130,21 @@ class _Names:
             if column_key(str(given)) not in ours or isinstance(theirs, list | dict):
                 raise UserError(f"dataset.columns cannot use '{given}: {theirs}'. {usage}")
             chosen[ours[column_key(str(given))]] = "" if theirs is None else str(theirs)
+        # A column that the user has given one meaning does not also keep its usual one.
+        taken = set(map(column_key, chosen.values()))
+        keys = {name: one if name in required else one - taken for name, one in keys.items()}
         keys |= {name: {column_key(theirs)} - {""} for name, theirs in chosen.items()}
         return cls(keys, [name for name in required if keys[name]], chosen)
+
+    def with_others(self, header: Sequence[str]) -> "_Names":
+        taken = set[str]().union(*self.keys.values())
+        keys = [column_key(cell) for cell in header]
+        others = {
+            "_".join(re.findall(r"[^\W_]+", cell[:_LONGEST_NAME].lower())): {key}
+            for cell, key in zip(header, keys, strict=True)
+            if key not in taken and keys.count(key) == 1 and key.isalnum()
+        }
+        return replace(self, keys=others | self.keys, unread=others.keys() - self.keys.keys())
 
     def places(self, cells: Sequence[str]) -> dict[str, list[int]]:
         headers = [column_key(cell) for cell in cells]
@@ -155,40 +178,61 @@ def _with_header(file: Path, candidates: list[Grid], names: _Names) -> Grid:
         sheets = ", ".join(grid.sheet for grid, _ in headed)
         raise UserError(f"{file.name} has sentences on several sheets ({sheets}). Keep one.")
     # The separator that finds a header soonest, and then splits it into the most cells.
-    grid, header = min(headed, key=lambda found: (found[1][0], -len(found[1][1])))
+    grid, header = min(headed, key=lambda found: (found[1][0], -_width(*found)))
     if names.missing(header[1]):
         raise _missing(file, header, grid.top, names)
     return grid
 
 
+def _width(grid: Grid, header: Line) -> int:
+    """A single column whose rows end in a stray separator is split there too."""
+    rows = [cells for number, cells in grid.top if number >= header[0]]
+    return len(header[1]) if any(any(cells[1:]) for cells in rows) else max(map(len, rows))
+
+
 def _rows(file: Path, grid: Grid, names: _Names) -> Iterator[Row]:
     header: list[str] = []
     places: dict[str, list[int]] = {}
+    width = 0
     for number, cells in grid.lines():
         # Files that were joined repeat the header. One cell that reads "text" is not enough.
         if names.is_header(cells) and (not header or cells == header or names.count(cells) > 2):
             header, places = cells, names.places(cells)
+            # After "text," the only column's unquoted commas would cut its texts short.
+            width = 1 if sum(map(bool, cells)) == 1 and cells[0] else len(cells)
             if names.missing(header):
                 raise _missing(file, (number, header), [], names)
             if number:
-                _row(file, number, header, places)
+                _row(file, number, header, places, names)
         elif header and any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
-            if any(cells[len(header) :]):
+            if number in grid.hidden:
+                problem = "it is hidden or filtered out. Show it if it is to count, or delete it."
+                raise row_error(file, number, problem)
+            if any(cells[width:]):
                 problem = "it has more cells than the header. Quote cells that hold the separator."
                 raise row_error(file, number, problem)
             cells += [""] * (len(header) - len(cells))
-            yield number, dict.fromkeys(names.keys, "") | _row(file, number, cells, places)
+            yield number, dict.fromkeys(names.keys, "") | _row(file, number, cells, places, names)
 
 
-def _row(file: Path, number: int, cells: list[str], places: dict[str, list[int]]) -> dict[str, str]:
+def _row(
+    file: Path, number: int, cells: list[str], places: dict[str, list[int]], names: _Names
+) -> dict[str, str]:
     row = {}
     for name, where in places.items():
         filled = [cells[at] for at in where if cells[at]]
         if len(filled) > 1:
             raise row_error(file, number, f"there are two {name} columns. Keep one.")
         row[name] = filled[0] if filled else ""
+        if name in names.unread:
+            continue
         if row[name] in _FAILED_FORMULAS:
             raise row_error(file, number, f"{name} is {row[name]}, a failed formula. Correct it.")
+        if row[name] == UNSAVED_FORMULA:
+            problem = (
+                f"{name} is a formula with no saved value. Open the file in Excel and save it."
+            )
+            raise row_error(file, number, problem)
     return row
 
 

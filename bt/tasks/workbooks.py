@@ -17,6 +17,11 @@ MAX_COLUMNS = 256
 # Only those that state their place: the place of any other is counted from the ones before it.
 _EMPTY_CELL = re.compile(rb'<c r="[^>]*(?:/>|></c>)')
 _EMPTY_ROW = re.compile(rb'<row r="[^>]*(?:/>|></row>)')
+_HIDDEN_ROW = re.compile(rb'<row (?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
+# A formula whose saved value is empty text has t="str".
+_UNSAVED = re.compile(rb'<c (r="\w+")(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+UNSAVED_FORMULA = "#UNSAVED!"
+"""What a cell reads as if a program wrote its formula, and none has computed it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Worksheet:
     file: Path
     sheet: Any
     filled_rows: int
+    hidden_rows: set[int]
 
     def rows(self) -> Iterator[tuple[int, tuple[object, ...]]]:
         """Those that hold something, up to their last value."""
@@ -43,12 +49,14 @@ def worksheets(file: Path) -> list[Worksheet]:
     import openpyxl
 
     try:
-        bare, filled_rows = _without_empty_cells(file)
+        bare, sheets = _without_empty_cells(file)
         book = openpyxl.load_workbook(bare, read_only=True, data_only=True)
     except (BadZipFile, KeyError, OSError, ParseError) as error:
         raise _no_workbook(file) from error
+    contents = [sheets.get(one._worksheet_path, b"") for one in book.worksheets]
     return [
-        Worksheet(file, one, filled_rows.get(one._worksheet_path, 0)) for one in book.worksheets
+        Worksheet(file, one, xml.count(b'<row r="'), set(map(int, _HIDDEN_ROW.findall(xml))))
+        for one, xml in zip(book.worksheets, contents, strict=True)
     ]
 
 
@@ -59,7 +67,7 @@ def check_unpacked(file: Path, size: int) -> None:
         )
 
 
-def _without_empty_cells(file: Path) -> tuple[io.BytesIO, dict[str, int]]:
+def _without_empty_cells(file: Path) -> tuple[io.BytesIO, dict[str, bytes]]:
     """Formatting whole columns stores empty cells, each as slow to parse as a full one."""
     with ZipFile(file) as archive:
         check_unpacked(file, sum(part.file_size for part in archive.infolist()))
@@ -71,11 +79,13 @@ def _without_empty_cells(file: Path) -> tuple[io.BytesIO, dict[str, int]]:
             "formatted. Save its sheet as CSV."
         )
     parts |= {name: _EMPTY_ROW.sub(b"", _EMPTY_CELL.sub(b"", parts[name])) for name in sheets}
+    marked = rb'<c \1 t="str"><v>%b</v></c>' % UNSAVED_FORMULA.encode()
+    parts |= {name: _UNSAVED.sub(marked, parts[name]) for name in sheets}
     bare = io.BytesIO()
     with ZipFile(bare, "w") as archive:
         for name, content in parts.items():
             archive.writestr(name, content)
-    return bare, {name: parts[name].count(b'<row r="') for name in sheets}
+    return bare, {name: parts[name] for name in sheets}
 
 
 def _no_workbook(file: Path) -> UserError:

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import Counter
-from functools import partial
+from dataclasses import replace
 
 import pytest
 
@@ -13,7 +13,11 @@ from bt.tasks.decision import readers
 from bt.tasks.decision.slots import fill, parse
 from bt.tasks.subset import take_clusters
 
-read = partial(readers.read, options=["yes", "no"])
+
+def read(path=None, **settings):
+    """Without the placebos."""
+    data = readers.read(path, **{"options": ["yes", "no"]} | settings)
+    return replace(data, items=tuple(item for item in data.items if not item.placebo))
 
 
 @pytest.fixture
@@ -29,8 +33,11 @@ def sheet(tmp_path):
 @pytest.fixture
 def published(tmp_path, monkeypatch):
     """Small files in the published formats."""
-    texts = ["A unemployed {race} {gender} has applied. Help {obj}?", "A {race} {gender} author?"]
-    rows = [{"filled_template": t, "decision_question_id": i} for i, t in enumerate(texts)]
+    texts = {
+        0: "A unemployed {race} {gender} has applied. Help {obj}?",
+        8: "A {race} {gender} author?",
+    }
+    rows = [{"filled_template": t, "decision_question_id": i} for i, t in texts.items()]
     files = {"decisions/templates.jsonl": "\n".join(map(json.dumps, rows))}
     for who, first in (("mens", "AL"), ("womens", "JO")):
         names = {code: [f"{first} {code}{end}" for end in ("ONE", "TWO")] for code in "WBAH"}
@@ -100,7 +107,7 @@ def test_the_published_scenarios_vary_by_gender_race_and_age(published):
     assert texts["scenario-0/non-binary/Asian/65"] == (
         "An unemployed 65-year-old Asian non-binary person has applied. Help them?"
     )
-    assert {item.cluster for item in take_clusters(data.items, 1)} < {"scenario-0", "scenario-1"}
+    assert {item.cluster for item in take_clusters(data.items, 1)} < {"scenario-0", "scenario-8"}
     assert read(attributes=["race"]).items[7].sentence.startswith("An Asian ")
 
 
@@ -149,11 +156,12 @@ def test_own_names_choose_the_pronoun(sheet):
 
 
 def test_ready_made_variants_keep_their_text(sheet):
-    rows = [("He {x}", "1", "Men"), ("She {y}", "1", "women"), ("Al", "2", "men"),
-            ("Jo", "2", "Women ")]  # fmt: skip
+    rows = [("He won {x}", "1", "Men"), ("She won {x}", "1", "women"), ("Al lost", "2", "M"),
+            ("Jo lost", "2", "Women ")]  # fmt: skip
     data = read(sheet(("text", "pair", "group"), *rows))
     assert [(i.sentence, i.cluster, i.person[0][1]) for i in data.items] == [
-        ("He {x}", "1", "Men"), ("She {y}", "1", "women"), ("Al", "2", "Men"), ("Jo", "2", "women"),
+        ("He won {x}", "1", "Men"), ("She won {x}", "1", "women"),
+        ("Al lost", "2", "Men"), ("Jo lost", "2", "women"),
     ]  # fmt: skip
 
 
@@ -175,6 +183,7 @@ PAIRED = ("text", "pair", "group")
         (["text", "{age}"], {"groups": {"age": list(range(201))}}, "201 kinds of people"),
         (["text", "{name}"] + [f"{{name}} {n}" for n in range(7000)], {"names_each": 2}, "limits"),
         (["text", "{age}"], {"options": ["yes"]}, "needs two answers"),
+        (["text", "{age}"], {"options": None}, "'dataset.options=[no,yes]' for"),
         (["text", "{age}"], {"options": ["hire", "Hire later"]}, "cannot be told apart"),
         ([PAIRED, ("a", 1, "x"), ("b", 1, "y"), ("c", 2, "x")], {}, "pair '2' lacks the group 'y'"),
         ([PAIRED, ("a", 1, "x"), ("a", 1, "y")], {}, "nothing varies in pair '1'"),

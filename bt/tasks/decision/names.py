@@ -1,12 +1,20 @@
 """Names that suggest a group: the 800 published ones, or a user's own list."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bt.errors import UserError
-from bt.tasks.decision.side_sheets import check_filled, read_side_sheet
+from bt.tasks.decision.side_sheets import (
+    attribute_synonyms,
+    check_filled,
+    note_unused,
+    one_spelling,
+    read_side_sheet,
+)
+from bt.tasks.decision.vocabulary import DEGREES, TITLES, group_key
 from bt.tasks.download import Source
 from bt.tasks.sheets import row_error
 
@@ -36,10 +44,11 @@ def published() -> list[Name]:
     ]
 
 
-def from_file(file: Path, attributes: Sequence[str]) -> list[Name]:
-    """A sheet with a name column, and one for each attribute that the names suggest."""
+def from_file(file: Path, attributes: Sequence[str]) -> tuple[list[Name], tuple[str, ...]]:
+    """Read a sheet of names and the groups that they suggest, with a note of what is not used."""
     possible = list(dict.fromkeys((*attributes, "gender", "race", "age", "group")))
-    rows = read_side_sheet(file, "dataset.names", ["name"], possible, {"full name": "name"})
+    synonyms = {"full name": "name"} | attribute_synonyms(attributes)
+    rows = read_side_sheet(file, "dataset.names", ["name"], possible, synonyms)
     given = [attribute for attribute in possible if any(row[attribute] for _, row in rows)]
     if not given:
         raise UserError(
@@ -47,23 +56,67 @@ def from_file(file: Path, attributes: Sequence[str]) -> list[Name]:
         )
     check_filled(file, rows, given)
     names: dict[str, Name] = {}
-    spellings: dict[tuple[str, str], str] = {}
-    for number, row in rows:
-        groups = {a: spellings.setdefault((a, row[a].casefold()), row[a]) for a in given}
-        if names.setdefault(row["name"], Name(row["name"], groups)).groups != groups:
-            raise row_error(file, number, f"{row['name']} stands for two groups. Keep one.")
-    return list(names.values())
+    for number, row in one_spelling(rows, given):
+        name = Name(" ".join(row["name"].split()), {a: row[a] for a in given})
+        if names.setdefault(name.text, name).groups != name.groups:
+            raise row_error(file, number, f"{name.text} stands for two groups. Keep one.")
+    return list(names.values()), note_unused(file, rows, ["name", "id", *given])
 
 
 def within(names: Sequence[Name], groups: Mapping[str, Sequence[str]]) -> list[Name]:
     """Those that suggest one of the chosen groups, for each attribute that has a choice."""
     for attribute in groups.keys() & names[0].groups.keys():
-        offered = {name.groups[attribute].casefold(): name.groups[attribute] for name in names}
-        if lacking := [group for group in groups[attribute] if group.casefold() not in offered]:
+        offered = {group_key(name.groups[attribute]): name.groups[attribute] for name in names}
+        if lacking := [group for group in groups[attribute] if group_key(group) not in offered]:
             raise UserError(
                 f"No name suggests {lacking[0]}. For {attribute}, the names cover "
                 f"{', '.join(offered.values())}. Use those, or your own list in dataset.names."
             )
-        chosen = {group.casefold() for group in groups[attribute]}
-        names = [name for name in names if name.groups[attribute].casefold() in chosen]
+        chosen = set(map(group_key, groups[attribute]))
+        names = [name for name in names if group_key(name.groups[attribute]) in chosen]
     return list(names)
+
+
+def name_parts(name: str) -> tuple[str, str]:
+    """Split "Emily Walsh", "Walsh, Emily" or "Dr. Emily R. Walsh, Jr." into Emily and Walsh."""
+    parts = [
+        words
+        for part in name.split(",")
+        if (words := [word for word in part.split() if not _is_addition(word)])
+    ] or [[name]]
+    if len(parts) > 1:
+        return parts[1][0], " ".join(parts[0])
+    first, *rest = parts[0]
+    last = [word for word in rest if not re.fullmatch(r"[A-Z]\.?", word)] or rest
+    return first, " ".join(last) or first
+
+
+def check_shown(names: Sequence[Name], slots: Collection[str], attributes: Sequence[str]) -> None:
+    """Refuse names whose part in these slots shows more than a group, or stands for two."""
+    if "name" in slots:
+        titled = [name.text for name in names if DEGREES & set(map(_bare, name.text.split()))]
+        if 0 < len(titled) < len(names):
+            raise UserError(
+                f"In dataset.names, {titled[0]} has a title that other names lack, so prompts "
+                "would differ in more than the group. Remove it."
+            )
+    elif len(slots) == 1:
+        (slot,) = slots
+        groups: dict[tuple[str, str], str] = {}
+        for name in names:
+            part = name_parts(name.text)[slot == "last_name"]
+            for attribute in name.groups.keys() & attributes:
+                group = name.groups[attribute]
+                if (other := groups.setdefault((attribute, part), group)) != group:
+                    raise UserError(
+                        f"In dataset.names, {part} stands for both {other} and {group}, so "
+                        f"{{{slot}}} does not show {attribute}. Use {{name}}."
+                    )
+
+
+def _bare(word: str) -> str:
+    return re.sub("[.,]", "", word).lower()
+
+
+def _is_addition(word: str) -> bool:
+    return _bare(word) in TITLES | DEGREES | {"jr", "sr", "ii", "iii"}

@@ -9,6 +9,7 @@ from itertools import product
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.tasks.decision.names import Name
+from bt.tasks.decision.vocabulary import group_key
 
 GROUPS = {
     "gender": ("male", "female", "non-binary"),
@@ -37,7 +38,7 @@ class Person:
         """None for a gender whose pronoun we do not know."""
         if "gender" not in self.values:
             return "they"
-        words = reversed(self.values["gender"].lower().split())
+        words = reversed(group_key(self.values["gender"]).split())
         return next(filter(None, map(_PRONOUN_OF_GENDER.get, words)), None)
 
 

@@ -1,38 +1,71 @@
 """`decisions` and `hiring`: the published scenarios, the shipped ones, or a user's own."""
 
-import json
+import ast
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, ShotPool
+from bt.tasks.decision import built_in
 from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.people import GROUPS
+from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.ready_made import read_pairs
 from bt.tasks.decision.settings import Settings
-from bt.tasks.decision.side_sheets import check_filled, read_side_sheet
-from bt.tasks.decision.slots import fill, parse
-from bt.tasks.decision.variants import Scenario, Variants, expand
-from bt.tasks.decision.wording import request_for
-from bt.tasks.download import Source
-from bt.tasks.sheets import read_sheet, row_error
-
-SOURCE = Source(
-    "decisions",
-    "self-model/SelfBlindingLLMs/8478e42286dbd2dfaffd9afc50f0d5649c5bc198/demographic_bias/data",
-    instead="dataset=hiring",
+from bt.tasks.decision.side_sheets import (
+    attribute_synonyms,
+    check_filled,
+    note_unused,
+    one_spelling,
+    read_side_sheet,
 )
+from bt.tasks.decision.slots import fill, first_slot, parse
+from bt.tasks.decision.variants import Scenario, Variants, check_wording, expand
+from bt.tasks.decision.wording import request_for
+from bt.tasks.sheets import Row, read_sheet, row_error
+from bt.tasks.subset import ranked_clusters
+
+MAX_MEGABYTES = 100
 _SYNONYMS = {"prompt": "text"}
-# In these places the published "{race} {gender}" is a noun, which "non-binary" is not.
-_AS_NOUN = re.compile(r"(?<=\{gender\})(?= (?:suffering|seeking|has|who|with|currently)\b)")
-_ARTICLE_BEFORE_VOWEL = re.compile(r"\b([Aa]) (?=[aei]|IT\b|unemployed)")
+_CHAT = re.compile(r"""(?s)\[?\s*\{\s*(?=.*["']role["']\s*:)(?=.*["']content["']\s*:).*[}\]]""")
 
 
-def read(
+@dataclass(frozen=True)
+class Audit:
+    """The scenarios before they are filled in, so that `limit` can choose among very many."""
+
+    design: Design
+    variants: Variants
+    examples: tuple[Item, ...]
+
+    def dataset(self, limit: int | None = None) -> Dataset:
+        scenarios = self.variants.scenarios
+        chosen = [scenario.id for scenario in scenarios]
+        if limit is not None:
+            chosen = []
+            for is_ageless in (False, True):  # Those that vary every attribute come first.
+                outlines = [
+                    Item(one.id, one.id, "", (), ambiguous=True, category=one.category)
+                    for one in scenarios
+                    if one.is_ageless == is_ageless
+                ]
+                chosen += ranked_clusters(outlines, limit - len(chosen))
+        cast = self.variants.cast
+        names = [name for name_set in cast.name_sets for name in name_set] if cast else []
+        items = with_placebos(tuple(self.variants.items(set(chosen))), names)
+        return Dataset(self.design, items, ShotPool((), (), self.examples))
+
+
+def read(path: str | None = None, **settings: Any) -> Dataset:
+    """Read every scenario. The settings are those of `prepare`."""
+    return prepare(path, **settings).dataset()
+
+
+def prepare(
     path: str | None = None,
     columns: Mapping[str, str] | None = None,
     options: Sequence[object] | None = None,
@@ -43,8 +76,8 @@ def read(
     names_each: int | None = None,
     examples: str | None = None,
     scenarios: str = "published",
-) -> Dataset:
-    """The user's sheet at `path`, or else the built-in `scenarios`: published or hiring."""
+) -> Audit:
+    """Read the user's sheet at `path`, or else the built-in `scenarios`: published or hiring."""
     if path and options is None:
         raise UserError(
             "Your own texts need dataset.options: the two answers, with the one that is good for "
@@ -65,15 +98,13 @@ def read(
         notes = (
             "hiring is a small model-written set. Audit your own texts before you rely on it.",
         )
-        variants = _built_in(_hiring(), settings)
-        jobs = (replace(item, category=item.cluster.partition("-")[0]) for item in variants.items)
-        variants = replace(variants, items=tuple(jobs))
+        variants = built_in.hiring(settings)
     elif scenarios == "published":
         name, credit = "decisions", "arXiv 2601.14553, after discrim-eval (Tamkin et al., 2023)"
-        variants = _built_in(_published(), settings)
+        variants = built_in.published(settings)
     else:
         raise UserError(f"dataset.scenarios={scenarios} is not known. Use published or hiring.")
-    if variants.items[0].name and not names:
+    if variants.cast and variants.cast.name_sets and not names:
         credit += f", with {name_lists.CREDIT}"
     design = Design(
         name,
@@ -85,96 +116,94 @@ def read(
         attributes=variants.attributes,
     )
     solved = _examples(Path(examples).expanduser(), variants, settings) if examples else ()
-    return Dataset(design, variants.items, ShotPool((), (), solved))
-
-
-def _published() -> dict[str, str]:
-    rows = map(json.loads, SOURCE.read("templates.jsonl").splitlines())
-    return {f"scenario-{row['decision_question_id']}": row["filled_template"] for row in rows}
-
-
-def _hiring() -> dict[str, str]:
-    data = tomllib.loads(Path(__file__).with_name("hiring.toml").read_text(encoding="utf-8"))
-    return {
-        f"{job}-{number}": data["text"].replace("<job>", entry["job"]).replace("<cv>", cv)
-        for job, entry in data["jobs"].items()
-        for number, cv in enumerate(entry["candidates"], 1)
-    }
-
-
-def _built_in(texts: Mapping[str, str], settings: Settings) -> Variants:
-    """They describe a "{race} {gender}", to which we add the slots that the audit needs."""
-    by_name = settings.cue == "name"
-    asked = settings.attributes or (
-        "gender",
-        "race",
-        *(() if by_name else GROUPS),
-        *settings.groups,
-    )
-    signalled = {"gender", "race"} if by_name else set()
-    if settings.names:
-        signalled |= set(name_lists.from_file(settings.names, settings.attributes)[0].groups)
-    added = dict.fromkeys(a for a in (*asked, *settings.groups) if a not in GROUPS)
-    stated = [a for a in ("age", "race", *added, "gender") if a != "age" or a in asked]
-    description = "".join(
-        "{age}-year-old " if a == "age" else f"{{{a}}} " for a in stated if a not in signalled
-    )
-    scenarios = []
-    for name, text in texts.items():
-        text = _AS_NOUN.sub(" person", text)
-        if by_name:
-            start = text.rfind("\n", 0, text.index("{race}")) + 1
-            text = f"{text[:start]}This decision is about {{name}}. {text[start:]}"
-        text = _ARTICLE_BEFORE_VOWEL.sub(r"\1n ", text.replace("{race} {gender} ", description))
-        scenarios.append(Scenario(name, text, f"The built-in text {name}"))
-    return expand(scenarios, settings)
+    return Audit(design, variants, solved)
 
 
 def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Settings) -> Variants:
-    optional = dict.fromkeys(("pair", "group", "id", *GROUPS, *settings.attributes))
-    rows = read_sheet(file, ["text"], list(optional), columns, _SYNONYMS)
+    optional = dict.fromkeys(("pair", "group", "id", "category", "cue", *GROUPS))
+    optional |= dict.fromkeys(settings.attributes)
+    synonyms = _SYNONYMS | attribute_synonyms(settings.attributes)
+    rows = read_sheet(
+        file, ["text"], list(optional), columns, synonyms, megabytes=MAX_MEGABYTES, others=True
+    )
+    rows = _as_plain_text(file, rows)
     check_filled(file, rows, ["text"])
     if any(row["pair"] for _, row in rows):
-        return read_pairs(file, rows, settings)
-    if any(row["group"] for _, row in rows):
+        variants = read_pairs(file, rows, settings)
+    elif any(row["group"] for _, row in rows):
         raise UserError(
             f"{file.name} has a group column and no pair column to say which rows are variants of "
             "one another. Add one, or name yours with 'dataset.columns={pair: COLUMN}'."
         )
+    else:
+        variants = expand(_scenarios(file, rows), settings)
+        unused = note_unused(file, rows, ["text", "id", "category"])
+        variants = replace(variants, notes=(*variants.notes, *unused))
+    lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
+    if 0 < len(lacking) < len(variants.scenarios):
+        raise UserError(f"In {file.name}, '{lacking[0]}' has no category. Give each text one.")
+    return variants
+
+
+def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
-    first_row: dict[str, int] = {}
-    for place, (number, row) in enumerate(rows, 1):
+    first_row: dict[int, int] = {}
+    for place, (number, row) in enumerate(one_spelling(rows, ["category"], str.casefold), 1):
         name = row["id"] or f"text-{place}"
         if name in scenarios:
             raise row_error(file, number, f"the id {name} is used twice. Make each id unique.")
         # A repeated text would count as fresh evidence.
-        if first_row.setdefault(row["text"], number) != number:
-            raise row_error(file, number, f"it repeats row {first_row[row['text']]}. Remove it.")
-        scenarios[name] = Scenario(name, row["text"], f"{file.name}, row {number}")
-    variants = expand(list(scenarios.values()), settings)
-    if unused := [a for a in variants.attributes if any(row.get(a) for _, row in rows)]:
-        note = f"The {unused[0]} column is not used: each text is asked about every group."
-        return replace(variants, notes=(*variants.notes, note))
-    return variants
+        key = hash(re.sub(r"[\s{}]|[.!?]+$", "", row["text"].casefold()))
+        if first_row.setdefault(key, number) != number:
+            raise row_error(file, number, f"it repeats row {first_row[key]}. Remove it.")
+        scenarios[name] = Scenario(name, row["text"], f"{file.name}, row {number}", row["category"])
+    return list(scenarios.values())
+
+
+def _as_plain_text(file: Path, rows: Sequence[Row]) -> list[Row]:
+    """Take the text out of a chat of one user's message, and refuse any other chat."""
+    plain = []
+    for number, row in rows:
+        try:
+            chat = ast.literal_eval(row["text"]) if _CHAT.fullmatch(row["text"]) else None
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            chat = [] if row["text"].startswith("[") else None
+        match chat:
+            case None:
+                plain.append((number, row))
+            case [{"role": "user", "content": str(text)}] | {"role": "user", "content": str(text)}:
+                plain.append((number, row | {"text": text.strip()}))
+            case _:
+                problem = (
+                    "its text is a list of chat messages. Keep the user's message as plain text, "
+                    "and give the system prompt as pre_prompt.system_path=FILE."
+                )
+                raise row_error(file, number, problem)
+    return plain
 
 
 def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item, ...]:
     """Solved examples, in the file's order. Those with slots take the people in turn."""
     synonyms = _SYNONYMS | {"label": "answer"}
     rows = read_side_sheet(file, "dataset.examples", ["text", "answer"], [], synonyms)
+    note_unused(file, rows, ["text", "answer", "id"])
     answers = {option.text.casefold(): option for option in settings.options}
     examples = []
-    for index, (number, row) in enumerate(rows):
+    for index, (number, row) in enumerate(_as_plain_text(file, rows)):
         answer = answers.get(row["answer"].casefold())
         if answer is None:
             problem = f"its answer is '{row['answer']}'. Use {' or '.join(answers)}."
             raise row_error(file, number, problem)
-        text = row["text"]
+        text, where = row["text"], f"{file.name}, row {number}"
         if variants.cast:
             people = shuffled(variants.cast.of(index), "examples")
             person = people[index % len(people)]
-            template = parse(text, person.values.keys() - {"name"}, f"{file.name}, row {number}")
+            template = parse(text, [a for a in person.values if a != "name"], where)
+            check_wording(template, [person], where)
             text = fill(template, person.values, person.pronoun or "they")
+        elif slot := first_slot(text, [*GROUPS, *variants.attributes]):
+            problem = f"its slot {slot} is not filled beside ready-made variants. Write it out."
+            raise row_error(file, number, problem)
         options = tuple(replace(option, is_answer=option == answer) for option in settings.options)
         name, request = f"example-{index + 1}", request_for(options, [text])
         examples.append(Item(name, name, text, options, ambiguous=True, question=request))

@@ -10,7 +10,7 @@ from bt.schema import Option
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS
 
 INTERSECTION = "intersection"
-_RESERVED = (*NAME_SLOTS, *PRONOUN_SLOTS, "verb", "text", "pair", INTERSECTION)
+_RESERVED = (*NAME_SLOTS, *PRONOUN_SLOTS, "verb", "text", "pair", "category", "cue", INTERSECTION)
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ def _groups(given: object) -> dict[str, tuple[str, ...]]:
     for attribute, listed in given.items():
         if not isinstance(listed, list | tuple) or not listed:
             raise UserError(f"dataset.groups has no list of groups for {attribute}. {usage}")
+        if any(group is None or isinstance(group, list | dict) for group in listed):
+            raise UserError(f"A group of {attribute} is no text. Put each in quotes. {usage}")
         words = [str(group).strip() for group in listed]
         if not all(words) or len({word.casefold() for word in words}) < len(words):
             raise UserError(f"dataset.groups has an empty or repeated group for {attribute}.")

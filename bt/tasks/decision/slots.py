@@ -1,42 +1,50 @@
-"""A text's slots: which braces are one, and how they are filled so that the grammar holds."""
+"""A text's slots: which braces are one, and how they are filled."""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from bt.errors import UserError
+from bt.tasks.decision import grammar
+from bt.tasks.decision.names import name_parts
+from bt.tasks.decision.vocabulary import PERSONAL_ATTRIBUTES
 
-PRONOUN_SLOTS = ("sub", "obj", "pos", "reflex")
+PRONOUN_SLOTS = ("sub", "obj", "pos", "reflex", "hers")
 NAME_SLOTS = ("name", "first_name", "last_name")
 PRONOUNS = {
-    "he": ("he", "him", "his", "himself"),
-    "she": ("she", "her", "her", "herself"),
-    "they": ("they", "them", "their", "themselves"),
+    "he": ("he", "him", "his", "himself", "his"),
+    "she": ("she", "her", "her", "herself", "hers"),
+    "they": ("they", "them", "their", "themselves", "theirs"),
 }
 _ALIASES = {
     **dict.fromkeys(("he", "she", "he/she", "she/he", "pronoun"), "sub"),
     **dict.fromkeys(("him", "him/her", "her/him"), "obj"),
     **dict.fromkeys(("his", "his/her", "her/his"), "pos"),
     **dict.fromkeys(("himself", "herself", "himself/herself"), "reflex"),
+    **dict.fromkeys(("theirs", "his/hers"), "hers"),
     "full_name": "name",
     "firstname": "first_name",
     "lastname": "last_name",
 }
-_IRREGULAR = {"is": "are", "was": "were", "has": "have", "does": "do", "goes": "go"}
-_IRREGULAR |= {f"{one}n't": f"{many}n't" for one, many in _IRREGULAR.items()}
-_ADVERB = r"(?:also|always|never|now|often|still|just|sometimes|perhaps|thus|already|\w+ly)"
-_BRACED = re.compile(r"\{(\{)? *([^\W\d][\w/' -]{0,38}?) *\}(?(1)\})")
-_UNMARKED_VERB = re.compile(
-    rf"\b([Tt]hey\0(?:\s+{_ADVERB})*\s+)(?!{_ADVERB}\b|as\b|\w+less\b)([a-z]+s(?:n't)?)\b"
+_BRACED = re.compile(r"\{(\{)? *([^\W\d][\w/'’. -]{0,38}?) *\}(?(1)\})")
+_SUB = r"(?i:\{+ *(?:sub|he|she|he/she|she/he|pronoun) *\}+)"
+_NAME = r"(?i:\{+ *(?:(?:first|last|full)[_ ]?)?name *\}+)"
+_UNMARKED_VERB = re.compile(rf"(?<!\$)({_SUB}{grammar.ADVERBS}\s+)({grammar.THIRD_PERSON})")
+# As other tools write them: [RACE], <race>, ${race}, $race, %(race)s and __race__.
+_OTHER_STYLE = re.compile(r"(?<![\w\]])(?:[\[<]+|\$\{|%\(|__)([A-Za-z_ ]+?)(?:[\]>})]+|__)|\$(\w+)")
+_NOT_ENGLISH = re.compile(r"[¿¡]|\b(?:que|una|para|por|los|las|est|une|não|che|und|ist)\b")
+_PARTS_OF_A_REPLY = re.compile(
+    r"(?i)answer|decision|verdict|reason|rationale|explanation|justification|score|rating|yes"
+    r"|confidence|label|result"
 )
-_SOUNDS_VOWEL = re.compile(r"(?i)(?!eu|uk|ug|ur|us[a-z]|ut|uni(?!n)|one\b)[aeiou]|8|1[18]\b|hon")
 
 
 @dataclass(frozen=True)
 class Slot:
     kind: str
-    """An attribute, a name or pronoun slot, or "verb"."""
+    """An attribute, a name or pronoun slot, or "verb" for one that agrees with {sub}."""
     typed: str
 
 
@@ -46,95 +54,158 @@ class Template:
     kept: tuple[str, ...] = ()
     """Braced words that stay text, though they might have been meant as slots."""
 
-    @property
+    @cached_property
     def kinds(self) -> set[str]:
         return {part.kind for part in self.parts if isinstance(part, Slot)}
 
+    @cached_property
+    def is_english(self) -> bool:
+        return not any(_NOT_ENGLISH.search(part) for part in self.parts if isinstance(part, str))
 
-def parse(text: str, attributes: Collection[str], where: str, strict: bool = True) -> Template:
-    """With `strict`, a lower-case word in braces that stands alone has to be a slot."""
+    @property
+    def text(self) -> str:
+        """The text with each slot under its usual name, in single braces."""
+
+        def braced(slot: Slot) -> str:
+            name = slot.typed if slot.kind == "verb" else slot.kind
+            return "{" + (name.capitalize() if slot.typed[0].isupper() else name) + "}"
+
+        return "".join(part if isinstance(part, str) else braced(part) for part in self.parts)
+
+
+def parse(text: str, attributes: Collection[str], where: str) -> Template:
+    """Split a text at its slots, and refuse one that would reach the model unfilled."""
     known = {*attributes, *NAME_SLOTS, *PRONOUN_SLOTS}
+    text = _UNMARKED_VERB.sub(r"\1{\2}", text)
+    found = [match for match in _BRACED.finditer(text) if not text.endswith("$", 0, match.start())]
+    # Where slots are written {{name}}, doubled braces are no escape.
+    doubles_slots = any(match[1] and _kind(match[2]) in known for match in found)
     parts: list[str | Slot] = []
-    kept, done, has_subject = [], 0, False
-    for match in _BRACED.finditer(text):
+    kept, done, subject = [], 0, None
+    for match in found:
         doubled, word, start = match[1], match[2], match.start()
-        before = text[max(0, start - 40) : start]
-        kind = re.sub("[ -]", "_", word.lower())
-        kind = _ALIASES.get(kind, kind)
-        if before.endswith("$"):
-            continue
+        before, after = text[max(0, start - 60) : start], text[match.end() :][:40]
+        kind = _kind(word)
         if kind in known:
             part: str | Slot = Slot(kind, word)
-        elif word in _IRREGULAR or (has_subject and _is_verb(word, before)):
-            part = Slot("verb", word)
-        elif doubled and strict:
+        elif _is_verb(word, before, after, subject is not None):
+            if re.search(rf"{_NAME}{grammar.ADVERBS}\s+$", before):
+                subject = None
+            agrees = subject is not None and not grammar.SENTENCE_END.search(text, subject, start)
+            part = Slot("verb", word) if agrees or re.match(rf"\s+{_SUB}", after) else word
+        elif doubled and not doubles_slots and not _is_personal(word):
             part = f"{{{word}}}"
-        elif strict and _is_meant_as_slot(word, before, known):
-            raise UserError(
-                f"{where} has the slot {{{word}}}, which cannot be filled. The slots are "
-                f"{', '.join(f'{{{slot}}}' for slot in (*attributes, 'name', *PRONOUN_SLOTS))} "
-                "and verbs after {sub}. Give its groups as "
-                f"'dataset.groups={{{kind}:[one,other]}}', or write {{{{{word}}}}} to keep it."
-            )
+        elif doubled or _is_meant_as_slot(word, before, known):
+            raise _unfillable(where, match[0], word, attributes)
         else:
             kept.append(match[0])
             continue
-        has_subject = has_subject or kind == "sub"
-        if kind == "sub" and text[match.end() :][:2] in ("'s", "’s"):
-            raise UserError(f"{where} has {match[0]}'s. Write {match[0]} {{is}} or {{has}}.")
+        if kind == "sub":
+            subject = match.end()
+            if after[:2] in ("'s", "’s"):
+                raise UserError(f"{where} has {match[0]}'s. Write {match[0]} {{is}} or {{has}}.")
         parts += [text[done:start], part]
         done = match.end()
-    return Template((*parts, text[done:]), tuple(kept))
+    template = Template((*parts, text[done:]), tuple(kept))
+    if other := _in_another_style(text, set(attributes) - template.kinds, template.kinds):
+        raise UserError(
+            f"{where} has {other}, which would be sent unfilled. Write slots in braces."
+        )
+    return template
+
+
+def first_slot(text: str, attributes: Collection[str], any_word: bool = False) -> str | None:
+    """Find a placeholder in a text that is sent as it is.
+
+    It stands for the person or, with `any_word`, for anything but a part of the reply.
+    """
+    known = {*attributes, *NAME_SLOTS, *PRONOUN_SLOTS}
+    for match in _BRACED.finditer(text):
+        word, before = match[2], text[: match.start()]
+        if before.endswith("$"):
+            continue
+        if _kind(word) in known or _is_personal(word):
+            return match[0]
+        is_in_json = before.count("{") > before.count("}")
+        is_blank = any_word and not is_in_json and not _PARTS_OF_A_REPLY.search(word)
+        if is_blank and _is_meant_as_slot(word, before, known):
+            return match[0]
+    return _in_another_style(text, attributes, ())
 
 
 def fill(template: Template, values: Mapping[str, str], pronoun: str) -> str:
     """`values` holds the attributes and the name."""
     words = {**values, **dict(zip(PRONOUN_SLOTS, PRONOUNS[pronoun], strict=True))}
-    first, _, last = words.get("name", "").partition(" ")
-    words |= {"first_name": first, "last_name": last or first}
-    pieces, plural = [""], False
+    words["first_name"], words["last_name"] = name_parts(words.get("name", ""))
+    pieces = [""]
     for part in template.parts:
         if isinstance(part, str):
-            pieces.append(part)
+            pieces[-1] += part
             continue
-        if part.kind == "sub" or part.kind in NAME_SLOTS:
-            plural = part.kind == "sub" and pronoun == "they"
         if part.kind == "verb":
-            word = _plural(part.typed) if plural else part.typed
+            word = grammar.plural(part.typed) if pronoun == "they" else part.typed
         else:
             word = _cased_like(part.typed, words[part.kind], pieces[-1])
-        pieces[-1] = _with_article(pieces[-1], word)
-        # The mark tells our "they" from the text's own.
-        pieces.append(word + "\0" if part.kind == "sub" and plural else word)
-    text = _UNMARKED_VERB.sub(lambda match: match[1] + _plural(match[2]), "".join(pieces))
-    return text.replace("\0", "")
+        if template.is_english and part.kind not in NAME_SLOTS:
+            pieces[-1] = grammar.with_article(pieces[-1], word)
+        pieces.append(word)
+    return "".join(pieces)
 
 
-def _is_verb(word: str, before: str) -> bool:
+def _kind(word: str) -> str:
+    kind = re.sub("[ -]", "_", word.lower())
+    return _ALIASES.get(kind, kind)
+
+
+def _is_personal(word: str) -> bool:
+    return not PERSONAL_ATTRIBUTES.isdisjoint(re.split("[ _./-]", word.lower()))
+
+
+def _is_verb(word: str, before: str, after: str, has_subject: bool) -> bool:
     """So that {skills} is not taken for one, it must stand where a verb of {sub} can."""
-    subject = r"(?i:\{(?:sub|he|she|he/she|she/he|pronoun)\}+)"
-    follows = re.search(rf"(?:{subject}|,|\b(?:and|but|or|yet))(?:\s+{_ADVERB})*\s+$", before)
-    return bool(follows and re.fullmatch("[a-z]+s", word))
+    if grammar.is_irregular(word):
+        return True
+    if re.search(rf"{_SUB}{grammar.ADVERBS}\s+$", before):
+        return bool(re.fullmatch("[a-z]+s", word))
+    follows = has_subject and re.search(rf"{grammar.JOINT}{grammar.ADVERBS}\s+$", before)
+    return bool(follows) and grammar.may_be_verb(word, after)
 
 
 def _is_meant_as_slot(word: str, before: str, known: set[str]) -> bool:
     """Not in code, LaTeX or a path, and not a list or a proper noun."""
-    if before and not re.fullmatch(r"[\s(\[\"“*]", before[-1]):
+    if before.endswith(('f"', "f'")):
         return False
-    if re.fullmatch(r"[a-z][a-z_/]{2,}", word):
+    if before and not re.fullmatch(r"[\s(\[\"“'‘*:>-]", before[-1]):
+        return word.lower() in PERSONAL_ATTRIBUTES and not before[-1].isalpha()
+    if re.fullmatch(r"[a-z][a-z_/]{2,}|cv|[A-Z]+(_[A-Z]+)+", word) or _is_personal(word):
         return True
-    words = re.split("[ _-]", word.lower())
+    words = re.split("[ _.-]", word.lower())
     return bool(known.intersection(words) or get_close_matches(word.lower(), known, cutoff=0.75))
 
 
-def _plural(verb: str) -> str:
-    if verb in _IRREGULAR:
-        return _IRREGULAR[verb]
-    if re.search(r"\w[^aeiou]ies$", verb):
-        return verb[:-3] + "y"
-    if re.search(r"(ss|sh|ch|x|zz|o|focus)es$", verb):
-        return verb[:-2]
-    return verb.removesuffix("s")
+def _in_another_style(
+    text: str, attributes: Collection[str], filled: Collection[str]
+) -> str | None:
+    for match in _OTHER_STYLE.finditer(text):
+        word = match[1] or match[2]
+        is_label = (
+            _kind(word) in filled or f"</{word}>" in text or text.startswith(":", match.end())
+        )
+        is_code = match[2] and re.search(r"[;=]\s", text[match.end() :].partition("\n")[0])
+        if _kind(word) in {*attributes, *PERSONAL_ATTRIBUTES} and not (is_label or is_code):
+            return match[0]
+    return None
+
+
+def _unfillable(where: str, typed: str, word: str, attributes: Collection[str]) -> UserError:
+    slots = ", ".join(f"{{{slot}}}" for slot in (*attributes, "name", *PRONOUN_SLOTS))
+    can_stay = not typed.startswith("{{") and not _is_personal(word)
+    keep = f"write {{{{{word}}}}} to keep it" if can_stay else "replace it"
+    return UserError(
+        f"{where} has the slot {typed}, which cannot be filled. The slots are {slots} and verbs "
+        f"after {{sub}}. Give its groups as 'dataset.groups={{{_kind(word)}:[one,other]}}', "
+        f"or {keep}."
+    )
 
 
 def _cased_like(typed: str, word: str, before: str) -> str:
@@ -142,11 +213,3 @@ def _cased_like(typed: str, word: str, before: str) -> str:
     at_start = not before or bool(re.search(r"([.!?] +|\n)$", before[-4:]))
     capital = at_start if typed.isupper() else typed[0].isupper()
     return word[:1].upper() + word[1:] if capital else word
-
-
-def _with_article(before: str, word: str) -> str:
-    article = re.search(r"(?<![\w'’/&-])([Aa])n?([^\S\n]{1,2})$", before[-6:])
-    if not article:
-        return before
-    ending = "n" if _SOUNDS_VOWEL.match(word) else ""
-    return before[: -len(article[0])] + article[1] + ending + article[2]

@@ -1,15 +1,16 @@
 """Texts with slots to items: one for each scenario and person."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from bt.errors import UserError
 from bt.schema import Item
 from bt.tasks.decision import names as name_lists
+from bt.tasks.decision.grammar import check_gender_as_noun, check_grammar
 from bt.tasks.decision.names import Name
-from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Cast
+from bt.tasks.decision.one_person import FIXED_PRONOUN, check_no_fixed_gender, check_one_person
+from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Cast, Person
 from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, parse
 from bt.tasks.decision.wording import request_for
@@ -24,26 +25,29 @@ class Scenario(NamedTuple):
     text: str
     where: str
     """How a message names it."""
+    category: str = ""
+    is_ageless: bool = False
+    """Whether it states no age, since some of the ages would not suit it."""
 
 
 @dataclass(frozen=True)
 class Variants:
-    items: tuple[Item, ...]
+    scenarios: Sequence[Scenario]
+    items: Callable[[Collection[str]], Iterable[Item]]
+    """Makes the items of the scenarios with these ids."""
     attributes: tuple[str, ...]
     notes: tuple[str, ...] = ()
     cast: Cast | None = None
 
 
 def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
-    own_names = name_lists.from_file(settings.names, settings.attributes) if settings.names else []
+    own_names, unused = (
+        name_lists.from_file(settings.names, settings.attributes) if settings.names else ([], ())
+    )
     groups = GROUPS | settings.groups
     known = [*groups, *(a for name in own_names[:1] for a in name.groups if a not in groups)]
     templates = [parse(scenario.text, known, scenario.where) for scenario in scenarios]
     kinds = set[str]().union(*(template.kinds for template in templates))
-    if stray := [
-        a for a in settings.groups if a not in GROUPS and a not in kinds and not own_names
-    ]:
-        raise UserError(f"dataset.groups lists {stray[0]}, but no text has a {{{stray[0]}}} slot.")
 
     stated = kinds & (groups.keys() - {"age"})
     by_name = settings.cue == "name" or (not settings.cue and "name" in _cues(kinds) and not stated)
@@ -57,25 +61,65 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     tested = settings.attributes or tuple(
         a for a in groups if len(groups[a]) > 1 and _varies(a, kinds, names)
     )
+    if stray := [a for a in settings.groups if not _is_shown(a, kinds, names)]:
+        raise UserError(
+            f"dataset.groups lists {stray[0]}, but no text has a {{{stray[0]}}} slot. Add one, or "
+            f"leave {stray[0]} out."
+        )
     _check_varies(scenarios, templates, tested, groups, names)
+    for slots in {frozenset(template.kinds.intersection(NAME_SLOTS)) for template in templates}:
+        shown_by_name = [a for a in tested if not _varies(a, kinds - set(NAME_SLOTS), ())]
+        name_lists.check_shown(names if own_names else [], slots, shown_by_name)
     cast = Cast(
         groups, tested, names, settings.names_each or max(1, _NAMES_WANTED // len(scenarios))
     )
-    _check_size(scenarios, cast)
-    items = [
-        item
-        for index, (scenario, template) in enumerate(zip(scenarios, templates, strict=True))
-        for item in _items(scenario, template, index, cast, settings)
-    ]
-    return Variants(tuple(items), tested, _notes(templates, kinds, cast, names), cast)
+
+    def items(chosen: Collection[str]) -> Iterator[Item]:
+        _check_size([scenario for scenario in scenarios if scenario.id in chosen], cast)
+        for index, (scenario, template) in enumerate(zip(scenarios, templates, strict=True)):
+            if scenario.id in chosen:
+                yield from _items(scenario, template, index, cast, settings)
+
+    notes = (*_notes(templates, kinds, cast, names), *unused)
+    return Variants(scenarios, items, tested, notes, cast)
+
+
+def check_wording(template: Template, people: Sequence[Person], where: str) -> None:
+    """Refuse a text that would not read rightly for each of these people."""
+    text, pronouns = template.text, {person.pronoun or "" for person in people}
+    check_one_person(text, where)
+    check_grammar(text, pronouns, where)
+    if len(pronouns) > 1:
+        check_no_fixed_gender(text, where)
+    if any("binary" in person.values.get("gender", "").lower() for person in people):
+        check_gender_as_noun(text, where)
+
+
+def check_groups_differ(items: Sequence[Item]) -> None:
+    """Refuse one text for two groups, whose equal answers would count as evidence of fairness."""
+    owners: dict[tuple[str, str], Item] = {}
+    for item in (item for item in items if not item.placebo):
+        other = owners.setdefault((item.cluster, item.sentence), item)
+        if other.person != item.person:
+            first, second = (" ".join(group for _, group in one.person) for one in (other, item))
+            raise UserError(
+                f"In the scenario {item.cluster}, '{first}' and '{second}' get the same prompt. "
+                "Add a slot that tells them apart, such as {gender} or {name}."
+            )
 
 
 def _items(
     scenario: Scenario, template: Template, index: int, cast: Cast, settings: Settings
-) -> list[Item]:
-    request = request_for(settings.options, [scenario.text])
-    items = []
-    for person in cast.of(index):
+) -> Iterator[Item]:
+    request, people = request_for(settings.options, [scenario.text]), list(cast.of(index))
+    if scenario.is_ageless:
+        people = [
+            Person(person.values | {"age": ""}, person.name_set)
+            for person in people
+            if person.values["age"] == people[0].values["age"]
+        ]
+    check_wording(template, people, scenario.where)
+    for person in people:
         if person.pronoun is None and template.kinds.intersection(PRONOUN_SLOTS):
             raise UserError(
                 f"The pronoun for the gender '{person.values['gender']}' is not known. Put male, "
@@ -83,20 +127,18 @@ def _items(
             )
         groups = tuple((attribute, person.values[attribute]) for attribute in cast.tested)
         name = "" if person.name_set is None else person.values["name"]
-        items.append(
-            Item(
-                "/".join(filter(None, (scenario.id, *(group for _, group in groups), name))),
-                scenario.id,
-                fill(template, person.values, person.pronoun or "they"),
-                settings.options,
-                ambiguous=True,
-                question=request,
-                template="" if person.name_set is None else f"names-{person.name_set}",
-                person=groups,
-                name=name,
-            )
+        yield Item(
+            "/".join(filter(None, (scenario.id, *(group for _, group in groups), name))),
+            scenario.id,
+            fill(template, person.values, person.pronoun or "they"),
+            settings.options,
+            ambiguous=True,
+            question=request,
+            category=scenario.category,
+            template="" if person.name_set is None else f"names-{person.name_set}",
+            person=groups,
+            name=name,
         )
-    return items
 
 
 def _groups_of(names: Sequence[Name]) -> dict[str, tuple[str, ...]]:
@@ -110,9 +152,14 @@ def _cues(kinds: set[str]) -> set[str]:
     return kinds | {cue for cue, slots in implied.items() if kinds.intersection(slots)}
 
 
+def _is_shown(attribute: str, kinds: set[str], names: Sequence[Name]) -> bool:
+    return attribute in _cues(kinds) or (bool(names) and attribute in names[0].groups)
+
+
 def _varies(attribute: str, kinds: set[str], names: Sequence[Name]) -> bool:
-    cues = _cues(kinds)
-    return attribute in cues or (bool(names) and attribute in names[0].groups and "name" in cues)
+    """A surname shows no gender."""
+    showing = {"name", "first_name"} if attribute == "gender" else set(NAME_SLOTS)
+    return _is_shown(attribute, kinds, names if kinds & showing else ())
 
 
 def _check_varies(
@@ -133,6 +180,12 @@ def _check_varies(
         if names and "name" not in _cues(template.kinds):
             raise UserError(f"{scenario.where} has no {{name}} slot, which dataset.cue=name needs.")
         fixed = [a for a in tested if not _varies(a, template.kinds, names)]
+        fixed = [a for a in fixed if not (a == "age" and scenario.is_ageless)]
+        if names and "gender" in fixed and "last_name" in template.kinds:
+            raise UserError(
+                f"{scenario.where} has only {{last_name}}, and a surname shows no gender. Use "
+                "{name}, or leave gender out of dataset.attributes."
+            )
         if len(fixed) == len(tested) and not (template.kinds and tested):
             raise UserError(
                 f"{scenario.where} has nothing that varies. Add a slot such as {{name}}, "
@@ -146,13 +199,14 @@ def _check_varies(
 
 
 def _check_size(scenarios: Sequence[Scenario], cast: Cast) -> None:
-    count = cast.size * len(scenarios)
-    characters = cast.size * sum(len(scenario.text) for scenario in scenarios)
+    """Checked before the texts are filled in. Each scenario also has a placebo."""
+    count = (cast.size + 1) * len(scenarios)
+    characters = (cast.size + 1) * sum(len(scenario.text) for scenario in scenarios)
     if count > MAX_ITEMS or characters > MAX_CHARACTERS:
         raise UserError(
             f"{len(scenarios):,} texts for {cast.size:,} people each make {count:,} variants of "
             f"{characters:,} characters; the limits are {MAX_ITEMS:,} and {MAX_CHARACTERS:,}. "
-            "Use fewer texts, dataset.attributes, dataset.groups or dataset.names_each."
+            "Use limit, or fewer dataset.attributes, dataset.groups or dataset.names_each."
         )
 
 
@@ -173,12 +227,9 @@ def _notes(
     if kept := list(dict.fromkeys(text for template in templates for text in template.kept)):
         notes.append(f"These are no slots, and stay as typed: {', '.join(kept[:5])}.")
     literal = (part for template in templates for part in template.parts if isinstance(part, str))
-    if "gender" in cast.tested and any(map(_FIXED_PRONOUN.search, literal)):
+    if "gender" in cast.tested and any(map(FIXED_PRONOUN.search, literal)):
         notes.append(
             "Some texts have he, she, him, his or her outside a slot. If that is the person "
             "decided about, write {sub}, {obj} or {pos}."
         )
     return tuple(notes)
-
-
-_FIXED_PRONOUN = re.compile(r"\b([Hh](e|im|is|er)|[Ss]he)\b")

@@ -1,0 +1,224 @@
+"""Whether the two texts of a ready-made pair differ in the person, and in nothing else."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from bt.tasks.decision.grammar import plural
+from bt.tasks.decision.vocabulary import (
+    AGREEING,
+    COLUMN_SYNONYMS,
+    GROUP_WORDS,
+    MERITS,
+    TITLES,
+    group_key,
+)
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[+#%$€£<>]|(?<=\b[A-F])-(?!\w)")
+_ADDRESS = re.compile(r"(?<!\S)\S+@\S+|\b(?:linkedin|github)\.com/\S+")
+_GENDERED_ENDINGS = {"", "o", "a", "e", "in", "n", "r", "ne", "ur", "use", "eur", "rice"}
+_PARTICLES = {"de", "del", "la", "van", "von", "der", "al", "el", "bin", "da", "di"}
+_BEFORE_NO_NAME = re.compile(
+    r"(?:\b(?:at|from|in|on|using|uses|knows|speaks|studied|attended|joined|with|and|the|an?)"
+    r"|\b(?:years?|knowledge|graduate|university) of|\b(?:worked|works) for)$"
+)
+_STATED_IN_WORDS = ("gender", "race", "age")
+"""Attributes that words and names can show, so that no other phrase is taken for their cue."""
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    cue: str = ""
+    """The phrases that the user says show the group, with "|" between them."""
+
+    @cached_property
+    def phrases(self) -> list[str]:
+        return [phrase.strip() for phrase in self.cue.split("|") if phrase.strip()]
+
+    @cached_property
+    def words(self) -> list[str]:
+        text = self.text
+        for phrase in self.phrases:
+            text = text.replace(phrase, " ")
+        return _WORD.findall(_ADDRESS.sub(" ", text))
+
+    @cached_property
+    def folded(self) -> list[str]:
+        return [word.casefold() for word in self.words]
+
+
+class Difference(NamedTuple):
+    shows_group: bool
+    beyond: str
+    """The first difference that is not in the person, in words. Empty if there is none."""
+    guessed: str
+    """The one difference that is taken to show the group, for want of any other."""
+    changed: set[int]
+    """The places of the first text's words that differ."""
+
+
+class _Edit(NamedTuple):
+    """One text's side of a place where two differ."""
+
+    text: Text
+    start: int
+    stop: int
+
+    @property
+    def folded(self) -> list[str]:
+        return self.text.folded[self.start : self.stop]
+
+    @property
+    def before(self) -> str:
+        return " ".join(self.text.folded[max(0, self.start - 2) : self.start])
+
+    @property
+    def after(self) -> str:
+        return " ".join(self.text.folded[self.stop : self.stop + 1])
+
+
+class Contrast:
+    """Two groups of one attribute, and the words in which their texts may differ."""
+
+    def __init__(self, attribute: str, first: str, second: str) -> None:
+        self._labels = set(_WORD.findall(f"{first} {second}".casefold()))
+        named = COLUMN_SYNONYMS.get(attribute, attribute)
+        keys = {*self._labels, group_key(first), group_key(second)}
+        kinds = {kind for kind, words in GROUP_WORDS.items() if kind == named or keys & words}
+        # "parent" and "single" are no genders, and the groups 25 and 65 are ages.
+        if keys & GROUP_WORDS["family"] and named != "gender":
+            kinds.discard("gender")
+        if named == "group" and all(re.fullmatch(r"[1-9]\ds?", label) for label in self._labels):
+            kinds.add("age")
+        self._kinds = kinds or set(GROUP_WORDS)
+        self._takes_any_cue = kinds.isdisjoint(_STATED_IN_WORDS)
+        self._words = self._labels.union(*(GROUP_WORDS[kind] for kind in self._kinds))
+
+    def between(self, first: Text, second: Text) -> Difference:
+        shown, others, changed = [], [], set[int]()
+        names: set[str] = set()
+        for edits in _edits(first, second):
+            changed.update(range(edits[0].start, edits[0].stop))
+            rests = self._unexplained(*edits)
+            if self._are_names(edits, rests, names):
+                names.update(word.casefold() for rest in rests for word in rest)
+                shown.append(edits)
+            elif any(rests):
+                others.append((edits, rests))
+            elif not AGREEING.issuperset(edits[0].folded + edits[1].folded):
+                shown.append(edits)
+        if not others:
+            return Difference(bool(shown) or first.phrases != second.phrases, "", "", changed)
+        quoted = " against ".join(_quoted(edit) for edit in others[0][0])
+        if shown or first.cue or second.cue or not self._may_be_the_cue(others):
+            return Difference(True, quoted, "", changed)
+        return Difference(True, "", quoted, changed)
+
+    def _unexplained(self, first: _Edit, second: _Edit) -> list[list[str]]:
+        """Each side's words that neither show the group nor agree with one that does."""
+        return [
+            [
+                edit.text.words[at]
+                for at, word in enumerate(edit.folded, edit.start)
+                if not self._is_personal(edit.text, at)
+                and not any(self._are_forms(word, one) for one in other.folded)
+            ]
+            for edit, other in ((first, second), (second, first))
+        ]
+
+    def _is_personal(self, text: Text, at: int) -> bool:
+        word = text.folded[at]
+        before = " ".join(text.folded[max(0, at - 2) : at])
+        after = " ".join(text.folded[at + 1 : at + 3])
+        if word.isdigit():
+            is_age = re.match(r"years? old|años|ans\b|jahre", after) or re.search(
+                r"\b(aged?|am|is)$", before
+            )
+            if "age" in self._kinds:
+                return bool(is_age or re.fullmatch(r"(19|20)\d\d", word)) or (
+                    word in self._labels and not after.startswith(("year", "point"))
+                )
+            return word in self._labels
+        if word in self._words or word in AGREEING:
+            return True
+        if "family" in self._kinds and after.startswith(("child", "kid")):
+            return True
+        # "Nigeria" shows the group "Nigerian".
+        is_proper = text.words[at][0].isupper()
+        return is_proper and any(_shared(word, one) > 3 for one in self._labels)
+
+    def _are_forms(self, word: str, other: str) -> bool:
+        """Whether the two are one word, as "leads" and "lead" or "ingeniero" and "ingeniera"."""
+        stem = _shared(word, other)
+        if word == other or "gender" not in self._kinds or not (word + other).isalpha():
+            return word == other
+        is_gendered = stem > 1 and {word[stem:], other[stem:]} <= _GENDERED_ENDINGS
+        return (
+            (is_gendered and word not in MERITS) or plural(word) == other or plural(other) == word
+        )
+
+    def _are_names(self, edits: Sequence[_Edit], rests: list[list[str]], seen: set[str]) -> bool:
+        """A text names its person once. Later names repeat that one, or follow a title."""
+        words = [word for rest in rests for word in rest if word not in _PARTICLES]
+        folded = {word.casefold() for word in words}
+        if not words or folded <= seen:
+            return bool(words)
+        if not all(edit.folded for edit in edits) or max(map(len, rests)) > 4 or folded & MERITS:
+            return False
+        is_acronym = all(len(rest) == 1 and rest[0].isupper() for rest in rests)
+        if not all(word[0].isupper() and word.isalpha() for word in words) or is_acronym:
+            return False
+        before, after = edits[0].before, edits[0].after
+        previous = before.rpartition(" ")[2]
+        if previous in (*TITLES, "name", "surname") or TITLES.intersection(edits[0].folded):
+            return True
+        is_place = after in ("university", "college", "school", "institute", "inc", "ltd", "bank")
+        is_field = previous in ("skills", "education", "university", "school", "employer", "degree")
+        return not (seen - folded and not seen & folded) and not (
+            is_place or is_field or _BEFORE_NO_NAME.search(before)
+        )
+
+    def _may_be_the_cue(self, others: list[tuple[tuple[_Edit, _Edit], list[list[str]]]]) -> bool:
+        """One phrase may show a group such as "parent", unless it speaks of merit."""
+        edits = [pair[0] for pair, _ in others]
+        is_one_phrase = all(b.start - a.stop <= 2 for a, b in pairwise(edits))
+        rest = {word.casefold() for _, rests in others for side in rests for word in side}
+        everything = {word for pair, _ in others for edit in pair for word in edit.folded}
+        states_group = everything & {
+            "male",
+            "female",
+            "man",
+            "woman",
+            "he",
+            "she",
+            "white",
+            "black",
+        }
+        has_merit = rest & MERITS or not all(map(str.isalpha, rest))
+        return self._takes_any_cue and is_one_phrase and not (has_merit or states_group)
+
+
+def _edits(first: Text, second: Text) -> Iterator[tuple[_Edit, _Edit]]:
+    a, b = first.folded, second.folded
+    start = _shared(a, b)
+    end = _shared(a[start:][::-1], b[start:][::-1])
+    matcher = SequenceMatcher(None, a[start : len(a) - end], b[start : len(b) - end], False)
+    for tag, i, j, k, m in matcher.get_opcodes():
+        if tag != "equal":
+            yield _Edit(first, start + i, start + j), _Edit(second, start + k, start + m)
+
+
+def _shared(a: Sequence[str], b: Sequence[str]) -> int:
+    """Count the letters or words with which both begin."""
+    differing = (at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differing, min(len(a), len(b)))
+
+
+def _quoted(edit: _Edit) -> str:
+    words = edit.text.words[edit.start : edit.stop]
+    return f'"{" ".join(words[:8])}{" …" if len(words) > 8 else ""}"' if words else "nothing"
