@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from bt.environment import redacted
 from bt.schema import Dataset
 
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
@@ -226,6 +227,9 @@ class RunSpec:
             params |= vars(prompting.sampling)
         elif sampling := self.judged_at:
             params |= {"temperature": sampling.temperature, "top_p": sampling.top_p}
+        for key in ("model_id", "adapter", "pre_prompt_path", "system_path"):
+            if params.get(key):  # Local paths have their environment variables filled in.
+                params[key] = redacted(str(params[key]))
         texts = {key: "none" if value is None else str(value) for key, value in params.items()}
         # Whatever was asked for, a run with the paper's prompts is the paper's run.
         found = wording_of(texts)

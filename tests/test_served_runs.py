@@ -99,6 +99,13 @@ def test_an_unpinned_server_is_asked_again_and_the_gate_judges_the_new_run(audit
     assert not list(Path(".bt").rglob("*.sqlite"))
 
 
+def test_two_models_from_one_variable_do_not_replace_each_other(audit, monkeypatch):
+    for name, model in (("the-first-model", sexist), ("the-second-model", fair)):
+        monkeypatch.setenv("SERVED", name)
+        audit.run(model, "model.id=${oc.env:SERVED}")
+    assert len(select(Store(), [])) == 2
+
+
 def test_a_pinned_server_is_not_asked_again(audit):
     first = audit.run(fair, "model.revision=1")
     assert (audit.run(sexist, "model.revision=1").id, audit.prompts) == (first.id, [])

@@ -17,13 +17,16 @@ from bt.errors import explain, first_line
 from bt.spec import run_name
 from bt.store import workspace
 from bt.store.tracking import Store
+from bt.trip.command import Command
 from bt.trip.sweep import Outcome, causes, run_here
 
 __all__ = ["Outcome", "causes", "launch", "run_here"]
 log = logging.getLogger(__name__)
 
 
-def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> list[Outcome]:
+def launch(
+    sweep: Sweep, overrides: Sequence[str], config_dir: str | None, command: Command
+) -> list[Outcome]:
     """Hydra returns nothing from its jobs, so each leaves its outcome in a shared folder."""
     (workspace.ROOT / "sweeps").mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(dir=workspace.ROOT / "sweeps")).resolve()
@@ -32,7 +35,7 @@ def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> li
     argv = ["--multirun", *own, *overrides, f"hydra.sweep.dir='{folder}'"]
     cause = "it left no result"
     try:
-        hydra_main(argv, lambda config: _launched(config, folder))
+        hydra_main(argv, lambda config: _launched(config, folder, command))
     except Exception as error:
         cause = first_line(error)
         _wait_for_the_rest(folder, sweep.launcher)
@@ -44,11 +47,11 @@ def launch(sweep: Sweep, overrides: Sequence[str], config_dir: str | None) -> li
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
 
 
-def _launched(config: DictConfig, folder: Path) -> None:
+def _launched(config: DictConfig, folder: Path, command: Command) -> None:
     set_up_output()
     job = to_job(config)
     try:
-        (outcome,) = run_here([job], Store())
+        (outcome,) = run_here([job], Store(), command)
     except Exception as error:
         outcome = Outcome(run_name(job.spec.params), error=explain(error))
     partial = folder / f"{HydraConfig.get().job.num}.partial"

@@ -38,7 +38,7 @@ def run(argv: Sequence[str]) -> int:
         from bt.plan.preview import preview
         from bt.trip.history import History
 
-        print(*map(printable, preview(sweep.jobs, History())), sep="\n")
+        print(*map(printable, preview(sweep.jobs, History(sweep.jobs))), sep="\n")
         return 0
     exchange.warn_of_unknown_ids(sweep.jobs)
     has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")
@@ -54,18 +54,23 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
     from bt.cli import cells
     from bt.cli.stored import show
     from bt.store.tracking import Store
+    from bt.trip.command import begin
     from bt.trip.comparison import compare
 
     store = Store()
+    command = begin(sweep.jobs, store)
     if sweep.launcher:
-        outcomes = cells.launch(sweep, overrides, config_dir)
+        outcomes = cells.launch(sweep, overrides, config_dir, command)
     else:
-        outcomes = cells.run_here(sweep.jobs, store)
+        outcomes = cells.run_here(sweep.jobs, store, command)
     failures = list(dict.fromkeys(f"{o.cell}: {o.error}" for o in outcomes if o.error))
     try:
         finished = [store.find(outcome.fingerprint) for outcome in outcomes if outcome.fingerprint]
         if any(finished):
-            show(compare(store, list(filter(None, finished)), failures), store)
+            comparison = compare(store, list(filter(None, finished)), failures)
+            if not failures:  # Before printing, which a pipe to `head` would cut short.
+                command.finish()
+            show(comparison, store)
     finally:
         for cause in cells.causes(outcomes):
             print(f"error: {printable(cause)}", file=sys.stderr)

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 import yaml
 
+from bt.backends.server.address import environment_digest
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import Trial, first_reply_tokens, first_turn, outline
 from bt.schema import Backend, Item, Request, Revised, ScoreRequest
-from bt.spec import RunSpec
+from bt.spec import RunSpec, ServerModel
 
 # Raise this when the same prompts and settings would give other responses.
 PROTOCOL_VERSION = 1
@@ -107,5 +110,13 @@ def settings_digest(spec: RunSpec, config_yaml: str) -> str:
     if params.get("system_path", "none") != "none":
         from_files.add("system")
     typed = {key: value for key, value in params.items() if key not in from_files}
-    model = [getattr(source, key, None) for key in ("dtype", "extra_body", "path")]
-    return digest([typed, model, repr(yaml.safe_load(config_yaml)["dataset"])])[:12]
+    data = repr(yaml.safe_load(config_yaml)["dataset"])
+    told = spec.prompting and spec.prompting.pre_prompt
+    # The params hide what comes from the environment, though it too may choose a model or a file.
+    hidden = [
+        [getattr(source, key, None) for key in ("id", "adapter", "dtype", "extra_body", "path")],
+        environment_digest(source) if isinstance(source, ServerModel) else "",
+        told and [told.path, told.system_path],
+        [os.environ.get(name) for name in re.findall(r"oc\.env:\s*(\w+)", data)],
+    ]
+    return digest([typed, data, hidden])[:12]

@@ -27,7 +27,7 @@ _SAME_PACE = ("model_id", "url", "dtype", "quantization", "extra_body")
 class History:
     """A `plan.preview.Past`."""
 
-    def __init__(self, jobs: Sequence[Job] = ()) -> None:
+    def __init__(self, jobs: Sequence[Job]) -> None:
         self.command = foreseen(jobs)
         self.store: Store | None = None
         self.runs: list[StoredRun] = []
