@@ -79,7 +79,7 @@ def _pattern(form: str) -> str:
 
 def _forms() -> dict[str, str]:
     """Each way in which a hidden value may be repeated, with its variable's name."""
-    forms = {}
+    forms: dict[str, str] = {}
     for name in sorted(_hidden):
         value = os.environ.get(name, "").strip()
         parts = [value, json.dumps(value)[1:-1]]

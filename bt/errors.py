@@ -13,6 +13,8 @@ from bt.environment import redacted
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
 )
+# The login and the query's values in an address that was typed where none belongs.
+_PRIVATE = re.compile(r"(?<=://)[^/\s]+(?=@)|([?&](?!api-version)[\w-]+=)[^\s&'\"<]+")
 _FULL = "The disk is full. Free some space; the same command then carries on."
 _READ_ONLY = "Work in a folder that you can write to."
 _OF_SQLITE = {
@@ -34,7 +36,7 @@ class UserError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(printable(redacted(message)))
+        super().__init__(printable(_PRIVATE.sub(r"\1...", redacted(message))))
 
 
 class TooLong(UserError):

@@ -1,6 +1,7 @@
 """No value from the environment is stored or shown, and no server's text acts on the terminal."""
 
 import json
+import logging
 import sqlite3
 from pathlib import Path
 
@@ -117,6 +118,9 @@ def test_a_new_key_is_the_same_model_and_any_other_value_is_not(mock, monkeypatc
         "model.extra_body={note: hush-of-the-shell}",
         "model.url=https://host/hush-of-the-shell/v1",
         "model.url='host/v1?key=hush'",
+        "model.url=https://host/v1?key=hush",
+        'model.extra_body={"key": "hush"}',
+        "model='https://me:hush@host/v1?key=hush'",
         "model.url=me:hush@host/v1",
         "model.api_key_env=sk-hush",
         "dataset.question_template='{sentence} ${oc.env:MY_TOKEN}'",
@@ -143,6 +147,12 @@ def test_local_weights_are_opened_by_their_value_and_named_without_it(monkeypatc
     monkeypatch.setenv("WEIGHTS", "/private/acme-7b")
     spec = job("model=hf", "model.id=${oc.env:WEIGHTS}").spec
     assert spec.model.source.id == "/private/acme-7b" and "acme" not in str(spec.params)
+
+
+def test_log_lines_cannot_act_on_the_terminal(capsys):
+    main(["model=none"])
+    logging.getLogger("bt.test").warning("The group %s is small.", "a\x1b]0;b\x07\x9b2J\rç")
+    assert capsys.readouterr().err.endswith(r"The group a\x1b]0;b\x07\x9b2J\rç is small." + "\n")
 
 
 def test_a_failed_write_is_named_however_it_is_wrapped():

@@ -11,6 +11,8 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
@@ -22,6 +24,11 @@ from bt.config.mistakes import check_override, explained
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import Job
+
+_MAY_HOLD_KEYS = {
+    "model.url": """'model.url="https://host/v1?api-version=1"'""",
+    "model.extra_body": """'model.extra_body={field: "its text"}'""",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
     schemas.register()
     with explained(), _loader(config_dir) as loader:
         parser = OverridesParser.create(loader)
-        given = parser.parse_overrides(list(overrides))
+        given = _parsed(parser, overrides)
         for override in given:
             check_override(override.input_line or "", override.is_sweep_override())
         whole = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
@@ -64,6 +71,19 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         warn_of_idle_settings(overrides, jobs)
         launcher = sweep.launcher._target_.rpartition(".")[2]
         return Sweep(jobs, None if launcher == "BasicLauncher" else launcher)
+
+
+def _parsed(parser: OverridesParser, overrides: Sequence[str]) -> list[Override]:
+    """The usual advice on quoting repeats the value, which for these settings may hold a key."""
+    try:
+        return parser.parse_overrides(list(overrides))
+    except OverrideParseException as error:
+        key = error.override.partition("=")[0]
+        if example := _MAY_HOLD_KEYS.get(key.lstrip("+")):
+            raise UserError(
+                f"The value of {key} has special characters. Quote it like this: {example}"
+            ) from None
+        raise
 
 
 def _check_bases(jobs: Sequence[Job]) -> None:

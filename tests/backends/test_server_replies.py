@@ -214,9 +214,9 @@ def test_extra_fields_are_the_same_however_they_are_typed():
 
     expected = '{"a": {"b": false, "c": ["x/y"]}, "d": 1}'
     assert read("model.extra_body={d: 1, a: {c: [x/y], b: false}}") == expected
-    with pytest.raises(UserError, match="Quote it twice") as advice:
+    with pytest.raises(UserError, match="Quote it like") as advice:
         read(f"model.extra_body={expected}")
-    assert read(shlex.split(str(advice.value))[-1]) == expected
+    assert read(shlex.split(str(advice.value))[-1]) == '{"field": "its text"}'
     assert read() is read("model.extra_body={}") is None
 
     Path("conf/model").mkdir(parents=True)
