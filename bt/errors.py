@@ -64,11 +64,8 @@ def explain(error: Exception) -> str:
 def _cause_and_remedy(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
-    cause: BaseException | None = error
-    while cause:  # MLflow and SQLAlchemy wrap the error that tells what happened.
-        if known := _of_storage(cause):
-            return known
-        cause = cause.__cause__
+    if fault := storage_fault(error):
+        return fault
     if isinstance(error, ModuleNotFoundError) and error.name:
         return (
             f"{error.name} is not installed for {sys.executable}. In a clone, run `make install` "
@@ -79,11 +76,12 @@ def _cause_and_remedy(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line(error)}. Set BT_DEBUG=1 for the traceback."
 
 
-def _of_storage(error: BaseException) -> str | None:
+def storage_fault(error: BaseException) -> str | None:
+    """The cause and remedy of a failed read or write, which MLflow and SQLAlchemy may wrap."""
     if isinstance(error, sqlite3.Error):
         return _OF_SQLITE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
     if not isinstance(error, OSError):
-        return None
+        return storage_fault(error.__cause__) if error.__cause__ else None
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return _FULL
     if isinstance(error, PermissionError) or error.errno == errno.EROFS:
