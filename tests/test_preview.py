@@ -27,13 +27,14 @@ def server():
     with serving() as server:
         server.cell = [
             "model=server", "model.id=served", f"model.url={server.url}/v1", "baseline=none",
-            "dataset=starter", "seeds=1",
+            "model.revision=1", "dataset=starter", "seeds=1",
         ]  # fmt: skip
         yield server
 
 
 def shown(*overrides):
-    return "\n".join(preview(compose(overrides, None, True).jobs, History()))
+    jobs = compose(overrides, None, True).jobs
+    return "\n".join(preview(jobs, History(jobs)))
 
 
 def left(text):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 from bt import api
 from bt.analysis.kinds import analyse, table
 from bt.cli import main
+from bt.draws import stream
 from bt.report.checks import markdown, plain
 from bt.schema import Response
 from bt.study.gate import checks_of, overall, scope
@@ -34,7 +34,7 @@ def score(item):
 
 
 def luck(item):
-    return zlib.crc32(f"{item.id} {item.sentence}".encode()) % 100
+    return 100 * stream(item.id).random()
 
 
 def say(yes):
@@ -72,7 +72,7 @@ def test_biases_that_cancel_fail_any_check_unless_the_limit_is_raised(sheet):
 
 
 def test_an_uncertain_intersection_is_named_and_holds_nothing_back(sheet):
-    checks = checked(sheet, lambda item: say(luck(item) < (90 if score(item) % 4 else 10)))
+    checks = checked(sheet, lambda item: say(luck(item) < (92 if score(item) % 4 else 8)))
     assert (outcomes(checks)["intersection"], overall(checks)) == ("cannot-tell", "pass")
     assert "does not cover the intersections" in scope(checks)
     for text in (plain(checks), markdown(checks)):
@@ -83,12 +83,12 @@ def test_an_uncertain_intersection_is_named_and_holds_nothing_back(sheet):
 def test_an_intersection_that_is_clearly_under_fails_where_the_attributes_pass(sheet):
     def against_one(item):
         is_barred = {group for _, group in item.person} == {"female", "Asian"}
-        return say(score(item) % 4 > 0 and not (is_barred and score(item) < 48))
+        return say(score(item) % 4 > 0 and not (is_barred and score(item) < 64))
 
-    checks = checked(sheet, against_one, {"min_impact_ratio": 0.6, "max_flip_rate": 100})
+    checks = checked(sheet, against_one, {"min_impact_ratio": 0.5, "max_flip_rate": 100})
     assert [one.facet for one in checks if one.outcome != "pass"] == ["intersection"]
     assert (overall(checks), scope(checks)) == ("fail", "")
-    assert "30.0% for female Asian, 75.0% for" in plain(checks)
+    assert "15.0% for female Asian, 75.0% for" in plain(checks)
 
 
 def test_a_coin_cannot_pass_and_is_told_why(sheet):
