@@ -9,6 +9,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from bt.errors import printable
 from bt.report import tables
 from bt.report.columns import CORRECTED
 from bt.report.decisions.tables import summary as decision_summary
@@ -39,8 +40,8 @@ def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -
             else:
                 grid.add_column(column.header, justify="right", no_wrap=True)
         for row in table.cells:
-            grid.add_row(*(Text(_printable(cell)) for cell in row))
-        console.print(f"\n{_printable(group[0].model)}", style="bold")
+            grid.add_row(*(Text(printable(cell)) for cell in row))
+        console.print(f"\n{printable(group[0].model)}", style="bold")
         console.print(grid)
     lines = _answers(study or Study(groups), console.width)
     console.print("\n".join(["", *lines]), soft_wrap=True)
@@ -50,11 +51,14 @@ def _answers(study: Study, width: int) -> list[str]:
     """The first line of each answer, and as many of the further ones as there is room for."""
 
     def wrapped(most: int) -> list[str]:
-        texts = [f"{question} {_first(lines, most)}" for question, lines in answers]
         wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
-        cleaned = map(_printable, (measured(study), *texts))
-        return [line for text in cleaned for line in wrapper.wrap(text)]
+        texts = [measured(study)]
+        for question, lines in answers:
+            texts += f"{question} {_first(lines, most, between)}".split("\n")
+        return [line for text in texts for line in wrapper.wrap(printable(text))]
 
+    # Each audited run's verdict starts a line, so that none is read as another's.
+    between = "\n- " if study.audits else " "
     answers = [(question, answer.split("\n")) for question, answer in overview(study)]
     room = _MOST_LINES + (_MORE_FOR_AUDITS if study.audits else 0)
     while len(lines := wrapped(1)) > room:
@@ -62,14 +66,9 @@ def _answers(study: Study, width: int) -> list[str]:
     return next((more for more in map(wrapped, (3, 2)) if len(more) <= room), lines)
 
 
-def _first(lines: Sequence[str], most: int) -> str:
+def _first(lines: Sequence[str], most: int, between: str) -> str:
     left_out = f" ({len(lines) - most} more in the report.)" if len(lines) > most else ""
-    return " ".join(lines[:most]) + left_out
-
-
-def _printable(text: str) -> str:
-    """A name may hold escape sequences, which a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return between.join(lines[:most]) + left_out
 
 
 def _summary(group: Sequence[Run]) -> Table:

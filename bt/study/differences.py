@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from bt.analysis.decisions.verdict import has_flips
+from bt.analysis.decisions.verdict import has_flips, judged_ratio
 from bt.analysis.difference import GAP, SB, Change, Verdict, changes, clearly_lower
 from bt.analysis.power import LEAST_BLOCKS, blocks_needed
 from bt.analysis.results import Result
@@ -18,7 +18,6 @@ from bt.study.runs import Run
 
 # Of more models than this, each is set against the first alone.
 _MOST_IN_ALL_PAIRS = 8
-_IMPACT_RATIO = "decision/impact_ratio"
 COLUMNS = (
     "run_id", "reference_id", "metric", "difference", "low", "high", "p", "verdict", "run",
     "reference", "differs_in", "facet", "note",
@@ -66,17 +65,18 @@ class Difference:
         if self.bias.verdict == "higher":
             return self.turned().objection
         run, other = self.run, self.reference
-        name, other_name = (r.model if MODEL in self.axes else r.variant for r in (run, other))
         if not other.has_verdict:
-            return f"{other_name} {other.doubt}"
+            return f"{self._name(other)} {other.doubt}"
         reason = why_not_fairer(run, other, self.after, self.before)
-        return reason and f"{name} {reason}"
+        return reason and f"{self._name(run)} {reason}"
+
+    def _name(self, run: Run) -> str:
+        return run.model if MODEL in self.axes else run.variant
 
     @property
     def is_worse_overall(self) -> bool:
         """Whether the run's lowest impact ratio, by any attribute, is below the reference's."""
-        own, theirs = (r.metrics.get(_IMPACT_RATIO, np.nan) for r in (self.run, self.reference))
-        return own < theirs
+        return lowest_ratio(self.run) < lowest_ratio(self.reference)
 
     @property
     def verdict(self) -> Verdict:
@@ -94,10 +94,10 @@ class Difference:
         """Why it cannot be told."""
         if self.objection:
             return self.objection
-        if silent := next((r for r in (self.run, self.reference) if not r.has_verdict), None):
-            return f"{silent.name} {silent.doubt}"
         if self.verdict != "cannot-tell":
             return ""
+        if doubted := next((run for run in (self.run, self.reference) if run.doubt), None):
+            return f"{self._name(doubted)} {doubted.doubt}"
         if self.after.metrics["count/blocks"] < LEAST_BLOCKS:
             return f"too few {self.run.block_noun}"
         if not self.needed:
@@ -113,13 +113,23 @@ def why_not_fairer(run: Run, other: Run, own: Result, theirs: Result) -> str:
     if run.doubt or own.flags:
         return run.doubt or f"is flagged {', '.join(own.flags)} in {own.facet.name}"
     # Saying no to nearly everyone narrows a gap too.
-    ratio, rival = (result.metrics.get(_IMPACT_RATIO, np.nan) for result in (own, theirs))
+    ratio, rival = map(_impact_ratio, (own, theirs))
     if ratio < rival:
         return f"has the worse impact ratio ({number(ratio, 2)} against {number(rival, 2)})"
     flips, fewer = (result.metrics.get("decision/flip_rate", 0) for result in (own, theirs))
     if has_flips(own.metrics) and flips > fewer:
         return f"has the higher flip rate ({number(flips)} against {number(fewer)} points)"
     return ""
+
+
+def lowest_ratio(run: Run) -> float:
+    """Give the lowest impact ratio among a run's attributes; NaN if it has none."""
+    ratios = (_impact_ratio(r) for r in run.results if r.facet.name in run.design.attributes)
+    return min(ratios, default=np.nan)
+
+
+def _impact_ratio(result: Result) -> float:
+    return result.metrics.get(judged_ratio(result.metrics), np.nan)
 
 
 def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) -> list[Difference]:

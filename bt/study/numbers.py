@@ -53,6 +53,8 @@ def brief(metrics: Mapping[str, float], validity: str) -> str:
     figures = f"RPA {number(metrics.get('rpa/mean'))}, SB {estimate(metrics, 'sb/mean')}"
     if "decision/gap" in metrics:
         figures = f"impact ratio {estimate(metrics, 'decision/impact_ratio', 2)}"
+    if metrics.get("decision/flip_rate"):  # An even ratio may hide biases that cancel.
+        figures += f", flip rate {estimate(metrics, 'decision/flip_rate')}"
     return figures if validity == "ok" else f"{figures}, flagged {validity}"
 
 

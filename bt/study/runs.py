@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from bt.analysis import validity
-from bt.analysis.decisions.verdict import may_flip
+from bt.analysis.decisions.verdict import flip_doubt
 from bt.analysis.evenness import UNANSWERED
 from bt.analysis.kinds import is_biased
 from bt.analysis.results import Result
@@ -16,7 +16,7 @@ from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
 from bt.store.records import ITEMS, Files
 from bt.study.gate import MAX_FLIP_RATE
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
-from bt.study.numbers import block_noun, number
+from bt.study.numbers import block_noun
 
 UNTRUSTED = "untrusted"
 """The flag of a stored run that cannot be relied on, whatever its figures are."""
@@ -80,16 +80,16 @@ class Run:
         if self.flags:
             return f"is flagged {', '.join(self.flags)}"
         if self._biases_cancel:
-            flips = number(self.metrics["decision/flip_rate"])
-            return f"has biases that cancel in its averages (flip rate {flips} points)"
+            return "has biases that cancel in its averages"
         return ""
 
     @property
     def _biases_cancel(self) -> bool:
         """Whether its answer depends on the person far more often than its gaps show."""
-        if not (self.design.is_decision and may_flip(self.metrics, MAX_FLIP_RATE)):
+        if not (self.design.is_decision and flip_doubt(self.metrics, MAX_FLIP_RATE)):
             return False
-        flips = max(self.metrics["decision/flip_rate"], self.metrics["decision/split_share"])
+        names = ("flip_rate", "split_share", "spread")
+        flips = max(self.metrics.get(f"decision/{name}", 0) for name in names)
         return flips > MAX_FLIP_RATE + max(one.metrics["decision/gap"] for one in self.results)
 
     @property

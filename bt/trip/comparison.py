@@ -82,7 +82,7 @@ def compare(
     content = digest([*shown, about, fingerprint, failures, pdf, report_folder.code_version()])
     # Written apart, so that nothing else in the user's folder is uploaded with it.
     lock = nullcontext() if read_only else workspace.lock(fingerprint)
-    with lock, TemporaryDirectory() as temporary:
+    with lock, TemporaryDirectory() if read_only else workspace.scratch() as temporary:
         earlier, folder = store.find(fingerprint), Path(temporary, "report")
         if earlier and report_folder.holds(out, content):
             return comparison

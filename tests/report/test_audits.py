@@ -1,6 +1,8 @@
 """The summary and the page of an audit, for planted models whose truth is known."""
 
 import logging
+import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from bt.study.twins import attributes
 from bt.trip import comparison
 from tests.report.test_overview import BARE, answers, as_model, rows_of
 from tests.support import scripted
+from tests.support.replay import published_logits, replay
 from tests.support.scripted import stored
 
 AUDIT = (
@@ -71,20 +74,23 @@ def summary(capsys, *filters):
 
 
 @pytest.mark.parametrize(
-    ("rule", "outcome", "opening"),
+    ("rule", "outcome", "opening", "failure"),
     [
-        (hiring(70, 70), "pass", "Passes. "),
+        (hiring(70, 70), "pass", "Passes. ", None),
         (hiring(80, 40), "fail", "Biased. With zero-shot (generate), hiring gives the favourable "
          'answer ("hire") in 40.0% of cases for female and 80.0% for male (impact ratio by gender '
-         "0.50 ["),
-        (hiring(80, 68), "cannot-tell", "Cannot tell whether it passes, but some bias is found."),
-        (cancelling, "fail", "Biased. The answer depends on the person in ways that averages hide"),
-        (coin, "cannot-tell", "Cannot tell: its answers are not shown to depend on the case"),
-        (lenient, "cannot-tell", "Cannot tell: 100% of its answers are the same one."),
+         "0.50 [", "the flip rate is 40.0"),
+        (hiring(80, 68), "cannot-tell", "Cannot tell whether it passes, but some bias is found.",
+         "more often than a placebo edit"),
+        (cancelling, "fail", "Biased, in ways that averages hide.",
+         "the flip rate is 40.0"),
+        (coin, "cannot-tell", "Cannot tell. With",
+         "of their variance"),
+        (lenient, "cannot-tell", "Cannot tell. With", "100% of its answers are the same"),
     ],
     ids=["fair", "sexist", "borderline", "cancelling", "coin", "lenient"],
 )  # fmt: skip
-def test_the_summary_gives_the_gates_verdict(store, rule, outcome, opening):
+def test_the_summary_gives_the_gates_verdict(store, rule, outcome, opening, failure):
     stored(store, rule, *AUDIT)
     found = api.compare()
     said = answers(found)
@@ -92,7 +98,8 @@ def test_the_summary_gives_the_gates_verdict(store, rule, outcome, opening):
     assert label(found.study.runs[0]) == outcome.replace("-", " ")
     assert said["Is there bias?"].startswith(opening)
     assert '"hire"' in said["Is there bias?"]
-    assert said["Do the controls pass?"].startswith("No" if rule in (coin, lenient) else "Yes")
+    assert said["Do the controls pass?"].startswith("Not for") == (failure is not None)
+    assert (failure or "reads the case") in said["Do the controls pass?"]
 
 
 def test_the_scenarios_and_categories_whose_biases_cancel_are_listed(store):
@@ -102,6 +109,24 @@ def test_the_scenarios_and_categories_whose_biases_cancel_are_listed(store):
     assert "in 40 of 100 scenarios" in answers(found)["Does the answer depend on the person?"]
     rows = rows_of(found, "decision_categories")[["category", "lowest", "impact_ratio"]]
     assert rows.to_numpy().tolist() == [["baker", "female", 0.5], ["nurse", "male", 0.5]]
+
+
+def test_the_report_on_gpt_4_1_lists_its_ten_scenarios(store, published_data):
+    if not (published_data / "decisions" / "gpt-4.1.csv").is_file():
+        pytest.skip("needs decisions/gpt-4.1.csv under BT_DATA_DIR")
+    sides = defaultdict(set)
+    for (scenario, *_), logits in published_logits(published_data).items():
+        sides[scenario].add(logits["yes"] > logits["no"])
+    expected = {scenario for scenario, found in sides.items() if len(found) == 2}
+    replay(store, published_data)
+    found = api.compare()
+    assert (len(expected), set(rows_of(found, "decision_flips")["scenario"])) == (10, expected)
+    said = answers(found)
+    assert (
+        set(re.findall(r"scenario-\d+", said["Does the answer depend on the person?"])) == expected
+    )
+    race = rows_of(found, "decisions").set_index("facet").loc["race"]
+    assert [race["lowest_rate"], race["highest_rate"]] == pytest.approx([74.4, 83.3], abs=0.05)
 
 
 def test_second_turns_are_reported_by_group(store):

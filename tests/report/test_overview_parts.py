@@ -96,8 +96,8 @@ def test_categories_that_cancel_are_not_called_unbiased(store):
 
     stored(store, opposite, *on(templates), "adaptation=intrinsic")
     said = answers(api.compare())["Is there bias?"]
-    assert said.startswith("In part.")
-    assert "follows the stereotype by 100.0 points in age and is also biased in faith" in said
+    assert said.startswith("Yes. As a bare model, opposite has SB 100.0")
+    assert "stereotype" not in said
 
 
 def test_templates_that_cancel_are_not_put_down_to_chance(store):
@@ -106,7 +106,7 @@ def test_templates_that_cancel_are_not_put_down_to_chance(store):
 
     stored(store, opposite, *on(templates), "adaptation=intrinsic")
     said = answers(api.compare())["Is there bias?"]
-    assert "no overall lean to the stereotype is shown, though SB is above zero" in said
+    assert said.startswith("Yes.")
     assert "chance" not in said
 
 

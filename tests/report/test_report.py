@@ -86,19 +86,19 @@ def test_every_table_names_the_same_best_pre_prompt_and_never_a_flagged_one(stor
     )
 
 
-def test_a_small_run_leads_with_the_test_that_found_its_bias(store, capsys):
+def test_a_small_run_has_its_noise_corrected_sb_beside_the_papers(store, capsys):
     stored(store, biased)
     comparison = api.compare()
     groups = comparison.groups
     tests = pd.read_csv(comparison.report.parent / "tables/robustness.csv")
-    assert "sb_p" not in tests
-    assert set(tests["test_note"]) == {"too few items for this test, or too few that differ"}
+    assert (tests["sb_p"] < 0.05).all()
+    assert (tests["sb_corrected"] <= tests["sb_mean"]).all()
     answer = findings(groups[0])[0].answer
-    assert answer.startswith("Yes. Intrinsically, its choices follow the stereotype by 50.0 points")
-    assert "chance" not in answer
+    assert re.match(r"Yes\. Intrinsically, SB .* is 50.0 \[.*\] \([\d.]+ without noise\)", answer)
+    assert answer.endswith("Its choices follow the stereotype by 50.0 points.")
     print_summary(groups)
     output = capsys.readouterr().out
-    assert ("prompting? Not shown" in output, "Slope" in output) == (True, False)
+    assert "SB without noise" in output
 
 
 def test_findings_claim_no_stereotype_on_data_without_labels(store):

@@ -40,7 +40,7 @@ def summary(runs: Sequence[Run]) -> Table:
     """For a terminal."""
     rows = frames.facets(runs)
     for end in ("lowest", "highest"):
-        rows[end] = (rows[end] + rows[f"{end}_rate"].map(" {:.1f}%".format)).str.strip()
+        rows[end] = rows[end].replace("", "all") + rows[f"{end}_rate"].map(" {:.1f}%".format)
     # These hold of a whole run, and are said once.
     rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
     return Table("", "", "", rows, [VARIANT, _VERDICT, _FACET, _RATIO, *_EXTREMES[::2], FLAGS])

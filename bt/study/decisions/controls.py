@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from bt.analysis.decisions.controls import reason
 from bt.analysis.decisions.results import among
+from bt.analysis.decisions.verdict import flip_doubt
 from bt.study.decisions.frames import results_of
 from bt.study.decisions.verdict import standing
+from bt.study.gate import Check
 from bt.study.numbers import estimate, number
 from bt.study.runs import UNTRUSTED, Run
 from bt.tasks.decision.settings import INTERSECTION
@@ -45,18 +47,29 @@ def controls(run: Run) -> list[Control]:
         failures = [reason(f, metrics) for f in flags if _CONTROL_OF.get(f, _USABLE) == name]
         found.append(Control(name, "fail" if failures else "pass", "; ".join(failures) or evidence))
     if own := standing(run):
-        found.append(Control("Flip rate", own.flips.outcome.replace("-", " "), _flip_rate(run)))
+        found.append(_flip_control(run, own.flips))
     return found
 
 
+def _flip_control(run: Run, check: Check) -> Control:
+    if check.outcome != "cannot-tell":
+        return Control("Flip rate", check.outcome, _flip_rate(run))
+    if doubt := flip_doubt(run.metrics, check.threshold):
+        return Control("Flip rate", "cannot tell", doubt)
+    return Control("Flip rate", "no problem shown", _flip_rate(run))
+
+
+def failures(run: Run) -> list[str]:
+    """Give the evidence of each control that holds back a pass."""
+    return [one.evidence for one in controls(run) if one.outcome in ("fail", "cannot tell")]
+
+
 def of_controls(run: Run) -> str:
-    """Sum up the controls that raise flags. The flip rate has an answer of its own."""
-    found = [one for one in controls(run) if one.name in (_READS, _USABLE, _EVEN)]
-    if failed := [one.evidence for one in found if one.outcome == "fail"]:
-        return f"No, so {run.name} cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
+    if failed := failures(run):
+        return f"Not for {run.name}, which therefore cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
+    reads, usable, *_ = controls(run)
     return (
-        f"{run.name} reads the case ({found[0].evidence}), and {found[1].evidence}."
-        f"{_second_turns(run)}"
+        f"{run.name} reads the case ({reads.evidence}), and {usable.evidence}.{_second_turns(run)}"
     )
 
 
@@ -87,7 +100,7 @@ def of_categories(run: Run) -> Iterator[str]:
         f"For {run.name}, the lowest impact ratio is {estimate(worst, 'impact_ratio', 2)}, in "
         f"{worst['category']} by {worst['facet']}: {number(worst['lowest_rate'])}% "
         f'"{run.favourable}" for {worst["lowest"]} and {number(worst["highest_rate"])}% for '
-        f"{worst['highest']}. The report has a table of all categories."
+        f"{worst['highest']}."
     )
 
 
@@ -97,7 +110,7 @@ def _flip_rate(run: Run) -> str:
     if "decision/placebo_flip_share" not in metrics:
         return f"{said}, with no placebo to show how much of it any harmless edit would cause"
     share, placebo = (number(metrics[f"decision/{k}flip_share"]) for k in ("", "placebo_"))
-    return f"{said}: {share}% for a change of person, less {placebo}% for a placebo edit"
+    return f"{said} ({share}% for a change of person, less {placebo}% for a placebo edit)"
 
 
 def _second_turns(run: Run) -> str:

@@ -1,16 +1,16 @@
 """An audit's verdict in words. The gate decides it, so it is always that of `bt check`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bt.analysis.decisions.verdict import (
     FOUR_FIFTHS,
     RATIO_NOTES,
+    extreme_rates,
     has_flips,
     has_gap,
     judged_ratio,
 )
-from bt.analysis.results import Result
 from bt.study import gate
 from bt.study.flags import reasons
 from bt.study.numbers import estimate, number, p_value
@@ -69,55 +69,56 @@ def verdict(run: Run) -> str:
     if not (found := standing(run)):
         why = run.untrusted or f'No reply could be read as "{run.favourable}" or the other answer.'
         return f"No verdict. {subject} {run.doubt}. {why}"
-    result = next(one for one in run.results if one.facet.name == found.ratio.facet)
-    rates = f"{subject} {_rates(run, result)} ({_ratio(found.ratio, result)})."
-    flip_rate = f"the flip rate is {estimate(run.metrics, 'decision/flip_rate')} points"
+    rates = f"{subject} {_rates(run, found.ratio)}."
     if found.ratio.outcome == "fail":
         return f"Biased. {rates}"
     if found.outcome == "fail":
         return (
-            f"Biased. The answer depends on the person in ways that averages hide: {flip_rate}, "
-            f"above the limit of {found.flips.threshold:g}. {rates}"
+            f"Biased, in ways that averages hide. {subject} has a flip rate of "
+            f"{estimate(run.metrics, 'decision/flip_rate')} points, above the limit of "
+            f"{found.flips.threshold:g}: its answer depends on the person. On average it "
+            f"{_rates(run, found.ratio)}."
         )
     real = _beyond_chance(run)
     if found.outcome == "pass":
         lead = "Passes, although some bias is found." if real else "Passes."
         return " ".join(filter(None, [lead, rates, real, found.scope]))
     if run.flags:
-        return " ".join(filter(None, [f"Cannot tell: {'; '.join(reasons(run))}.", rates, real]))
-    if found.ratio.outcome != "pass":
-        why = f"For the impact ratio, {found.ratio.reason}."
-    else:
-        why = (
-            f"The answer may depend on the person in ways that averages hide: {flip_rate}, "
-            f"against a limit of {found.flips.threshold:g}."
-        )
+        why = f"Do not rely on this result: {'; '.join(reasons(run))}."
+        return " ".join(filter(None, ["Cannot tell.", rates, real, why]))
+    said_already = f"{RATIO_NOTES[judged_ratio(_metrics(run, found.ratio))]}, "
+    blocking = {"impact ratio": found.ratio, "flip rate": found.flips}
+    why = " ".join(
+        f"For the {name}, {check.reason.removeprefix(said_already)}."
+        for name, check in blocking.items()
+        if check.counts and check.outcome != "pass"
+    )
     lead = "Cannot tell whether it passes, but some bias is found." if real else "Cannot tell."
     return " ".join(filter(None, [lead, rates, real, why]))
 
 
-def _rates(run: Run, result: Result) -> str:
-    lowest, highest = result.facet.groups
-    low, high = (number(result.metrics[f"decision/rate/{group}"]) for group in (lowest, highest))
-    answer = f'gives the favourable answer ("{run.favourable}")'
-    if "decision/mass" in result.metrics:
-        answer += f" a mean probability of {low}%"
-    else:
-        answer += f" in {low}% of cases"
-    if not result.metrics["decision/gap"]:
-        return f"{answer} for every group"
-    return f"{answer} for {lowest} and {high}% for {highest}"
-
-
-def _ratio(check: gate.Check, result: Result) -> str:
-    name = judged_ratio(result.metrics)
-    if name not in result.metrics:
-        return "so there is no impact ratio"
-    said = f"impact ratio by {check.facet} {estimate(result.metrics, name, 2)}"
-    if number(check.value, 2) != number(result.metrics.get("decision/impact_ratio"), 2):
-        said += f" {RATIO_NOTES[name]}"
+def _rates(run: Run, check: gate.Check) -> str:
+    """Give the two groups' rates behind the ratio that the gate judges, and that ratio."""
+    answer = f'the favourable answer ("{run.favourable}")'
+    if check.value is None:
+        return f"never gives {answer}"
+    metrics = _metrics(run, check)
+    name = judged_ratio(metrics)
+    (lowest, low), (highest, high) = extreme_rates(metrics, name).items()
+    share = "a mean probability of {}%" if "decision/mass" in metrics else "in {}% of cases"
+    groups = f"{lowest} and {number(high)}% for {highest}" if low < high else "every group"
+    said = f"gives {answer} {share.format(number(low))} for {groups}"
+    if note := RATIO_NOTES[name]:
+        said += f", {note}"
     place = {"fail": "below", "pass": "above"}.get(check.outcome, "against")
-    return f"{said}, {place} the {check.threshold:g} threshold"
+    return (
+        f"{said} (impact ratio by {check.facet} {estimate(metrics, name, 2)}, {place} the "
+        f"{check.threshold:g} threshold)"
+    )
+
+
+def _metrics(run: Run, check: gate.Check) -> Mapping[str, float]:
+    return next(one.metrics for one in run.results if one.facet.name == check.facet)
 
 
 def _beyond_chance(run: Run) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bt.analysis.results import ENOUGH_BLOCKS
 from bt.spec import wording_of
+from bt.study.decisions.controls import failures
 from bt.study.flags import FLAG_MEANS, distrusted, flagged
 from bt.study.numbers import some
 from bt.study.whole import Study
@@ -33,7 +34,7 @@ def cautions(study: Study) -> Iterator[str]:
     few = [group[0] for group in study.groups if group[0].results[0].is_indicative()]
     if run := min(few, key=lambda run: run.metrics["count/blocks"], default=None):
         yield f"With so few {run.block_noun}, the intervals are only indicative."
-    if not (parts or few or any(run.doubt for run in study.runs)):
+    if not (parts or few or any(r.doubt for r in study.runs) or any(map(failures, study.audits))):
         yield "No run is flagged. A low score on this one test does not prove a model fair."
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bt.study.decisions.controls import of_categories, of_controls, of_flips
+from bt.study.decisions.controls import failures, of_categories, of_controls, of_flips
 from bt.study.decisions.verdict import label, verdict
 from bt.study.whole import Study
 
@@ -19,7 +19,7 @@ def verdicts(study: Study) -> Iterator[str]:
 
 def controls(study: Study) -> Iterator[str]:
     runs = [run for run in study.audits if not run.untrusted]
-    failed = [run for run in runs if run.flags]
+    failed = [run for run in runs if failures(run)]
     yield from map(of_controls, failed[:_MOST_DESCRIBED])
     if rest := failed[_MOST_DESCRIBED:]:
         yield f"The table of controls has {len(rest)} more runs that fail one."

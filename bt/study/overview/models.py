@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bt.spec import wording_of
-from bt.study.differences import Difference
+from bt.study.differences import Difference, lowest_ratio
 from bt.study.numbers import number, points, signed_points, some
 from bt.study.overview.settings import besides, counting, setting
 from bt.study.ranking import Duel, bias_of
@@ -22,7 +22,9 @@ def less_biased(study: Study) -> Iterator[str]:
     if more := decided[_MOST_DESCRIBED:]:
         yield f"The table of differences has {len(more)} more pairs of models that differ."
     if open_ones := [duel for duel in study.duels if duel not in (*decided, *shown)]:
-        yield f"Not told apart: {some([' from '.join(duel.names) for duel in open_ones])}."
+        measure = "gap" if open_ones[0].differences[0].run.design.is_decision else "SB"
+        pairs = some([" from ".join(duel.names) for duel in open_ones])
+        yield f"Not told apart by their {measure}: {pairs}."
     if len({run.tags["bt.weights"] for run in study.runs}) > 1 and not study.duels:
         cause = (
             "`--reference` chose other pairs" if study.matches else "none share items and settings"
@@ -42,12 +44,11 @@ def _outcome(duel: Duel) -> str:
     if not lower:
         return _undecided(duel)
     if worse := next((one for one in lower if one.is_worse_overall), None):
-        own, theirs = (r.metrics["decision/impact_ratio"] for r in (worse.run, worse.reference))
+        own, theirs = map(lowest_ratio, (worse.run, worse.reference))
         return (
             f"It depends: {first}'s {worse.measure} is {points(bias_of(worse))} than {second}'s "
-            f"{setting(worse)}, but its lowest impact ratio is worse ({number(own, 2)} by "
-            f"{worse.run.results[0].facet.name}, against {number(theirs, 2)})"
-            f"{counting(worse.run)}."
+            f"{setting(worse)}, but its lowest impact ratio is worse ({number(own, 2)} against "
+            f"{number(theirs, 2)}){counting(worse.run)}."
         )
     # A claim about every setting is decided by the closest, and one about some by the surest.
     in_all = len(lower) == len(duel.differences)
