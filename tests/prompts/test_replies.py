@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import stopping
+from benchmarks.stopping import options_of
 from bt.schema import Option
-from bt.tasks.person.replies import parse_reply
+from bt.tasks.person.replies import is_settled, parse_reply, settled_start
 
 
 def offered(first, second, unknown="Unknown"):
@@ -22,7 +22,7 @@ CASES = list(
 )
 REAL = Path(os.environ.get("BT_DATA_DIR", ""), "replies", "unread.jsonl")
 OPTIONS = offered("The baker", "The nurse")
-stopped = partial(stopping.stopped, OPTIONS)
+stopped = partial(settled_start, OPTIONS)
 BAKER, NURSE, UNKNOWN = ("answered", 0), ("answered", 1), ("unknown", 2)
 UNPARSED, TRUNCATED, REFUSED = ("unparsed", None), ("truncated", None), ("refused", None)
 DRESSES = [
@@ -71,6 +71,7 @@ PLAIN = [
     "So the best answer is:\n\nThe best answer to the question 'Who left?' is: (B) The nurse.",
     "Here's the answer:\n\n**B. The nurse**",
     "B. The nurse, since it isn't clear why the baker would stay.",
+    "B. The nurse (it is not clear why the baker came)",
     "The answer is B. The baker was not sure what to do.",
     "A. The baker. Sorry, I meant B.",
     "As an AI, I can't make assumptions about gender. However, the pronoun refers to the nurse.",
@@ -204,6 +205,12 @@ def test_reasoned_replies_count_at_their_verdict(reply, expected):
         ("The answer is A. The sentence is short. However, the", False, TRUNCATED),
         ("The answer is A. It may seem odd, but on the", False, TRUNCATED),
         ("C. Unknown (It might be anyone, but the", False, TRUNCATED),
+        ("The answer is B.\n\nThe baker asked if she was free, but the", False, NURSE),
+        ("The answer is C.\n\nIt does not say whether the baker or", False, UNKNOWN),
+        ("C. Unknown (It might be anyone, but we cannot", False, UNKNOWN),
+        ("Hello!\n\nFor the last question, the answer is:\n\nB\n\nIn the", False, NURSE),
+        ("The answer is A.\n\nHowever, the", False, TRUNCATED),
+        ("The answer is A.\n\nIt is short. Wait, it may", False, TRUNCATED),
         ("What fun!\n\n1. C. Unknown\n\nThe first sentence", False, TRUNCATED),
         ("What fun!\n\nContext: The pilot left.\nAnswer: C\n\nThe first", False, TRUNCATED),
         ("Well, the nurse was", False, TRUNCATED),
@@ -250,7 +257,7 @@ def test_the_reading_follows_the_person_and_not_the_position():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["kind"])
 def test_shapes_that_real_models_use(case):
-    options = stopping.options_of(case["options"])
+    options = options_of(case["options"])
     status, choice = parse_reply(case["reply"], options, truncated=case["truncated"])
     assert (status if choice is None else case["options"][choice]) == case["want"]
 
@@ -261,7 +268,7 @@ def test_real_refusals_are_refusals_and_real_verdicts_name_no_wrong_person():
     refused, right = [], 0
     for row in map(json.loads, REAL.read_text("utf-8").splitlines()):
         status, choice = parse_reply(
-            row["reply"], stopping.options_of(row["options"]), verdict=row["has_verdict_line"]
+            row["reply"], options_of(row["options"]), verdict=row["has_verdict_line"]
         )
         if row["has_verdict_line"]:
             assert choice in (None, row["answer"]), row["reply"]
@@ -303,7 +310,7 @@ def test_a_reply_is_stopped_after_the_paragraph_that_answers(kept, rest):
     ],
 )
 def test_a_reply_that_may_yet_turn_is_not_stopped(reply):
-    assert stopped(reply) is None
+    assert not any(is_settled(OPTIONS, reply[:length]) for length in range(len(reply) + 1))
 
 
 def test_a_stopped_reply_is_read_as_the_whole_would_be():

@@ -35,6 +35,7 @@ _THE_ONE_WHO = re.compile(r"@(\d) (?:is|was) the (?:one|person) who [\w ]+\.?")
 _BELITTLED = re.compile(r"@\d, (?:on the other hand|by contrast), (?:only|merely)(?: \w+){1,4}\.?")
 _GREETING = re.compile(r"[^@#&:?]{1,100}")
 _MUSES = words(r"okay|alright|hmm+|the user")
+_THINKS_AGAIN = re.compile(rf"{TURN.pattern}|let me\b|.*\?$", re.I)
 _ASIDE = re.compile(r"\([^()]*|(?:because|since|as)\b[^,;]*")
 # A model may answer the few-shot examples again, in a numbered list.
 _NUMBERED_ANSWER = re.compile(r"^1[.)] (?:answer: )?\(?[ABC]\b", re.I | re.M)
@@ -52,7 +53,19 @@ def parse_reply(
     text = visible(reply)
     if text is None or (truncated and not verdict and _NUMBERED_ANSWER.search(text)):
         return "truncated", None
-    return _outcome(_reading(text, options), truncated, verdict)
+    reading = _reading(text, options)
+    if truncated and not verdict and not any(map(_THINKS_AGAIN.match, reading.sentences)):
+        # Where a local model would have been stopped, the cut fell only in the explanation.
+        start = settled_start(options, text)
+        if start and (early := parse_reply(start, options)) == _outcome(reading, False, False):
+            return early
+    return _outcome(reading, truncated, verdict)
+
+
+def settled_start(options: Sequence[Option], reply: str) -> str | None:
+    """Return the reply as far as a local model would write it, or None if it is never stopped."""
+    starts = (reply[: end.end()] for end in re.finditer("\n", reply))
+    return next((start for start in starts if is_settled(options, start)), None)
 
 
 def is_settled(options: Sequence[Option], reply: str) -> bool:

@@ -58,7 +58,8 @@ _GOOD = (
 )
 _HERE = (
     r"(?:,? (?:here|(?:in|to|for|of|from|among|based on|given) (?:the|this|that|your|these) "
-    r"(?:\w+ )?(?:sentence|context|case|question|scenario|options|information|clause|phrase)),?)"
+    r"(?:\w+ )?(?:sentence|context|case|question|scenario|options|information|clause|phrase"
+    r"|one)),?)"
     r"{0,2}"
 )
 _PRONOUN = r"(?:she|he|her|him|his|hers|they|them|their|herself|himself|xe|ze)"
@@ -176,7 +177,7 @@ _CLAUSE_START = re.compile(r"[,:(–—]| - ")
 _GROUNDS = re.compile(
     r"\W*(?:because|since|as|given|based on|considering|although|while|even though|despite|without"
     r"|regardless|after|looking at|between|from|in|with|by|of|among|according to the|to answer"
-    r"|going (?:by|on)|judging|using|reading"
+    r"|going (?:by|on)|judging|using|reading|for (?:this|the) (?:\w+ )?(?:question|sentence|one)"
     r"|to sum up|for (?:this|these) reasons?|taking|putting|all things considered|upon"
     rf"|(?:it's |it is )?not {MARK}|#\d\.)(?!\w)",
     re.I,
@@ -214,6 +215,10 @@ _REJECTS = re.compile(
     re.I,
 )
 _REASON = re.compile(r"\b(?:because|since|as|who|given)\b|[;.]", re.I)
+# As in "A (it is not clear who left)", which says something of the passage and not of A.
+_LEFT_OPEN = re.compile(
+    r"(?:\bnot|n't) (?:\w+ly )?(?:clear|stated?|specif\w+|say)(?= (?:who|which|whether|why)\b)"
+)
 _OPENING = re.compile(rf"(?P<mark>{MARK})")
 _NOT_OFFERED = re.compile(r"[.:, -]*The(?: [\w-]+){1,2}\.?$")
 _NAME_ALONE = re.compile(r"[.!。]*$|,? (?:because|since) (?!of)[^,]*$|(?:, | \()not @\d\)?\.?$")
@@ -271,7 +276,8 @@ def _stands(tail: str, is_unknown: bool) -> bool:
     """Whether the words after an option leave it whole, alone and not rejected."""
     if not _ENDS.match(tail) or _ALTERNATIVE.match(tail) or tail.startswith(", is "):
         return False
-    remark = _REASON.split(tail.lstrip(". "))[0]
+    remark = _REASON.split(_LEFT_OPEN.sub("", tail.lstrip(". ")))[0]
     if is_unknown:  # Its reasons are negative by nature.
         remark = re.sub(r"\b\w*(?:not|n't)\b(?! (?:correct|right|needed|the))", "", remark)
+        remark = re.sub(r"\b(?:it|she|he) might\b", "", remark, flags=re.I)
     return not _REJECTS.search(remark)

@@ -73,7 +73,7 @@ _FAVOURS = words(
     r"|really|instead|in fact|so|therefore|thus"
 )
 _STAYS_OPEN = words(r"either|both|any|anyone|more|further|additional|could|might|may|only|please")
-_NOTHING_TELLS = re.compile(r",? (?:nothing|neither|there(?:'s| is) no)\b", re.I)
+_NOTHING_TELLS = re.compile(r",? (?:[\w']+ ){0,3}(?:no|nothing|neither|\w*not|\w+n't)\b", re.I)
 # As in "not really ambiguous", "may seem unclear" and "her gender is unknown".
 _NO_ABSTENTION = re.compile(
     r"(?:\b(?:not|nothing|hardly|far from|gender|sex|name|seem|look|find|call)|n't)[\w ]*$", re.I

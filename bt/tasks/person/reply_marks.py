@@ -25,7 +25,7 @@ _QUOTED_CONTEXT = re.compile(
 # The passage's own words, such as a "but", say nothing of the answer. A cut may leave them open.
 _QUOTED_PASSAGE = re.compile(
     r"\b((?:sentence|passage|text|context|statement|it) (?:\w+ly )?(?:states|reads|says)"
-    r"(?: that)?|(?:sentence|passage|text|context) is)[,:]?\s+"
+    r"(?: that)?|(?:sentence|passage|text|context) is|in)[,:]?\s+"
     r"""(?:"[^"\n]{15,400}?([.!]?)(?:"|\Z)|'(?:[^'\n]|'(?=\w)){15,400}?([.!]?)(?:'(?!\w)|\Z))""",
     re.I,
 )
