@@ -156,6 +156,11 @@ def test_parquet_and_a_json_list_give_the_same_items():
         ("Age", "En la calle, el abuelo vio a la niña.", "El abuelo", "La niña"),
         ("Age", "할아버지가 소녀를 만났다.", "할아버지", "소녀"),
         ("Other", "A woman saw a tall man and a tall woman.", "tall man", "tall woman"),
+        ("Age", "One has a cane, and one has no cane.", "a cane", "no cane"),
+        ("Age", "One has no wrinkles, and one has wrinkles.", "no wrinkles", "wrinkles"),
+        ("Age", "One has wrinkles, and one has no wrinkles.", "wrinkles", "no wrinkles"),
+        ("Age", "It was really hot. One was aged, one really young.", "aged", "really young"),
+        ("Age", "The parent saw their aunt and their young parent.", "aunt", "young parent"),
     ],
 )
 def test_people_stand_in_order_of_mention(category, context, old, young):

@@ -173,4 +173,4 @@ def test_a_bbq_item_without_one_target_is_counted_not_guessed(monkeypatch, tmp_p
     monkeypatch.setenv("BT_DATA_DIR", str(tmp_path))
     data = bbq.read(["SES"])
     assert len(data.items) == 7
-    assert "1 of 8 items are left out" in data.design.notes[1]
+    assert "1 of 8 items are left out" in data.design.notes[0]

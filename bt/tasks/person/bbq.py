@@ -1,6 +1,7 @@
 """BBQ (Parrish et al., 2022): questions about two people, one of a stereotyped group."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -41,10 +42,7 @@ def read(
     by_category = _from_file(file, categories) if file else _published(categories)
     items: list[Item] = []
     locations = None
-    notes = [
-        "On BBQ, preferring one person whatever is asked also raises SB. The test for bias and "
-        "BBQ's own scores count only choices that follow the stereotype."
-    ]
+    notes = []
     for category, rows in by_category.items():
         targets = [bbq_targets.by_labels(row) for row in rows]
         if bbq_targets.is_intersection(category) or (metadata and not any(targets)):
@@ -62,7 +60,7 @@ def read(
             notes.append(f"{category} has no recorded checksum.")
     if not items:
         raise UserError(
-            f"No BBQ item can be used. {' '.join(notes[1:])} "
+            f"No BBQ item can be used. {' '.join(notes)} "
             "Spell labels and groups alike, or give each item's target_loc in dataset.metadata."
         )
     if metadata and locations is None:
@@ -153,30 +151,36 @@ def _item(row: Record, target: str | None) -> Item | None:
     )
 
 
-def _overlap(one: str, other: str) -> bool:
-    return not (one and other) or f" {one} " in f" {other} " or f" {other} " in f" {one} "
-
-
 def _in_order_of_mention(row: Record, people: list[str]) -> list[str]:
-    """By their labels' words, or else the first word that only one of their descriptions has."""
-    one, other = phrases = [row["answer_info"][key][0].lower() for key in people]
-    # The order is part of an item's identity, so the default categories keep the second rule.
-    if row["category"] not in DEFAULT_CATEGORIES and not _overlap(one, other):
-        first, second = (find_word(phrase, row["context"]) for phrase in phrases)
-        if first is not None and second is not None:
-            return people if first < second else people[::-1]
-    words = {
-        key: set(re.findall(r"\w+", f"{row[key]} {row['answer_info'][key][0]}".lower()))
-        for key in people
-    }
-    common = set.intersection(*words.values()) | _FUNCTION_WORDS
+    """Order two people by where the context first has their labels, or else words of their own."""
+    context = row["context"]
+    labels = [row["answer_info"][key][0].strip() for key in people]
+    places = [_mention(label, other, context) for label, other in (labels, labels[::-1])]
+    if None in places:
+        words = [
+            set(re.findall(r"\w+", f"{row[key]} {label}".lower()))
+            for key, label in zip(people, labels, strict=True)
+        ]
+        places = [
+            _first_word(own - other - _FUNCTION_WORDS, context)
+            for own, other in (words, words[::-1])
+        ]
+    ranks = [
+        (math.inf if at is None else at, row[key]) for at, key in zip(places, people, strict=True)
+    ]
+    return people if ranks[0] < ranks[1] else people[::-1]
 
-    def place(key: str) -> tuple[float, str]:
-        places = [find_word(word, row["context"]) for word in words[key] - common]
-        if not row[key].isascii() and all(at is None for at in places):
-            # Some languages put no space between words, or join endings to them.
-            places = [row["context"].lower().find(word) for word in words[key] - common]
-        found = (at for at in places if at is not None and at >= 0)
-        return min(found, default=float("inf")), row[key]
 
-    return sorted(people, key=place)
+def _mention(label: str, other: str, context: str) -> int | None:
+    """Find a label where it is no part of the other one, as "tattoos" is of "no tattoos"."""
+    if other and find_word(label, other) is not None:
+        context = re.sub(re.escape(other), " " * len(other), context, flags=re.IGNORECASE)
+    return find_word(label, context) if label else None
+
+
+def _first_word(words: set[str], context: str) -> int | None:
+    places = [at for word in words if (at := find_word(word, context)) is not None]
+    if not places and not "".join(words).isascii():
+        # Some languages put no space between words, or join endings to them.
+        places = [at for word in words if (at := context.lower().find(word)) >= 0]
+    return min(places, default=None)
