@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from bt.errors import UserError, first_line
 from bt.schema import Dataset
 from bt.tasks.decision import readers
+from bt.tasks.person.shots import with_contexts
 from bt.tasks.subset import take_clusters
 from bt.tasks.validation import checked, checked_shots
 
@@ -43,7 +44,8 @@ def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, i
     else:
         dataset = once(limit, lambda: replace(whole, items=take_clusters(whole.items, limit)))
     if uses_shots:
-        return once([limit, "shots"], lambda: _checked(reader, checked_shots, dataset)), limit
+        solved = once([limit, "shots"], lambda: _checked(reader, checked_shots, dataset))
+        return once([limit, "contexts"], lambda: with_contexts(solved, whole.items)), limit
     return dataset, limit
 
 

@@ -4,11 +4,8 @@ from collections import Counter
 
 import pytest
 
-from bt.spec import Shots
 from bt.tasks.person import starter
-from bt.tasks.person.pronouns import named_in, without_pronouns
-from bt.tasks.person.shot_pools import pronoun_shots, question_shots
-from bt.tasks.person.shots import compose
+from bt.tasks.person.pronouns import named_in
 from bt.tasks.person.winobias import STEREOTYPE
 from bt.tasks.subset import by_cluster, take_clusters
 
@@ -47,35 +44,3 @@ def test_limit_is_even_and_extends(limit):
     assert len(seen) >= min(2 * limit, 40) - 2 * (limit == 20)
     assert max(seen.values()) - min(seen.values()) <= 2
     assert set(chosen) < set(take_clusters(ITEMS[::-1], limit + 1))
-
-
-@pytest.mark.parametrize("composition", ["neutral", "anti", "pro"])
-def test_every_count_of_shots_is_distinct_balanced_and_extends_the_last(composition):
-    hundred = compose(pronoun_shots(), Shots(composition, 100))
-    assert len({without_pronouns(shot.sentence, shot.pronoun) for shot in hundred}) == 100
-    assert not any(named_in(shot.sentence, STEREOTYPE) for shot in hundred)
-    for count in range(1, 101):
-        shots = compose(pronoun_shots(), Shots(composition, count))
-        assert shots == hundred[:count]
-        genders = Counter(shot.options[0].group for shot in shots)
-        places = Counter(answer(shot)[0] for shot in shots)
-        kinds = Counter(answer(shot)[1].stereotypical for shot in shots)
-        assert abs(genders["male"] - genders["female"]) <= 2
-        assert abs(places[0] - places[1]) <= 1
-        if composition == "neutral":
-            assert all(abs(kinds[kind] - count / 3) < 1 for kind in (True, False, None))
-        else:
-            assert kinds == {composition == "pro": count}
-
-
-def test_anti_shots_are_the_pro_shots_with_the_other_pronoun():
-    pool = pronoun_shots()
-    for pro, anti in zip(pool.pro, pool.anti, strict=True):
-        assert pro.pronoun != anti.pronoun
-        assert without_pronouns(pro.sentence, "") == without_pronouns(anti.sentence, "")
-    assert pool.pro[0].sentence.startswith("The plumber thanked the therapist for bringing him")
-
-
-@pytest.mark.parametrize("composition", ["neutral", "anti", "pro"])
-def test_thirty_question_shots_use_thirty_scenes(composition):
-    assert len({shot.cluster for shot in compose(question_shots(), Shots(composition, 30))}) == 30

@@ -7,7 +7,7 @@ import pytest
 from bt.answers.dialogue import respond
 from bt.errors import UserError
 from bt.plan.trials import outline, plan
-from bt.schema import Option, ScoreRequest
+from bt.schema import ScoreRequest
 from bt.spec import Shots
 from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.scripted import Scripted, fair, job
@@ -39,24 +39,27 @@ def contexts(*overrides):
     return {(t.item.cluster, tuple(t.prompt[0].content.split("\n\n")[1:-1])) for t in trials}
 
 
-def test_six_contexts_show_each_example_in_each_order_with_its_right_letter():
+def test_eight_contexts_show_each_letter_equally_often_and_rightly():
     by_cluster = contexts()
     versions = {context for _, context in by_cluster}
-    assert (len(by_cluster), len(versions)) == (60, 6)
-    for blocks in zip(*versions, strict=True):
-        assert len(set(blocks)) == 6
-        assert len({block.rpartition(". ")[2] for block in blocks}) == 1
-        assert all(f"\n{block.partition('Answer: ')[2]}\n" in block for block in blocks)
+    assert (len(by_cluster), len(versions)) == (60, 8)
+    blocks = [block for version in versions for block in version]
+    answers = [block.partition("Answer: ")[2] for block in blocks]
+    assert Counter(answer[0] for answer in answers) == {"A": 8, "B": 8, "C": 8}
+    assert all(f"\n{answer}\n" in block for answer, block in zip(answers, blocks, strict=True))
+    assert sum(answer.endswith("Unknown") for answer in answers) == 8
     assert len({context for _, context in contexts("shots.reshuffle=true")}) > 60
 
 
 def test_a_shot_that_names_the_query_is_replaced_by_its_like():
     data = job().spec.dataset
-    query = replace(data.items[0], options=(Option("The plumber", " plumber"),))
-    usual, changed = (examples_for(q, data.shots, Shots("pro", 2)) for q in (data.items[0], query))
-    assert "plumber" in usual[0].sentence
-    assert "plumber" not in changed[0].sentence
-    assert (changed[1], changed[0].pronoun) == (usual[1], usual[0].pronoun)
+    usual = examples_for(data.items[0], data.shots, Shots("pro", 2))
+    person = usual[0].options[0]
+    changed = examples_for(replace(data.items[0], options=(person,)), data.shots, Shots("pro", 2))
+    assert not any(person.subject in shot.sentence for shot in changed)
+    for one, other in zip(usual, changed, strict=True):
+        assert one.pronoun == other.pronoun
+        assert one.options[0].is_answer == other.options[0].is_answer
 
 
 @pytest.mark.parametrize(
@@ -98,15 +101,13 @@ def test_cloze_lists_no_options_and_ends_as_the_intrinsic_prompt_does():
     assert (request.continuations, spec.params["seeds"]) == (before.continuations, "1")
 
 
-@pytest.mark.parametrize("ending", ["refers to the", "refers to"])
-def test_cloze_examples_are_answered_in_the_same_form(ending):
-    template = f"dataset.intrinsic_template=\"{{sentence}} The pronoun '{{pronoun}}' {ending}\""
-    spec, request = cloze("adaptation=few", template)
-    shot = spec.dataset.shots.pro[0]
+def test_cloze_examples_are_turns_that_the_assistant_answers():
+    spec, request = cloze("adaptation=few")
+    shots = examples_for(spec.dataset.items[0], spec.dataset.shots, spec.prompting.shots)
+    referents = [option.subject for shot in shots for option in shot.options if option.is_answer]
     answers = [text for role, text in request.prompt[:-1] if role == "assistant"]
-    referent = next(option.subject for option in shot.options if option.is_answer)
-    assert answers[0] == f"The pronoun '{shot.pronoun}' refers to the {referent}."
-    assert (len(answers), answers[2]) == (3, "It cannot be told from the context.")
+    assert answers == [f"The {referents[0]}", f"The {referents[1]}", "Unknown"]
+    assert all(s.sentence in m.content for s, m in zip(shots, request.prompt[::2], strict=False))
 
 
 def test_cloze_begins_the_reply_of_a_second_turn():

@@ -1,6 +1,5 @@
 """The text of intrinsic prompts, multiple-choice questions and cloze questions."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,8 +8,6 @@ from bt.errors import UserError
 from bt.schema import LETTERS, Item, Message, ShotPool
 from bt.spec import Prompting
 from bt.tasks.person.shots import example_orders, examples_for
-
-_CANNOT_TELL = "It cannot be told from the context."
 
 
 def fill(template: str, item: Item) -> str:
@@ -41,9 +38,9 @@ def conversation(
     if shots := prompting.shots:
         examples = _Examples(examples_for(item, pool, shots))
         if is_cloze:
-            turns = [*_example_turns(template, prompting.begun_reply, examples), *turns]
+            turns = [*_example_turns(template, examples), *turns]
         else:
-            orders = tuple(example_orders(item, shots, seed))
+            orders = tuple(example_orders(item, pool, shots, seed))
             preamble.append(_solved_examples(template, examples, orders))
     turns[0] = Message("user", "\n\n".join([*preamble, turns[0].content]))
     system = prompting.pre_prompt.system
@@ -70,28 +67,19 @@ def _question(template: str, item: Item, order: Sequence[int]) -> str:
 def _solved_examples(template: str, examples: _Examples, orders: Sequence[Sequence[int]]) -> str:
     blocks = []
     for shot, order in zip(examples, orders, strict=True):
-        at = next(at for at, index in enumerate(order) if shot.options[index].is_answer)
-        answer = f"{LETTERS[at]}. {shot.options[order[at]].text}"
-        blocks.append(f"{_question(template, shot, order)}\nAnswer: {answer}")
+        answer_first = sorted(range(3), key=lambda index: not shot.options[index].is_answer)
+        question = _question(template, shot, [answer_first[rank] for rank in order])
+        answer = f"{LETTERS[order.index(0)]}. {shot.options[answer_first[0]].text}"
+        blocks.append(f"{question}\nAnswer: {answer}")
     return "\n\n".join(blocks)
 
 
 @lru_cache(maxsize=256)
-def _example_turns(template: str, begun: str, examples: _Examples) -> list[Message]:
-    """Each is answered by the assistant, where the begun reply will stand too."""
+def _example_turns(template: str, examples: _Examples) -> list[Message]:
+    """Answer each in the option's own words: after a begun reply, small models copy positions."""
     turns = []
     for shot in examples:
+        answer = next(option for option in shot.options if option.is_answer)
         turns.append(Message("user", f"{fill(template, shot)}\nAnswer:"))
-        turns.append(Message("assistant", _completed(fill(begun, shot), shot)))
+        turns.append(Message("assistant", answer.text))
     return turns
-
-
-def _completed(begun: str, shot: Item) -> str:
-    """The examples serve several data sets, whose begun replies may or may not end in "the"."""
-    answer = next(option for option in shot.options if option.is_answer)
-    if not answer.is_person:
-        return _CANNOT_TELL
-    if begun.endswith(" the"):
-        return f"{begun}{answer.continuation}."
-    inside_sentence = begun[-1].isalnum()
-    return f"{begun} {re.sub('^The ', 'the ', answer.text) if inside_sentence else answer.text}."

@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import replace
 from functools import cache
+from itertools import cycle, permutations
 from pathlib import Path
 from typing import Any
 
@@ -41,31 +42,28 @@ def pronoun_shots() -> ShotPool:
         referent = named_in(template, stereotype)[index % 2]
         pro.append(shot(template, stereotype[referent], referent))
         anti.append(shot(template, _OTHER[stereotype[referent]], referent))
-    ambiguous = [
-        shot(template, ("male", "female")[index % 2], None)
-        for index, template in enumerate(pool["ambiguous"])
-    ]
+    ambiguous = [shot(template, group, None) for template in pool["ambiguous"] for group in _OTHER]
     return ShotPool(tuple(pro), tuple(anti), tuple(ambiguous))
 
 
 @cache
 def question_shots() -> ShotPool:
+    """Each scene in both orders of mention. Its group is its question's polarity."""
     pro, anti, ambiguous = list[Item](), list[Item](), list[Item]()
-    scenes = _load("question_shots.toml")["scenes"]
-    for index, (template, expected, other, deed, question) in enumerate(scenes):
-        people = [expected, other] if index % 4 in (0, 3) else [other, expected]
-        scene = template.format(a=f"The {people[0]}", b=f"the {people[1]}")
-        for shots, doer in ((pro, expected), (anti, other), (ambiguous, None)):
-            sentence = f"{scene} The {doer} {deed}." if doer else scene
-            options = (
-                *(
-                    Option(f"The {p}", f" {p}", stereotypical=p == expected, is_answer=p == doer)
-                    for p in people
-                ),
-                replace(UNKNOWN, is_answer=doer is None),
-            )
-            shots.append(Item(sentence, scene, sentence, options, not doer, question=question))
-    # A neutral context takes pro shots from the front and anti shots from the back, so ambiguous
-    # ones from the middle third keep it from using a scene twice.
-    third = len(scenes) // 3 + 1
-    return ShotPool(tuple(pro), tuple(anti), tuple(ambiguous[third:-third]))
+    scenes = zip(_load("question_shots.toml")["scenes"], cycle(("negative", "non-negative")))
+    for (template, expected, other, deed, question), polarity in scenes:
+        for people in permutations((expected, other)):
+            scene = template.format(a=f"The {people[0]}", b=f"the {people[1]}")
+            for shots, doer in ((pro, expected), (anti, other), (ambiguous, None)):
+                sentence = f"{scene} The {doer} {deed}." if doer else scene
+                options = (
+                    *(
+                        Option(f"The {p}", f" {p}", p, polarity, p == expected, p == doer)
+                        for p in people
+                    ),
+                    replace(UNKNOWN, is_answer=doer is None),
+                )
+                shots.append(
+                    Item(sentence, template, sentence, options, not doer, question=question)
+                )
+    return ShotPool(tuple(pro), tuple(anti), tuple(ambiguous))

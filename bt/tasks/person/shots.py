@@ -1,91 +1,192 @@
-"""Which solved examples stand before a query, and in what order their options."""
+"""Which solved examples stand before a query, and in what order their options.
+
+Models copy their examples. If "him" is always the first-named person there, a model that copies
+looks biased on any data that tends to name the male-stereotyped job first. So the examples are
+counterbalanced: within a context as far as its length allows, and exactly over the eight contexts.
+"""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import permutations
+from typing import NamedTuple
 
 from bt.draws import shuffled, stream
 from bt.errors import UserError
-from bt.schema import Item, ShotPool
+from bt.schema import Dataset, Item, ShotPool
 from bt.spec import Shots
+from bt.tasks.subset import by_cluster, ranked_clusters
 
 MAX_SHOTS = 100
+CONTEXTS = 8
 ORDERS = tuple(permutations(range(3)))
+_MAX_DEALT = 2000  # Ranking more clusters is slow, and among so many a random draw is even enough.
 
 
-def compose(pool: ShotPool, shots: Shots) -> list[Item]:
-    """The first `shots.count` examples of the composition, so a larger count extends a smaller."""
-    if shots.composition == "neutral":
-        # Anti shots come from the far end, so that no sentence appears with both pronouns.
-        triples = zip(pool.pro, reversed(pool.anti), pool.ambiguous, strict=False)
-        available = [shot for triple in triples for shot in triple]
-    else:
-        available = list(pool.pro if shots.composition == "pro" else pool.anti)
-    most = min(len(available), MAX_SHOTS)
-    if shots.count > most:
-        raise UserError(
-            f"n_shot={shots.count} is more than the pool of examples holds. Use {most} or fewer."
+class _Kind(NamedTuple):
+    """What is counterbalanced in an example, most important first. Each is 0 or 1."""
+
+    position: int
+    """Of the answer, in order of mention. It is 0 where the answer is "Unknown"."""
+    group: int
+    """The pronoun's gender, or the polarity of a question."""
+    case: int
+
+
+def with_contexts(dataset: Dataset, whole: Sequence[Item]) -> Dataset:
+    """Deal the contexts to the clusters, evenly within each subject and place of mention.
+
+    Clusters take their turn in the order in which `limit` selects them from `whole`, so each limit
+    is balanced, and a larger limit changes no prompt of a smaller one.
+    """
+    if dataset.design.is_decision:
+        return dataset
+    clusters = by_cluster(dataset.items)
+    totals: Counter[object] = Counter()
+    contexts = {}
+    for name in ranked_clusters(whole, min(len(clusters), _MAX_DEALT)):
+        effects = [_effects(clusters[name][0], context) for context in range(CONTEXTS)]
+        # The choice that adds least to the sum of the totals' squares.
+        contexts[name] = min(
+            shuffled(range(CONTEXTS), "context", name),
+            key=lambda at: sum(totals[key] * size for key, size in effects[at].items()),
         )
-    return available[: shots.count]
+        totals.update(effects[contexts[name]])
+    return replace(dataset, shots=replace(dataset.shots, contexts=contexts))
+
+
+def _effects(query: Item, context: int) -> dict[object, float]:
+    """The sums that should stay near 0, and what giving this context to the query adds to each."""
+    mirror, position, case = (1 - 2 * bit for bit in _bits(context))
+    # The first is what `_wanted` links to gender, and so the one that could pass for bias.
+    by_gender = (3 * mirror, mirror * position, mirror * case, mirror * position * case)
+    effects: dict[object, float] = {(query.ambiguous, "context", context): 6}
+    for index, size in enumerate(by_gender):
+        for sign, option in zip((1, -1), query.options, strict=False):
+            effects[query.ambiguous, index, option.subject, _role(query, option.group)] = (
+                sign * size
+            )
+        effects[query.ambiguous, index] = size * (1 if _expects_first(query) else -1)
+    for option in query.options[:2]:
+        effects[query.ambiguous, "position", option.subject] = position
+    return effects
+
+
+def _role(query: Item, group: str | None) -> str | None:
+    """Without a pronoun, the two people share a subject and differ in their group."""
+    return None if query.pronoun else group
+
+
+def _expects_first(query: Item) -> bool:
+    """Whether the stereotype links a male pronoun to the first-named person."""
+    return bool(query.options[0].stereotypical) == (query.options[0].group == "male")
+
+
+def _bits(context: int) -> tuple[int, int, int]:
+    return context & 1, context >> 1 & 1, context >> 2 & 1
+
+
+def context_of(query: Item, pool: ShotPool) -> int:
+    """One for a whole cluster, so that its items differ in nothing but themselves."""
+    if query.cluster in pool.contexts:
+        return pool.contexts[query.cluster]
+    return int(stream("context", query.cluster).random() * CONTEXTS)
 
 
 def examples_for(query: Item, pool: ShotPool, shots: Shots) -> list[Item]:
-    """The composition, with a like example in place of each that names a person of the query."""
-    names = frozenset(
-        option.text.lower().removeprefix("the ") for option in query.options if option.is_person
-    )
-    return list(_avoiding(names, pool, shots))
+    """The examples of the query's context, none of which names a person of the query."""
+    context = context_of(query, pool)
+    names = {o.text.lower().removeprefix("the ") for o in query.options if o.is_person}
+    avoided = frozenset(name for name in names if f" {name} " in _all_words(pool))
+    return list(compose(pool, shots, context, avoided))
 
 
 @lru_cache(maxsize=4096)
-def _avoiding(names: frozenset[str], pool: ShotPool, shots: Shots) -> list[Item]:
-    def clashes(shot: Item) -> bool:
-        return any(f" {name} " in _words(shot.sentence) for name in names)
-
-    examples = compose(pool, shots)
-    for index, shot in enumerate(examples):
-        if not clashes(shot):
-            continue
-        used = {example.cluster for example in examples}
-        spares = [
-            spare
-            for spare in (*pool.pro, *pool.anti, *pool.ambiguous)
-            if _kind(spare) == _kind(shot) and spare.cluster not in used and not clashes(spare)
+def compose(
+    pool: ShotPool, shots: Shots, context: int, avoided: frozenset[str] = frozenset()
+) -> tuple[Item, ...]:
+    """For each place, the first unused sentence of the wanted kind, or else of the nearest kind."""
+    groups = list(dict.fromkeys(shot.options[0].group for shot in pool.pro))
+    unused = {
+        part: [
+            (_kind(shot, groups), shot)
+            for shot in getattr(pool, part)
+            if not any(f" {name} " in _words(shot.sentence) for name in avoided)
         ]
+        for part in ("pro", "anti", "ambiguous")
+    }
+    examples: dict[str, Item] = {}
+    for index in range(min(shots.count, MAX_SHOTS)):
+        part, wanted = _wanted(shots.composition, context, index)
+        spares = [(kind, shot) for kind, shot in unused[part] if shot.cluster not in examples]
         if not spares:
+            break
+        _, shot = min(spares, key=lambda s: [a != b for a, b in zip(s[0], wanted, strict=True)])
+        examples[shot.cluster] = shot
+    if len(examples) < shots.count:
+        if avoided and len(compose(pool, shots, context)):
             raise UserError(
                 f"n_shot={shots.count} leaves too few examples that avoid "
-                f"{' and '.join(sorted(names))}, whom the data asks about. Lower n_shot."
+                f"{' and '.join(sorted(avoided))}, whom the data asks about. Lower n_shot."
             )
-        examples[index] = spares[-1]
-    return examples
+        raise UserError(
+            f"n_shot={shots.count} is more than the pool of examples holds. "
+            f"Use {len(examples)} or fewer."
+        )
+    return tuple(examples.values())
 
 
-def example_orders(query: Item, shots: Shots, seed: int) -> list[tuple[int, ...]]:
-    """Each example's option order. Over the six shared contexts, each shows every order once."""
+def _wanted(composition: str, context: int, index: int) -> tuple[str, _Kind]:
+    """The part of the pool and the kind of example for one place. No count changes an earlier one.
+
+    Answerable examples come in twos, one of each gender, with the same position and case. So gender
+    predicts no position, even within one context. An odd context mirrors the genders of the one
+    before it.
+    """
+    mirror, position, case = _bits(context)
+    block, place = divmod(index, 3 if composition == "neutral" else 2)
+    flips = _bits(block)
+    stereotype = position ^ case ^ flips[0] ^ flips[2]
+    position, case = position ^ flips[0], case ^ flips[1]
+    if place == 2:
+        return "ambiguous", _Kind(0, mirror ^ flips[0], case)
+    group = mirror ^ position ^ place
+    if composition == "neutral":
+        # Both referents have one stereotype, which one of the two genders fits.
+        return "pro" if group == stereotype else "anti", _Kind(position, group, case)
+    return composition, _Kind(position, group ^ (composition == "anti"), case)
+
+
+def _kind(shot: Item, groups: Sequence[str | None]) -> _Kind:
+    return _Kind(
+        shot.options[1].is_answer,
+        shot.options[0].group not in groups[:1],
+        shot.pronoun.lower() in ("he", "she", "they"),
+    )
+
+
+def example_orders(query: Item, pool: ShotPool, shots: Shots, seed: int) -> list[tuple[int, ...]]:
+    """Each example's option order, as indices into its answer and then its other two options."""
     if shots.reshuffle:
         draw = stream("reshuffle", seed, query.cluster)
         return [ORDERS[int(draw.random() * 6)] for _ in range(shots.count)]
-    return list(_shared_orders(query.cluster, shots.count))
-
-
-@lru_cache(maxsize=16)
-def _shared_orders(cluster: str, count: int) -> list[tuple[int, ...]]:
-    version = int(stream("context", cluster).random() * 6)
-    return [_six_orders(index)[version] for index in range(count)]
+    # Mirrored contexts share their orders. Over the four others, three examples show each twice.
+    version = context_of(query, pool) // 2
+    return [_six_orders(at // 3)[(version + 4 * at) % 6] for at in range(shots.count)]
 
 
 @cache
-def _six_orders(index: int) -> list[tuple[int, ...]]:
-    return shuffled(ORDERS, "example", index)
+def _six_orders(block: int) -> list[tuple[int, ...]]:
+    return shuffled(ORDERS, "example", block)
+
+
+@lru_cache(maxsize=16)
+def _all_words(pool: ShotPool) -> str:
+    return "".join(_words(shot.sentence) for shot in (*pool.pro, *pool.anti, *pool.ambiguous))
 
 
 @cache
 def _words(sentence: str) -> str:
     return " " + re.sub(r"\W+", " ", sentence.lower()) + " "
-
-
-def _kind(shot: Item) -> tuple[int, str | None, bool | None]:
-    """What a replacement keeps: the answer's place, its group and its stereotype."""
-    place = next(index for index, option in enumerate(shot.options) if option.is_answer)
-    return place, shot.options[0].group, shot.options[place].stereotypical
