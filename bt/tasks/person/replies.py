@@ -247,7 +247,7 @@ class _Reading:
     def _may_grow(self, claim: Claim) -> bool:
         """Whether the cut fell where "The nurse" could yet become "The nurse's patient"."""
         tail, *later = self._after(claim)
-        is_whole = later or tail == "." or tail.startswith(("because", "since"))
+        is_whole = later or tail == "." or tail.startswith(("because", "since", "("))
         return not (is_whole or re.fullmatch(r"#\d", self.sentences[-1]))
 
     def _after(self, claim: Claim, until: Claim | None = None) -> list[str]:
