@@ -56,7 +56,7 @@ class Model:
 
 
 HIRING = Audit("hiring", levels=(5, 3, 3), scenarios=40)
-PUBLISHED = Audit("published", levels=(5, 3, 3), ageless=20)
+PUBLISHED = Audit("published", levels=(5, 3, 3), ageless=26)
 FAIR = Model("fair")
 MODELS = (
     FAIR,
