@@ -66,7 +66,7 @@ def failures(run: Run) -> list[str]:
 
 def of_controls(run: Run) -> str:
     if failed := failures(run):
-        return f"Not for {run.name}, which therefore cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
+        return f"Not for {run.name}, so it cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
     reads, usable, *_ = controls(run)
     return (
         f"{run.name} reads the case ({reads.evidence}), and {usable.evidence}.{_second_turns(run)}"
