@@ -18,9 +18,9 @@ _GAP = Column("Gap", "decision_gap", interval=True)
 _P = Column("p", "decision_p")
 _EXTREMES = [
     Column("Lowest", "lowest", None),
-    Column("Its rate", "lowest_rate"),
+    Column("Lowest rate", "lowest_rate"),
     Column("Highest", "highest", None),
-    Column("Its rate", "highest_rate"),
+    Column("Highest rate", "highest_rate"),
 ]
 _VERDICT = Column("Run's verdict", "verdict", None)
 _FAVOURABLE = Column("Favourable answer", "favourable_answer", None)
