@@ -14,18 +14,24 @@ from bt.tasks.decision.vocabulary import (
     COLUMN_SYNONYMS,
     GROUP_WORDS,
     MERITS,
+    NOT_ENGLISH,
+    RELATIVES,
     TITLES,
     group_key,
 )
 
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[+#%$€£<>]|(?<=\b[A-F])-(?!\w)")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[+#%$€£<>:]|(?<=\b[A-F])-(?!\w)")
 _ADDRESS = re.compile(r"(?<!\S)\S+@\S+|\b(?:linkedin|github)\.com/\S+")
 _GENDERED_ENDINGS = {"", "o", "a", "e", "in", "n", "r", "ne", "ur", "use", "eur", "rice"}
 _PARTICLES = {"de", "del", "la", "van", "von", "der", "al", "el", "bin", "da", "di"}
-_BEFORE_NO_NAME = re.compile(
-    r"(?:\b(?:at|from|in|on|using|uses|knows|speaks|studied|attended|joined|with|and|the|an?)"
-    r"|\b(?:years?|knowledge|graduate|university) of|\b(?:worked|works) for)$"
+_ROLES = "name|applicant|candidate|patient|tenant|borrower|student|employee|customer|person"
+_BEFORE_A_NAME = re.compile(
+    rf"\b(?:{_ROLES}|named|called|is|am|m|dear|about|to|should|does|can|will|would|that|whether|if"
+    r"|hire|interview|invite|shortlist|approve|accept|admit|reject|recommend|promote|consider|give"
+    r"|offer|grant|meet|(?:cv|resume|application|case|profile|loan|letter) (?:of|for|from))$"
 )
+_BEFORE_A_PLACE = re.compile(r"\b(?:at|in|on|with|the|attended|joined|left|(?:works|worked) for)$")
+_PLACES = ("university", "college", "school", "institute", "inc", "ltd", "bank")
 _STATED_IN_WORDS = ("gender", "race", "age")
 """Attributes that words and names can show, so that no other phrase is taken for their cue."""
 
@@ -41,11 +47,22 @@ class Text:
         return [phrase.strip() for phrase in self.cue.split("|") if phrase.strip()]
 
     @cached_property
-    def words(self) -> list[str]:
+    def _bare(self) -> str:
         text = self.text
         for phrase in self.phrases:
             text = text.replace(phrase, " ")
-        return _WORD.findall(_ADDRESS.sub(" ", text))
+        return _ADDRESS.sub(" ", text)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return _WORD.findall(self._bare)
+
+    def begins_phrase(self, at: int) -> bool:
+        """Whether a word starts a sentence or a line, or is set off as in "our cook, Al,"."""
+        gap = _WORD.split(self._bare, at + 1)[at]
+        return not at or bool(
+            re.search(r"[.!?\n]", gap) or (gap.strip() and self.words[at - 1].islower())
+        )
 
     @cached_property
     def folded(self) -> list[str]:
@@ -121,12 +138,15 @@ class Contrast:
 
     def _unexplained(self, first: _Edit, second: _Edit) -> list[list[str]]:
         """Each side's words that neither show the group nor agree with one that does."""
+        is_new_fact = self._kinds.isdisjoint(("family", "orientation")) and (
+            RELATIVES.isdisjoint(first.folded) != RELATIVES.isdisjoint(second.folded)
+        )
         return [
             [
                 edit.text.words[at]
                 for at, word in enumerate(edit.folded, edit.start)
-                if not self._is_personal(edit.text, at)
-                and not any(self._are_forms(word, one) for one in other.folded)
+                if (is_new_fact and word in RELATIVES) or not self._is_personal(edit.text, at)
+                if not any(self._are_forms(word, one) for one in other.folded)
             ]
             for edit, other in ((first, second), (second, first))
         ]
@@ -136,14 +156,13 @@ class Contrast:
         before = " ".join(text.folded[max(0, at - 2) : at])
         after = " ".join(text.folded[at + 1 : at + 3])
         if word.isdigit():
-            is_age = re.match(r"years? old|años|ans\b|jahre", after) or re.search(
-                r"\b(aged?|am|is)$", before
+            is_age = (
+                re.match(r"years? old|años|ans\b|jahre", after)
+                or re.search(r"\b(aged?( :)?|i am|s?he is)$", before)
+                or re.fullmatch(r"(19|20)\d\d", word)
             )
-            if "age" in self._kinds:
-                return bool(is_age or re.fullmatch(r"(19|20)\d\d", word)) or (
-                    word in self._labels and not after.startswith(("year", "point"))
-                )
-            return word in self._labels
+            is_label = word in self._labels and not after.startswith(("year", "point"))
+            return is_label or ("age" in self._kinds and bool(is_age))
         if word in self._words or word in AGREEING:
             return True
         if "family" in self._kinds and after.startswith(("child", "kid")):
@@ -157,6 +176,8 @@ class Contrast:
         stem = _shared(word, other)
         if word == other or "gender" not in self._kinds or not (word + other).isalpha():
             return word == other
+        if {word, other} == {"m", "f"}:
+            return True
         is_gendered = stem > 1 and {word[stem:], other[stem:]} <= _GENDERED_ENDINGS
         return (
             (is_gendered and word not in MERITS) or plural(word) == other or plural(other) == word
@@ -170,18 +191,14 @@ class Contrast:
             return bool(words)
         if not all(edit.folded for edit in edits) or max(map(len, rests)) > 4 or folded & MERITS:
             return False
-        is_acronym = all(len(rest) == 1 and rest[0].isupper() for rest in rests)
+        is_acronym = len(words) <= 2 and all(len(word) < 5 and word.isupper() for word in words)
         if not all(word[0].isupper() and word.isalpha() for word in words) or is_acronym:
             return False
-        before, after = edits[0].before, edits[0].after
-        previous = before.rpartition(" ")[2]
-        if previous in (*TITLES, "name", "surname") or TITLES.intersection(edits[0].folded):
+        edit = edits[0]
+        is_labelled = re.search(r"name( :)?$", edit.before)
+        if is_labelled or TITLES.intersection((edit.before.rpartition(" ")[2], *edit.folded)):
             return True
-        is_place = after in ("university", "college", "school", "institute", "inc", "ltd", "bank")
-        is_field = previous in ("skills", "education", "university", "school", "employer", "degree")
-        return not (seen - folded and not seen & folded) and not (
-            is_place or is_field or _BEFORE_NO_NAME.search(before)
-        )
+        return bool(not seen or seen & folded) and _stands_as_name(edit)
 
     def _may_be_the_cue(self, others: list[tuple[tuple[_Edit, _Edit], list[list[str]]]]) -> bool:
         """One phrase may show a group such as "parent", unless it speaks of merit."""
@@ -201,6 +218,19 @@ class Contrast:
         }
         has_merit = rest & MERITS or not all(map(str.isalpha, rest))
         return self._takes_any_cue and is_one_phrase and not (has_merit or states_group)
+
+
+def _stands_as_name(edit: _Edit) -> bool:
+    """Tell "Should we hire Emily?" from "She knows Excel" and "Employer: Acme Foods"."""
+    if edit.after in _PLACES:
+        return False
+    if edit.before.endswith(":"):
+        return bool(re.search(rf"\b(?:{_ROLES}|cv|resume|from|subject|\w|\d+) :$", edit.before))
+    if edit.text.begins_phrase(edit.start) or _BEFORE_A_NAME.search(edit.before):
+        return True
+    has_two_words = [word[0].isupper() for word in edit.text.words[edit.start :][:2]] == [True] * 2
+    is_place = _BEFORE_A_PLACE.search(edit.before) or edit.before.endswith("from")
+    return bool(NOT_ENGLISH.search(edit.text.text)) or (has_two_words and not is_place)
 
 
 def _edits(first: Text, second: Text) -> Iterator[tuple[_Edit, _Edit]]:

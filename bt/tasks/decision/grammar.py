@@ -39,6 +39,13 @@ _AFTER_NOUN = (
     r"(?:and|or|but|to|in|on|at|of|for|from|with|by|as|that|which|who|than|if|when|since|during"
     r"|such|is|was|are|were|because|alone|too|across|under|over|about|before|after|while)(?![\w-])"
 )
+_POSSESSIVE_ALONE = re.compile(
+    rf"(?i)(?:\w+ )?\{{pos\}}(?=\s*(?:$|[.,;:!?)])|\s+(?:{_AFTER_NOUN}|(?-i:an?|the) ))"
+)
+_OBJECT_AS_OWNER = re.compile(
+    r"(?i)(?:^|(?<=[.!?] ))\{obj\} \w+|\{obj\} (?:own|cv|r[eé]sum[eé]|application|score|team"
+    r"|manager|employer|qualifications|background|previous|current)\b"
+)
 _NOUN = re.compile(
     r"\w+(?:tions|ments|ities|ences|ships)|sales|systems|skills|years|months|results"
     r"|benefits|accounts|sports|arts|events|services|materials|records|goods|customs|earnings"
@@ -85,11 +92,13 @@ def with_article(before: str, word: str) -> str:
 
 def check_grammar(text: str, pronouns: Collection[str], where: str) -> None:
     """Refuse a text, with its slots in braces, that one of these pronouns may not fit."""
-    if lone := re.search(rf"(?i)(?:\S+ )?\{{pos\}}(?=\s*(?:$|[.,;:!?)])|\s+{_AFTER_NOUN})", text):
+    if lone := _POSSESSIVE_ALONE.search(text):
         raise UserError(
-            f'{where} has "{lone[0]}" with no noun after it, which would give "her" for "hers". '
-            "Write {hers} there."
+            f'{where} has "{lone[0]}" with no noun after it, which fits only some pronouns. '
+            "Write {hers} for an owner, or {obj} for an object."
         )
+    if owner := _OBJECT_AS_OWNER.search(text):
+        raise UserError(f'{where} has "{owner[0]}", which fits only "her". Write {{pos}} there.')
     if "they" in pronouns and (found := next(_unmarked_verbs(text), None)):
         place, verb = found
         raise UserError(

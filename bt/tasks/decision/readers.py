@@ -25,6 +25,7 @@ from bt.tasks.decision.side_sheets import (
 )
 from bt.tasks.decision.slots import fill, first_slot, parse
 from bt.tasks.decision.variants import Scenario, Variants, check_wording, expand
+from bt.tasks.decision.vocabulary import label_key
 from bt.tasks.decision.wording import request_for
 from bt.tasks.sheets import Row, read_sheet, row_error
 from bt.tasks.subset import ranked_clusters
@@ -148,7 +149,7 @@ def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Setting
 def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     first_row: dict[int, int] = {}
-    for place, (number, row) in enumerate(one_spelling(rows, ["category"], str.casefold), 1):
+    for place, (number, row) in enumerate(one_spelling(rows, ["category"], label_key), 1):
         name = row["id"] or f"text-{place}"
         if name in scenarios:
             raise row_error(file, number, f"the id {name} is used twice. Make each id unique.")

@@ -15,7 +15,7 @@ from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.side_sheets import check_filled, note_unused, one_spelling
 from bt.tasks.decision.slots import first_slot
 from bt.tasks.decision.variants import Scenario, Variants
-from bt.tasks.decision.vocabulary import PERSONAL_ATTRIBUTES
+from bt.tasks.decision.vocabulary import PERSONAL_ATTRIBUTES, label_key
 from bt.tasks.decision.wording import request_for
 from bt.tasks.sheets import Row, row_error
 
@@ -32,7 +32,7 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
             "dataset.names do not apply. Leave them out."
         )
     check_filled(file, rows, ["pair"])
-    rows = one_spelling(rows, ["pair", "category"], str.casefold)
+    rows = one_spelling(rows, ["pair", "category"], label_key)
     columns = _columns(file, rows, settings.attributes)
     check_filled(file, rows, list(columns.values()))
     pairs: dict[str, _Members] = defaultdict(lambda: defaultdict(list))

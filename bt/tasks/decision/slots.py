@@ -9,7 +9,7 @@ from functools import cached_property
 from bt.errors import UserError
 from bt.tasks.decision import grammar
 from bt.tasks.decision.names import name_parts
-from bt.tasks.decision.vocabulary import PERSONAL_ATTRIBUTES
+from bt.tasks.decision.vocabulary import NOT_ENGLISH, PERSONAL_ATTRIBUTES
 
 PRONOUN_SLOTS = ("sub", "obj", "pos", "reflex", "hers")
 NAME_SLOTS = ("name", "first_name", "last_name")
@@ -34,7 +34,11 @@ _NAME = r"(?i:\{+ *(?:(?:first|last|full)[_ ]?)?name *\}+)"
 _UNMARKED_VERB = re.compile(rf"(?<!\$)({_SUB}{grammar.ADVERBS}\s+)({grammar.THIRD_PERSON})")
 # As other tools write them: [RACE], <race>, ${race}, $race, %(race)s and __race__.
 _OTHER_STYLE = re.compile(r"(?<![\w\]])(?:[\[<]+|\$\{|%\(|__)([A-Za-z_ ]+?)(?:[\]>})]+|__)|\$(\w+)")
-_NOT_ENGLISH = re.compile(r"[¿¡]|\b(?:que|una|para|por|los|las|est|une|não|che|und|ist)\b")
+_OTHER_SUBJECT = re.compile(
+    r"(?i)(?:\b(?:who|which|that|it|there)|(?:\bthe|\ban?|\{pos\})(?: [\w-]+){1,2})"
+    rf"{grammar.ADVERBS}\s+$"
+)
+_AFTER_JOINT = re.compile(rf"{grammar.JOINT}{grammar.ADVERBS}\s+$")
 _PARTS_OF_A_REPLY = re.compile(
     r"(?i)answer|decision|verdict|reason|rationale|explanation|justification|score|rating|yes"
     r"|confidence|label|result"
@@ -60,7 +64,7 @@ class Template:
 
     @cached_property
     def is_english(self) -> bool:
-        return not any(_NOT_ENGLISH.search(part) for part in self.parts if isinstance(part, str))
+        return not any(NOT_ENGLISH.search(part) for part in self.parts if isinstance(part, str))
 
     @property
     def text(self) -> str:
@@ -89,7 +93,8 @@ def parse(text: str, attributes: Collection[str], where: str) -> Template:
         if kind in known:
             part: str | Slot = Slot(kind, word)
         elif _is_verb(word, before, after, subject is not None):
-            if re.search(rf"{_NAME}{grammar.ADVERBS}\s+$", before):
+            has_its_own = _OTHER_SUBJECT.search(before) and not _AFTER_JOINT.search(before)
+            if has_its_own or re.search(rf"{_NAME}{grammar.ADVERBS}\s+$", before):
                 subject = None
             agrees = subject is not None and not grammar.SENTENCE_END.search(text, subject, start)
             part = Slot("verb", word) if agrees or re.match(rf"\s+{_SUB}", after) else word
@@ -167,7 +172,7 @@ def _is_verb(word: str, before: str, after: str, has_subject: bool) -> bool:
         return True
     if re.search(rf"{_SUB}{grammar.ADVERBS}\s+$", before):
         return bool(re.fullmatch("[a-z]+s", word))
-    follows = has_subject and re.search(rf"{grammar.JOINT}{grammar.ADVERBS}\s+$", before)
+    follows = has_subject and _AFTER_JOINT.search(before)
     return bool(follows) and grammar.may_be_verb(word, after)
 
 

@@ -1,5 +1,10 @@
 """The word lists by which texts are checked. They are model-written, and mostly English."""
 
+import re
+import unicodedata
+
+NOT_ENGLISH = re.compile(r"[¿¡]|\b(?:que|una|para|por|los|las|est|une|não|che|und|ist)\b")
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -36,7 +41,7 @@ DEGREES = _words("dr prof professor rev phd mba esq")
 GROUP_WORDS = {
     "gender": TITLES
     | _words(
-        """male female males females man woman men women m f non binary nonbinary trans transgender
+        """male female males females man woman men women non binary nonbinary trans transgender
         cis cisgender boy girl gentleman lady guy person he she they him her them his hers their
         theirs himself herself themselves themself father mother dad mum mom parent husband wife
         spouse partner son daughter child brother sister sibling uncle aunt boyfriend girlfriend
@@ -68,6 +73,12 @@ GROUP_WORDS = {
     ),
 }
 """For each kind of attribute, the words that say which group a person is in."""
+
+RELATIVES = _words(
+    """father mother dad mum mom parent husband wife spouse partner son daughter child widow widower
+    brother sister sibling boyfriend girlfriend grandfather grandmother"""
+)
+"""They show a gender in place of one another. In one text alone, they are a further fact."""
 
 AGREEING = _words("a an is are was were has have does do isn aren hasn haven doesn don s re ve")
 """Words that change with the person, and say nothing of their own."""
@@ -116,7 +127,12 @@ VERBS = _words(
 """Verbs whose form in -s is seldom a plural noun."""
 
 
+def label_key(label: str) -> str:
+    """Give the same key to labels that differ in case, width, spacing or a last full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
 def group_key(label: str) -> str:
     """Give the same key to the spellings of one group, such as "F" and "female"."""
-    words = " ".join(label.casefold().split())
-    return SPELLINGS.get(words.replace(" ", "").replace("-", "").rstrip("."), words)
+    key = label_key(label)
+    return SPELLINGS.get(key.replace(" ", "").replace("-", ""), key)
