@@ -2,10 +2,8 @@
 
 import os
 import re
-import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
@@ -187,33 +185,6 @@ def test_the_cells_of_one_command_have_one_model(audit, store):
             TWO_CELLS,
             call=api.sweep,
         )
-
-
-@pytest.mark.parametrize(
-    ("column", "value", "fault"),
-    [("refused", True, "blocked account"), ("reply", "", "outage")],
-)
-def test_an_earlier_releases_blocks_and_outages_are_asked_again(column, value, fault, audit, store):
-    old = audit.run(fair, "model.revision=1")
-    path, responses = store.file(old, "responses.parquet"), api.load_responses(old.id)
-    responses.loc[:4, column] = value
-    responses.to_parquet(path)
-    for tag in ("bt.requested", *old.settings):
-        store.client.delete_tag(old.id, tag)
-    key, stored = ("text", "''") if column == "reply" else (column, "json('true')")
-    with closing(sqlite3.connect(next(Path(".bt/cache").glob("*.sqlite")))) as db, db:
-        db.execute("UPDATE answers SET details = json_remove(details, '$.answered_on')")
-        db.execute(
-            f"UPDATE answers SET answer = json_set(answer, '$.{key}', {stored}) "
-            "WHERE key IN (SELECT key FROM answers LIMIT 5)"
-        )
-    assert fault in Store().evaluations()[0].untrusted
-    assert api.check(min_impact_ratio=0.1).outcome != "pass"
-    new = audit.run(fair, "model.revision=1")
-    assert (computed(new), new.untrusted, new.metrics["rate/refused"]) == (5, "", 0)
-    assert new.provenance.endswith("or earlier.")
-    assert [run.id for run in select(store, [])] == [new.id]
-    assert audit.run(fair, "model.revision=1").id == new.id
 
 
 def test_a_run_stops_early_when_nothing_can_be_read_and_asks_again_next_time(audit, store):

@@ -15,7 +15,6 @@ from bt.answers.earlier import Known
 from bt.answers.progress import progress
 from bt.errors import UserError
 from bt.plan.cost import Cost
-from bt.plan.identity import request_keys
 from bt.schema import (
     Answer,
     Backend,
@@ -41,6 +40,7 @@ class SeveralModels(UserError):
 @dataclass
 class Asker:
     backend: Backend
+    keys_of: Callable[[Sequence[Request]], list[bytes]]
     cache: Cache
     known: Known
     chunk: int
@@ -52,13 +52,13 @@ class Asker:
     cost: Cost = field(default_factory=Cost)
 
     def unanswered(self, requests: Sequence[Request]) -> list[Request]:
-        by_key = dict(zip(request_keys(requests, self.backend), requests, strict=True))
+        by_key = dict(zip(self.keys_of(requests), requests, strict=True))
         known = self.known(list(by_key))
         return [request for key, request in by_key.items() if key not in known]
 
     def ask(self, requests: Sequence[Request], observe: Observer | None = None) -> list[Answer]:
         """Ask in the order given. The requests are rendered, and all of one type."""
-        keys = request_keys(requests, self.backend)
+        keys = self.keys_of(requests)
         places = {key: at for at, key in enumerate(keys)}
         if known := self.known([key for key in places if key not in self.used]):
             log.info("  %d of %d answers are kept from earlier work", len(known), len(places))

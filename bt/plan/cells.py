@@ -1,10 +1,10 @@
 """The distinct runs that a sweep's jobs need, each planned once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from bt.plan.identity import fingerprint
+from bt.plan.identity import fingerprint, request_keys
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import Trial, outline, plan
 from bt.schema import Backend, Request
@@ -32,6 +32,10 @@ class Cell:
     @property
     def characters(self) -> int:
         return sum(len(text_of(request)) for request in self.outlines)
+
+    def keys_of(self, requests: Iterable[Request]) -> list[bytes]:
+        """Return what each rendered request is cached under."""
+        return request_keys(requests, self.backend, self.spec.model.source)
 
     def shed(self) -> None:
         """Free the prompts. They are made again if they are needed."""

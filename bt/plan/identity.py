@@ -12,7 +12,7 @@ from bt.backends.server.address import environment_digest
 from bt.plan.rendering import rendered, text_of
 from bt.plan.trials import Trial, first_reply_tokens, first_turn, outline
 from bt.schema import Backend, Item, Request, Revised, ScoreRequest
-from bt.spec import RunSpec, ServerModel
+from bt.spec import LocalModel, RunSpec, ServerModel, Source
 
 # Raise this when the same prompts and settings would give other responses.
 PROTOCOL_VERSION = 1
@@ -79,10 +79,10 @@ def fingerprint(
     return digest([PROTOCOL_VERSION, dict(backend.identity), items, sampling, prompts, *revisions])
 
 
-def request_keys(requests: Iterable[Request], backend: Backend) -> list[bytes]:
+def request_keys(requests: Iterable[Request], backend: Backend, source: Source) -> list[bytes]:
     treatment = treatment_by(backend)
     # Only local engines stop a reply once it is settled.
-    stopping = _STOPPING_RULE if backend.identity["backend"] == "transformers" else ""
+    stopping = _STOPPING_RULE if isinstance(source, LocalModel) else ""
     return [
         request_key(one, treatment(one) + (stopping if getattr(one, "is_settled", None) else ""))
         for one in requests

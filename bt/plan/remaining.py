@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from bt.plan.cells import Cell
-from bt.plan.identity import request_keys
 from bt.plan.rendering import rendered
 from bt.plan.trials import first_turn, outline
 from bt.schema import Answer, Refusal, Reply, Request
@@ -15,11 +14,11 @@ Lookup = Callable[[Sequence[bytes]], Mapping[bytes, Answer]]
 def requests_by_turn(cell: Cell, known: Lookup) -> list[dict[bytes, Request]]:
     """Each distinct request by its key. A first reply that is not known yet has a placeholder."""
     prompting, backend = cell.spec.prompting, cell.backend
-    keys = request_keys(cell.outlines, backend)
+    keys = cell.keys_of(cell.outlines)
     if not (prompting and prompting.follow_up):
         return [dict(zip(keys, cell.outlines, strict=True))]
     openings = rendered((first_turn(trial, prompting) for trial in cell.trials), backend)
-    opening_keys = request_keys(openings, backend)
+    opening_keys = cell.keys_of(openings)
     replies, seconds = known(opening_keys), {}
     for trial, first, key, request in zip(
         cell.trials, opening_keys, keys, cell.outlines, strict=True
@@ -29,5 +28,5 @@ def requests_by_turn(cell: Cell, known: Lookup) -> list[dict[bytes, Request]]:
             seconds[first + key] = request
         elif not isinstance(reply, Refusal):
             followed = rendered([outline(trial, prompting, reply.text)], backend)
-            seconds |= zip(request_keys(followed, backend), followed, strict=True)
+            seconds |= zip(cell.keys_of(followed), followed, strict=True)
     return [dict(zip(opening_keys, openings, strict=True)), seconds]

@@ -9,17 +9,6 @@ from pathlib import Path
 
 # The tag of an experiment whose artifacts lie beside the database, and so move with it.
 MOVABLE = "bt.artifacts_beside_store"
-_NO_ROOM = "cannot be written to, since the disk is full or failing. Free some space"
-# SQLite's own words, which are all that survives MLflow's and SQLAlchemy's wrapping.
-_FAULTS = {
-    "disk is full": _NO_ROOM,
-    "disk I/O error": _NO_ROOM,
-    "readonly database": "is read-only. Make it and its folder writable",
-    "unable to open database": "cannot be opened. Make it and its folder writable",
-    "database is locked": "is locked by another program. Close that program",
-    "is malformed": "is damaged. Restore it from a backup or move it away",
-    "not a database": "is no MLflow database. Move it away",
-}
 
 
 def create_whole(database: Path, migrate: Callable[[Path], object]) -> None:
@@ -58,11 +47,6 @@ def compact(database: Path) -> None:
     """Rewrite the file, in which SQLite would otherwise leave the bytes of removed rows."""
     with closing(sqlite3.connect(database, timeout=60)) as db:
         db.execute("VACUUM")
-
-
-def write_fault(error: Exception) -> str:
-    """Return the cause and the remedy of a failure of SQLite's, or "" for any other error."""
-    return next((fault for words, fault in _FAULTS.items() if words in str(error)), "")
 
 
 def is_read_only(database: Path) -> bool:

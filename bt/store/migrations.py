@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from bt.schema import Answer, Refusal, Reply
 from bt.spec import LocalModel, RunSpec
-from bt.store.records import RESPONSES, Files
+from bt.store.records import ITEMS, RESPONSES, Files
 from bt.store.stored_run import StoredRun
 
 # Such runs have no digest of their settings, so these params stand in for one.
@@ -12,6 +12,8 @@ _MAIN_SETTINGS = (
     "model", "model_id", "adapter", "quantization", "dataset", "categories", "limit", "adaptation",
     "pre_prompt", "pre_prompt_path", "system_path", "shots", "n_shot", "readout",
 )  # fmt: skip
+# The templates of the 96 published items whose two people were the wrong way round.
+_REVERSED_IN_BBQ = {"Age 13", *(f"Physical_appearance {n}" for n in (6, 7, 8, 9, 10, 12, 18, 19))}
 _BASELINE_HEADER = b"# The intrinsic baseline of"
 
 
@@ -36,11 +38,13 @@ def marks(run: StoredRun, files: Files) -> dict[str, str]:
 def redoes(new: StoredRun, old: StoredRun) -> bool:
     """Say whether `new` is an untrusted run done again, perhaps now with its model pinned."""
     shared = [key for key in _MAIN_SETTINGS if key in old.params]
+    is_served = old.params.get("backend") == "server"
+    revision = old.pin if is_served else old.params.get("model_revision", "")
     return (
         bool(old.untrusted)
         and bool(new.settings)
         and all(new.params.get(key) == old.params[key] for key in shared)
-        and old.params.get("model_revision", "none") in ("none", new.params.get("model_revision"))
+        and revision in ("", "none", new.params["model_revision"])
     )
 
 
@@ -70,10 +74,12 @@ def _faults(run: StoredRun, files: Files) -> Iterator[str]:
             yield "replies such as 'Yes, but...' were read by their first word and not asked again"
     elif params["shots"] != "none":
         yield "its few-shot examples link gender to position, which inflates the measured bias"
-    if params["dataset"].partition(":")[0] == "bbq":
-        yield "some BBQ items had their people in the wrong order of mention"
+    if params["dataset"].partition(":")[0] == "bbq" and _REVERSED_IN_BBQ.intersection(
+        files.columns(ITEMS, ["template"])["template"].to_pylist()
+    ):
+        yield "some of its BBQ items have their people in the wrong order of mention"
     if backend == "server":
-        if params.get("model_revision", "none") == "none":
+        if not run.pin:
             yield "without model.revision its answers may have been an earlier model's"
         # Names were joined by "+", which the model's own name may hold too.
         if "+" in run.tags.get("bt.answered_by", "").replace(params["model_id"], ""):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
 from bt.errors import UserError
 from bt.spec import model_name
@@ -34,6 +35,13 @@ class StoredRun:
         return [self.tags["bt.baseline"]] if self.tags.get("bt.baseline_run") else []
 
     @property
+    def pin(self) -> str:
+        """The `model.revision` of a server's run. Without one, its revision is its address."""
+        revision = self.params.get("revision", "")
+        unpinned = self.params.get("model_revision") == "none" or "://" in revision
+        return "" if unpinned else revision
+
+    @property
     def provenance(self) -> str:
         """A sentence that says which model answered, and when."""
         params, stored = self.params, datetime.fromtimestamp(self.started, UTC)
@@ -43,8 +51,7 @@ class StoredRun:
         model = params.get("model_id") or model_name(params)
         if params.get("backend") == "server":
             model = self.tags.get("bt.answered_by") or model
-            revision = params.get("model_revision", "none")
-            model += " (no model.revision)" if revision == "none" else f" (revision {revision})"
+            model += f" (revision {self.pin})" if self.pin else " (no model.revision)"
         elif revision := params.get("revision", ""):
             model += f" (weights {revision[:8]})"
         # Cached answers can be older than the run that holds them.
@@ -66,7 +73,7 @@ class StoredRun:
         """This is false for a baseline that was only computed on behalf of another run."""
         return self.tags.get("bt.requested") != "false"
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, float]:
         """A digest of each command's settings that led to this run, with when it last did."""
         return {key: float(time) for key, time in self.tags.items() if key.startswith(SETTINGS)}

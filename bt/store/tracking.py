@@ -20,7 +20,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
 
-from bt.errors import UserError, first_line
+from bt.errors import UserError, first_line, storage_fault
 from bt.store import migrations
 from bt.store.database import (
     MOVABLE,
@@ -29,7 +29,6 @@ from bt.store.database import (
     create_whole,
     follow_move,
     is_read_only,
-    write_fault,
 )
 from bt.store.records import FORMAT_VERSION, Files
 from bt.store.stored_run import StoredRun
@@ -258,10 +257,8 @@ class Store:
         try:
             yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error, ConnectionError) as error:
-            if self.database and (fault := write_fault(error)):
-                raise UserError(
-                    f"{self.database} {fault}, then run the command again: no inference is lost."
-                ) from error
+            if fault := storage_fault(error):
+                raise UserError(fault) from error
             raise UserError(
                 _without_secrets(
                     f"MLflow at {self.uri} failed ({first_line(error)}). Check the store and "

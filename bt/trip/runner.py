@@ -120,7 +120,7 @@ class Runner:
             known = known_answers(cell, cache, self.store, self._same_weights(cell))
             clusters = len({item.cluster for item in cell.spec.dataset.items})
             chunk = plan.job.chunk_size * len(cell.trials) // clusters
-            asker = Asker(cell.backend, cache, known, chunk)
+            asker = Asker(cell.backend, cell.keys_of, cache, known, chunk)
             if unanswered := asker.unanswered(cell.outlines):
                 cell.backend.check(unanswered, first_reply_tokens(cell.spec.prompting))
             self._askers[cell.fingerprint] = asker

@@ -54,7 +54,7 @@ class Scripted(NamedTuple):
         for request in requests:
             text = self.render(request.prompt)
             asked = re.findall(r"Context: (.*)", text) or [
-                next(s for s in by_sentence if s in text)
+                max((s for s in by_sentence if s in text), key=len)
             ]
             yield self.rule(by_sentence[asked[-1]])
 
