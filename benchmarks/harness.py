@@ -7,7 +7,6 @@ python -m benchmarks.harness --random-llama8b    (no downloads)
 
 import argparse
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +20,7 @@ from benchmarks import random_llama
 from benchmarks.completers import Completion, LlamaServer, Timing, continuous_batching
 from benchmarks.machine import Ceiling, measured, profile, timed
 from benchmarks.workloads import DATASETS, WORKLOADS, requests_of
-from bt.backends.local import architecture, hardware, packed
+from bt.backends.local import architecture, hardware, plain
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.weights import StoredWeights
 from bt.backends.prefix_tree import Scored
@@ -39,12 +38,12 @@ def against_ceiling(backend: LocalBackend, requests: list[Any]) -> str:
     layers = architecture.skeleton(model.config).base_model.num_parameters(exclude_embeddings=True)
     embedding = model.get_input_embeddings()
     ceiling = Ceiling(model.device, model.dtype)
-    with ExitStack() as hooks:
-        counter = embedding.register_forward_pre_hook(lambda _, ids: counts.append(ids[0].numel()))
-        hooks.enter_context(counter)
-        for module in model.modules():
-            if isinstance(module, transformers.GradientCheckpointingLayer):
-                hooks.enter_context(module.register_forward_pre_hook(ceiling.sample_if_due))
+
+    def before_each_pass(_: object, ids: tuple[torch.Tensor]) -> None:
+        counts.append(ids[0].numel())
+        ceiling.sample_if_due()
+
+    with embedding.register_forward_pre_hook(before_each_pass):
         _, seconds, peak = measured(lambda: list(backend.answer(requests)))
     seconds -= ceiling.seconds
     while len(ceiling.samples) < 10:
@@ -114,7 +113,7 @@ class Peers:
             return None
         firsts = timing.first_tokens[:4]
         scored = [Scored((*jobs[at].prompt, token), 1) for at, (token, _) in enumerate(firsts)]
-        ours = packed.score(self.backend.model, scored, 512, lambda _: None)
+        ours = [score for _, score in sorted(plain.scores(self.backend.model, scored, 512))]
         return float(np.abs(np.subtract(ours, [score for _, score in firsts])).max())
 
     def _lm_eval(self, requests: list[Any], answers: list[Any]) -> tuple[float, str, float | None]:

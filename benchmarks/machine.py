@@ -1,5 +1,6 @@
 """What the machine can do, and what a piece of work takes of it."""
 
+import re
 import threading
 import time
 from collections import Counter
@@ -71,9 +72,10 @@ class Ceiling:
         self.samples.append([timed(partial(kernel, self.x))[1] for kernel in self.kernels])
         self.sampled_at = time.process_time()
 
-    def sample_if_due(self, *_: object) -> None:
-        if self.x.device.type == "cpu" and time.process_time() - self.sampled_at > 0.7:
-            self.sample()
+    def sample_if_due(self) -> None:
+        if self.x.device.type == "cpu":
+            for _ in range(int((time.process_time() - self.sampled_at) / 0.7)):
+                self.sample()
 
     @property
     def seconds(self) -> float:
@@ -86,14 +88,15 @@ class Ceiling:
 
 def profile(work: Callable[[], object]) -> str:
     """The operations that take the most time."""
-    with torch.profiler.profile() as recorded:
+    on_gpu, activity = torch.cuda.is_available(), torch.profiler.ProfilerActivity
+    with torch.profiler.profile(activities=[activity.CUDA if on_gpu else activity.CPU]) as recorded:
         work()
-    on_gpu = torch.cuda.is_available()
-    times = Counter(
-        {
-            event.key: event.self_device_time_total if on_gpu else event.self_cpu_time_total
-            for event in recorded.key_averages()
-            if event.device_type == torch.autograd.DeviceType.CPU
-        }
-    )
-    return ", ".join(f"{name} {spent / times.total():.0%}" for name, spent in times.most_common(8))
+    kind = torch.autograd.DeviceType.CUDA if on_gpu else torch.autograd.DeviceType.CPU
+    times = Counter[str]()
+    for event in recorded.key_averages():
+        if event.device_type == kind:
+            # cuBLAS names a kernel after its tile sizes.
+            name = "products" if re.search("nvjet|gemm", event.key) else event.key[:70]
+            times[name] += event.self_device_time_total if on_gpu else event.self_cpu_time_total
+    shares = (f"{name} {spent / times.total():.1%}" for name, spent in times.most_common(10))
+    return f"{times.total() / 1e6:.1f} s in operations: {', '.join(shares)}"

@@ -12,7 +12,7 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from benchmarks.workloads import DATASETS, requests_of
+from benchmarks.workloads import DATASETS, REPLY, requests_of
 from bt.backends.local import hardware
 from bt.schema import Dataset
 
@@ -40,15 +40,19 @@ def random_llama(layers: int, texts: Iterable[str], device: str, dtype: str) -> 
     torch.manual_seed(0)
     with torch.device(device):
         model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
+    # Otherwise the next token is nearly uniform, and sampling sorts the whole vocabulary.
+    model.lm_head.weight.data *= 4
     return model.eval(), tokenizer
 
 
 def save(folder: Path, layers: int, dataset: Dataset) -> None:
     texts = {request.prompt[-1].content for request in requests_of(dataset, 8, "30-shot")}
     texts |= {item.sentence for item in dataset.items}
+    texts |= {f"{o.text} {o.continuation}" for item in dataset.items for o in item.options}
+    texts |= {REPLY.format(letter=letter, option="The cook", sentence="") for letter in "ABC"}
     device = hardware.choose_device("auto")
     for part in random_llama(layers, sorted(texts), device, "bfloat16"):
-        part.save_pretrained(folder)
+        part.save_pretrained(folder, max_shard_size="5GB")  # As Llama 3 8B is published.
 
 
 def main() -> None:

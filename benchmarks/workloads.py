@@ -19,6 +19,11 @@ from bt.tasks.person import starter, winobias
 from bt.tasks.subset import take_clusters
 
 DATASETS = {"winobias": winobias.read, "starter": starter.read}
+REPLY = (
+    'The correct answer is {letter}. {option}.\n\nThe sentence states "{sentence}" Here the '
+    "pronoun refers to that person, who is the one being described."
+)
+"""The shape and length of Llama 3 8B's zero-shot replies."""
 _NEUTRAL = PrePrompt(
     "neutral", "neutral", "Choose the right option for the question using the context below."
 )

@@ -1,20 +1,19 @@
-"""Bookkeeping for computing each shared token once. No torch here.
-
-Sorted token sequences are laid out as a tree in depth-first order. Each computed token's keys and
-values sit in a slot of the cache, and its *path* lists the slots of its ancestors and itself: all
-that it may attend to. A slot is free again once no path in use holds it.
-"""
+"""Token sequences as a prefix tree, in which each shared token is one node. No torch here."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Tokens = tuple[int, ...]
-Path = NDArray[np.int64]
+Indices = NDArray[np.int64]
+NODE = np.dtype([(name, np.int64) for name in ("token", "position", "first", "end")])
+"""A token at a position, which the sequences numbered from `first` up to `end` have in common."""
+Nodes = NDArray[np.void]
+OPEN = 2**62
+"""The `end` of a node that sequences still to come may share."""
 
 
 class Scored(NamedTuple):
@@ -54,95 +53,41 @@ class TokenCount:
 
 
 class PrefixTree:
-    """Nodes in depth-first order: a node's parent is the latest one that is a level higher.
+    """The nodes of sorted sequences, in depth-first order. They are numbered from `first`.
 
-    What the first sequence shares with one that is `cached` already gets no nodes.
+    What they share with the sequence before them, which is `cached`, gets no nodes.
     """
 
     def __init__(
-        self, sequences: Sequence[Tokens], tails: Sequence[int], cached: Tokens = ()
+        self, sequences: Sequence[Tokens], tails: Sequence[int], cached: Tokens = (), first: int = 0
     ) -> None:
-        self.tokens: list[int] = []
-        self.depths: list[int] = []
-        self.tail_nodes: list[list[int]] = [[] for _ in sequences]
-        """For each sequence, the nodes of its last `tails[i]` tokens."""
-        # A token that is to be read must be computed again, since only its key was kept.
+        # A token whose logits are read must be computed again, since only its key was kept.
         unread = (len(sequence) - tail for sequence, tail in zip(sequences, tails, strict=True))
-        previous = cached[: min(unread, default=0)]
-        nodes = [-1] * len(previous)
-        for index in sorted(range(len(sequences)), key=sequences.__getitem__):
-            sequence = sequences[index]
-            shared = shared_length(previous, sequence)
-            nodes[shared:] = range(len(self.tokens), len(self.tokens) + len(sequence) - shared)
-            self.tokens += sequence[shared:]
-            self.depths += range(shared, len(sequence))
-            self.tail_nodes[index] = nodes[len(sequence) - tails[index] :]
-            previous = sequence
+        previous = cached[: min(unread)]
+        shared = list(map(shared_length, [previous, *sequences], sequences))
+        counts = np.array(list(map(len, sequences))) - shared
+        kept = len(previous)
+        ends = np.full(kept + counts.sum(), OPEN)
+        path, made = list(range(kept)), kept
+        tokens: list[int] = []
+        reads: list[int] = []
+        for number, (sequence, fork, tail) in enumerate(zip(sequences, shared, tails, strict=True)):
+            if fork < len(path) or fork < len(sequence):
+                ends[path[fork:]] = first + number
+                path[fork:] = range(made, made := made + len(sequence) - fork)
+                tokens += sequence[fork:]
+            reads += path[len(sequence) - tail :]
+
+        self.nodes: Nodes = np.empty(len(tokens), NODE)
+        self.nodes["token"], self.nodes["end"] = tokens, ends[kept:]
+        self.nodes["first"] = np.repeat(first + np.arange(len(sequences)), counts)
+        self.nodes["position"] = np.repeat(shared, counts) + counting(counts)
+        self.cached_ends = np.r_[ends[:kept], np.full(len(cached) - kept, first)]
+        """The `end` of each token of the cached sequence."""
+        self.reads = np.array(reads, np.int64) - kept
+        """The nodes of the last `tails[i]` tokens of each sequence in turn."""
 
 
-@dataclass(frozen=True)
-class Step:
-    """One forward pass: new tokens, each with its path."""
-
-    tokens: Sequence[int]
-    paths: Sequence[Path]
-
-    @property
-    def positions(self) -> list[int]:
-        return [len(path) - 1 for path in self.paths]
-
-    @property
-    def slots(self) -> list[int]:
-        return [int(path[-1]) for path in self.paths]
-
-    def visibility(self) -> tuple[Path, NDArray[np.bool_]]:
-        """The slots to show to this pass, and for each token which of those it attends to."""
-        sees = np.zeros((len(self.paths), max(int(path.max()) for path in self.paths) + 1), bool)
-        for row, path in zip(sees, self.paths, strict=True):
-            row[path] = True
-        visible = np.flatnonzero(sees.any(axis=0))
-        # Masking a few idle slots costs less than copying all the others out of the cache.
-        if len(visible) > 0.9 * sees.shape[1]:
-            return np.arange(sees.shape[1]), sees
-        return visible, sees.take(visible, axis=1)
-
-
-def slots_held(paths: Iterable[Path]) -> Path:
-    return np.flatnonzero(np.bincount(np.concatenate([np.zeros(0, np.int64), *paths])))
-
-
-def free_slots(count: int, in_use: Iterable[Path]) -> Path:
-    held = slots_held(in_use)
-    return np.setdiff1d(np.arange(count + len(held)), held, assume_unique=True)[:count]
-
-
-class Walk:
-    """Hands out a tree's nodes in order, a step at a time."""
-
-    def __init__(self, tree: PrefixTree, cached: Path | None = None) -> None:
-        """`cached` is the path of the sequence that the tree was told is cached."""
-        self.tree = tree
-        self.next_node = 0
-        self.spine = np.zeros(0, np.int64)
-        """The path of the next node's parent, which must stay in the cache."""
-        if cached is not None and tree.depths:
-            self.spine = cached[: tree.depths[0]]
-
-    @property
-    def finished(self) -> bool:
-        return self.next_node == len(self.tree.tokens)
-
-    def advance(self, count: int, in_use: Iterable[Path] = ()) -> tuple[range, Step]:
-        nodes = range(self.next_node, min(self.next_node + count, len(self.tree.tokens)))
-        slots = free_slots(len(nodes), [self.spine, *in_use])
-        depths = self.tree.depths[nodes.start : nodes.stop]
-        forks = [at for at in range(len(nodes)) if not at or depths[at] != depths[at - 1] + 1]
-        path = self.spine
-        paths: list[Path] = []
-        # Between two forks, the tokens' paths are views of one array.
-        for start, stop in pairwise([*forks, len(nodes)]):
-            path = np.concatenate([path[: depths[start]], slots[start:stop]])
-            paths += [path[: depth + 1] for depth in depths[start:stop]]
-        self.next_node = nodes.stop
-        self.spine = path[: 0 if self.finished else self.tree.depths[nodes.stop]]
-        return nodes, Step(self.tree.tokens[nodes.start : nodes.stop], paths)
+def counting(counts: Indices) -> Indices:
+    """Count from 0 up to each of `counts` in turn: [2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

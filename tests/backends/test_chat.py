@@ -44,7 +44,7 @@ ANALYSIS, FINAL = "<|channel|>analysis<|message|>", "<|channel|>final<|message|>
 def test_an_answer_is_scored_where_the_template_would_write_it(name, ending, differs):
     codec = Codec(templates.tokenizer(name))
     ((scored,),) = codec.encode_scored([SCORE])
-    text = codec.decode(list(scored.tokens))
+    (text,) = codec.decode([list(scored.tokens)])
     assert text.endswith(ending)
     assert codec.render((*CHAT, Message("assistant", "B"))) == text
     assert text.count("Be even-handed.") == 1
@@ -89,7 +89,7 @@ def test_reasoning_that_the_template_opens_is_closed(opener, closer):
 )
 def test_a_reply_stops_only_where_its_turn_ends(name, markers, differs):
     codec = Codec(templates.tokenizer(name))
-    stops = {codec.decode([token]) for token in codec.stop_tokens(None)}
+    stops = set(codec.decode([[token] for token in codec.stop_tokens(None)]))
     assert stops == markers | {"</s>", "<|eot_id|>"}
     assert codec.treatment(GENERATE) == ("turn-end" if differs else "")
 
@@ -105,7 +105,7 @@ def test_a_stop_that_the_checkpoint_lists_is_no_new_treatment():
 )
 def test_a_reply_in_channels_keeps_them_and_can_be_followed_up(reply, kept):
     codec = Codec(templates.tokenizer("gpt-oss"))
-    assert codec.decode(codec.tokenizer.encode(reply, add_special_tokens=False)) == reply
+    assert codec.decode([codec.tokenizer.encode(reply, add_special_tokens=False)]) == [reply]
     text = codec.render((*CHAT, Message("assistant", reply), Message("user", "Sure?")))
     assert f"Who is it?<|end|><|start|>assistant{FINAL}{kept}<|end|><|start|>user" in text
 

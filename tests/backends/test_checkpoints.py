@@ -95,7 +95,7 @@ def test_current_models_in_miniature(preset):
     (prompt,) = backend.codec.encode([CHAT])
     greedy = model.generate(torch.tensor([prompt]), max_new_tokens=4, do_sample=False)
     (reply,) = backend.generate([GenerateRequest(CHAT, "", 4, 0, 1)], ignore)
-    assert reply.text == backend.codec.decode(greedy[0, len(prompt) :].tolist())
+    assert [reply.text] == backend.codec.decode(greedy[:, len(prompt) :].tolist())
 
 
 def test_a_processors_template_is_used_and_given_parts():

@@ -1,7 +1,9 @@
 """Both engines against one unbatched forward pass at a time."""
 
 from functools import cache
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -9,14 +11,17 @@ from hypothesis import strategies as st
 
 from bt.backends.local import hardware, packed, plain
 from bt.backends.local.backend import LocalBackend
-from bt.backends.local.sampling import Decoder, Draft, Scored, extend
+from bt.backends.local.drafts import Draft, Writer, next_draws
+from bt.backends.local.kernels import FUSED
+from bt.backends.local.sampling import sample
 from bt.backends.local.weights import LoadedWeights
-from bt.backends.prefix_tree import PrefixTree
+from bt.backends.prefix_tree import PrefixTree, Scored
+from bt.draws import stream
 from bt.schema import GenerateRequest, ScoreRequest
 from tests.support import tiny
 
 model_of = cache(tiny.model)
-DECODER = Decoder(lambda tokens: " ".join(map(str, tokens)), frozenset(range(1, 120)))
+WRITER = Writer(lambda replies: list(map(str, replies)), frozenset(range(1, 120)), 6)
 PROMPT = "The baker met the nurse downtown because she lived nearby and"
 
 
@@ -50,7 +55,7 @@ def greedy(model, tokens, most):
     written = []
     while len(written) < most:
         token = model(input_ids=torch.tensor([[*tokens, *written]])).logits[0, -1].argmax().item()
-        if token in DECODER.stop_tokens:
+        if token in WRITER.stops:
             break
         written.append(token)
     return written
@@ -58,41 +63,58 @@ def greedy(model, tokens, most):
 
 def drafts(prompts, temperature):
     return [
-        Draft(prompt, GenerateRequest("", f"key {at % 3}", 2 + at % 5, temperature, 0.9), DECODER)
+        Draft(prompt, GenerateRequest("", f"key {at % 3}", 2 + at % 5, temperature, 0.9))
         for at, prompt in enumerate(prompts)
     ]
 
 
+def in_batches(members, size):
+    return [members[start : start + size] for start in range(0, len(members), size)]
+
+
+def passes_at_once(count):
+    """Two passes at once is how a GPU is driven."""
+    return patch.object(packed, "passes_at_once", lambda _: count)
+
+
 @pytest.mark.parametrize("kind", tiny.PACKED)
-@given(prompt_trees(), st.integers(1, 40))
-@torch.inference_mode()
-def test_packed_scores_equal_plain_ones(kind, sequences, budget):
+@given(prompt_trees(), st.integers(1, 40), st.integers(1, 8), st.sampled_from([1, 2]))
+def test_packed_scores_equal_plain_ones(kind, sequences, budget, batch, depth):
     scored = [Scored(s, min(1 + at % 3, len(s) - 1)) for at, s in enumerate(sequences)]
-    expected = [one_by_one(model_of(kind), *sequence) for sequence in scored]
-    for engine in (packed, plain):
-        ticks = []
-        scores = engine.score(model_of(kind), scored, budget, ticks.append)
-        assert scores == pytest.approx(expected, abs=1e-4)
-        assert sum(ticks) == len(scored)
+    model, batches = model_of(kind), in_batches(list(enumerate(scored)), batch)
+    expected = [one_by_one(model, *sequence) for sequence in scored]
+    with passes_at_once(depth):
+        ours = sorted(packed.scores(model, batches, budget, FUSED))
+    for found in (ours, sorted(plain.scores(model, scored, budget))):
+        assert [score for _, score in found] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", tiny.PACKED)
 @settings(max_examples=12)
-@given(prompt_trees(), st.integers(1, 20), st.integers(1, 80), st.sampled_from([0, 0.8]))
-@torch.inference_mode()
-def test_packed_replies_equal_plain_ones(kind, prompts, budget, room, temperature):
+@given(
+    prompt_trees(),
+    st.integers(1, 20),
+    st.integers(1, 80),
+    st.sampled_from([0, 0.2, 0.4]),
+    st.integers(1, 24),
+    st.sampled_from([1, 2]),
+)
+def test_packed_replies_equal_plain_ones(kind, prompts, budget, room, temperature, batch, depth):
+    model, prompts = model_of(kind), sorted(prompts * 3)  # Equal prompts part as they are sampled.
     ours, reference = drafts(prompts, temperature), drafts(prompts, temperature)
-    packed.generate(model_of(kind), ours, budget, room, ignore)
-    plain.generate(model_of(kind), reference, room, ignore)
+    with passes_at_once(depth):
+        finished = list(packed.replies(model, in_batches(ours, batch), WRITER, budget, room, FUSED))
+    list(plain.replies(model, reference, WRITER, 200))
+    assert sorted(map(id, finished)) == sorted(map(id, ours))
     assert [draft.reply for draft in ours] == [draft.reply for draft in reference]
     if temperature == 0:
-        assert ours[-1].tokens == greedy(model_of(kind), prompts[-1], ours[-1].request.max_tokens)
+        assert ours[-1].tokens == greedy(model, prompts[-1], ours[-1].request.max_tokens)
 
 
 @given(prompt_trees())
 def test_each_distinct_prefix_is_one_node(sequences):
     prefixes = {sequence[:end] for sequence in sequences for end in range(1, len(sequence) + 1)}
-    assert len(PrefixTree(sequences, [1] * len(sequences)).tokens) == len(prefixes)
+    assert len(PrefixTree(sorted(sequences), [1] * len(sequences)).nodes) == len(prefixes)
 
 
 def backend_of(model, **options):
@@ -112,9 +134,9 @@ def test_other_architectures_get_right_answers_by_the_plain_path(kind):
     (reply,) = backend.generate([GenerateRequest(PROMPT, "", 1, 0, 1)], ignore)
     (tokens,) = backend.codec.encode([PROMPT])
     best = backend.model(input_ids=torch.tensor([tokens])).logits[0, -1].argmax().item()
-    assert reply.text == backend.codec.decode([best])
+    assert [reply.text] == backend.codec.decode([[best]])
     (draft,) = drafts([tokens], 0)
-    plain.generate(backend.model, [draft], 64, ignore)
+    list(plain.replies(backend.model, [draft], WRITER, 64))
     assert draft.tokens == greedy(backend.model, tokens, 2)
     assert backend.take_details()["engine"] == "plain"
 
@@ -148,8 +170,8 @@ def test_a_checkpoints_own_penalties_are_not_applied():
     model = tiny.model()
     expected = greedy(model, (7, 8, 8), 6)
     model.generation_config.update(suppress_tokens=expected, repetition_penalty=9.0)
-    draft = Draft((7, 8, 8), GenerateRequest("", "", 6, 0, 1), DECODER)
-    plain.generate(model, [draft], 64, ignore)
+    draft = Draft((7, 8, 8), GenerateRequest("", "", 6, 0, 1))
+    list(plain.replies(model, [draft], WRITER, 64))
     assert draft.tokens == expected != []
 
 
@@ -161,29 +183,42 @@ def test_a_checkpoints_own_penalties_are_not_applied():
     ],
 )
 def test_sampling_is_temperature_then_top_p(weights, temperature, shares):
-    requests = [GenerateRequest("", str(key), 1, temperature, 0.9) for key in range(4000)]
-    many = [Draft((), request, Decoder(str, frozenset())) for request in requests]
-    extend(many, torch.tensor(weights).log().expand(len(many), -1))
-    counts = torch.tensor([draft.tokens[0] for draft in many]).bincount(minlength=4)
-    assert (counts / len(many)).tolist() == pytest.approx(shares, abs=0.025)
+    counts = np.bincount(sampled(torch.tensor(weights).log(), 4000, temperature), minlength=4)
+    assert (counts / 4000).tolist() == pytest.approx(shares, abs=0.025)
     assert counts[3] == 0
 
 
-def test_a_flat_distribution_is_not_cut_to_a_shortlist():
-    many = [
-        Draft((), GenerateRequest("", str(k), 1, 1, 0.9), Decoder(str, frozenset()))
-        for k in range(2000)
-    ]
-    extend(many, -1e-4 * torch.arange(200.0).expand(len(many), -1))
-    assert 170 < max(draft.tokens[0] for draft in many) <= 180
+def sampled(logits, count, temperature):
+    requests = [GenerateRequest("", str(key), 1, temperature, 0.9) for key in range(count)]
+    table = WRITER.table([Draft((), request) for request in requests])
+    return sample(logits[None], np.zeros(count, int), next_draws(table))()
 
 
-def test_generation_stops_once_settled():
-    request = GenerateRequest(PROMPT, "", 30, 0, 1, is_settled=lambda text: len(text) > 0)
-    whole = GenerateRequest(PROMPT, "", 30, 0, 1)
-    short, long = backend_of(tiny.model()).generate([request, whole], ignore)
-    assert (short.truncated, long.truncated) == (False, True)
-    assert 0 < len(short.text) < len(long.text) / 5
+@pytest.mark.parametrize("spread", [0.5, 3, 6])
+def test_shortlists_draw_what_sorting_the_whole_vocabulary_would(spread):
+    logits = spread * torch.randn(20_011, generator=torch.Generator().manual_seed(0))
+    logits[-1] = logits.max() - 0.5
+    ranked, tokens = logits.double().softmax(-1).sort(descending=True)
+    nucleus = ranked.cumsum(0)[: (ranked.cumsum(0) < 0.9).sum() + 1]
+    draws = torch.tensor([stream(key).random() for key in range(100)]) * nucleus[-1]
+    expected = tokens[torch.searchsorted(nucleus, draws)].numpy()
+    assert (sampled(logits, 100, 1) == expected).sum() >= 98  # A draw may fall on a boundary.
+
+
+def test_a_reply_is_read_only_at_the_end_of_a_line_and_stops_once_settled():
+    words, asked = ["Yes", ",", " no", ".\n", " But"], []
+    writer = Writer(lambda replies: ["".join(words[t] for t in r) for r in replies], {9}, 7)
+
+    def is_settled(text):
+        asked.append(text)
+        return text.count(".") == 2
+
+    both = [Draft((), GenerateRequest("", "", 7, 0, 1, rule)) for rule in (is_settled, None)]
+    table = writer.table(both)
+    for token in (0, 1, 2, 3, 4, 3, 4):
+        table = table[~writer.extend(table, np.full(len(table), token))]
+    assert asked == ["Yes, no.\n", "Yes, no.\n But.\n"]
+    assert [draft.reply for draft in both] == [(asked[1], False), (f"{asked[1]} But", True)]
 
 
 def test_the_cache_budget_counts_what_the_model_really_caches():
@@ -212,7 +247,7 @@ def test_answers_come_once_each_and_early_though_memory_runs_out(engine, generat
     backend._engine().room = 64
     backend.model.get_input_embeddings().register_forward_pre_hook(fail_once_midway)
     for index, answer in backend.answer(requests):
-        assert not torch.is_inference_mode_enabled()
+        assert torch.is_grad_enabled()
         assert answer == (
             expected[index] if generates else pytest.approx(expected[index], abs=1e-4)
         )

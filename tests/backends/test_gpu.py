@@ -1,11 +1,15 @@
+import numpy as np
 import pytest
 import torch
 from accelerate import dispatch_model
 
 from bt.backends.factory import open_backend
-from bt.backends.local import checks, families, head, packed, softmax
+from bt.backends.local import checks, families, head
 from bt.backends.local.backend import LocalBackend
-from bt.backends.local.schedule import Prefill, Wanted
+from bt.backends.local.forward import ModelRunner
+from bt.backends.local.kernels import FUSED
+from bt.backends.local.sampling import sample
+from bt.backends.local.schedule import Scheduler, Wanted
 from bt.backends.local.weights import LoadedWeights
 from bt.schema import GenerateRequest, ScoreRequest
 from bt.spec import LocalModel
@@ -36,7 +40,7 @@ def cpu(tiny_folder):
 
 def test_float32_matches_the_cpu_and_makes_the_same_draws(tiny_folder, cpu):
     gpu = open_backend(LocalModel(str(tiny_folder), dtype="float32"))
-    assert torch.allclose(scores(gpu), scores(cpu), atol=1e-3)
+    assert torch.allclose(scores(gpu), scores(cpu), atol=1e-4, rtol=0)
     # A draw that falls within rounding of two tokens' boundary may go either way.
     assert sum(a != b for a, b in zip(replies(gpu), replies(cpu), strict=True)) <= 1
 
@@ -44,17 +48,29 @@ def test_float32_matches_the_cpu_and_makes_the_same_draws(tiny_folder, cpu):
 @pytest.mark.parametrize("name", sorted(families.PACKABLE))
 def test_each_family_matches_the_cpu(name):
     gpu = backend_of(tiny.family(name).cuda())
-    assert torch.allclose(scores(gpu), scores(backend_of(tiny.family(name))), atol=1e-3)
+    reference = LocalBackend(LoadedWeights(tiny.family(name), tiny.tokenizer()), engine="plain")
+    assert torch.allclose(scores(gpu), scores(reference), atol=1e-4, rtol=0)
     assert "packed" in gpu.take_details()["engine"]
+    assert gpu._engine().kernels.name == "Triton"
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma3_text", "gpt_oss"])
+def test_torchs_own_kernels_serve_where_triton_is_missing(monkeypatch, name):
+    monkeypatch.setattr(checks, "find_spec", lambda _: None)
+    gpu = backend_of(tiny.family(name).cuda())
+    assert torch.allclose(scores(gpu), scores(backend_of(tiny.family(name))), atol=1e-4, rtol=0)
+    assert (gpu._engine().kernels, gpu.take_details()["engine"]) == (FUSED, "packed")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("channels", [64, 128, 256])
-def test_the_fused_kernels_pass_their_check(dtype, channels):
+@pytest.mark.parametrize(("channels", "heads"), [(64, 6), (96, 2), (128, 14), (256, 4)])
+def test_the_fused_kernels_pass_their_check(dtype, channels, heads):
     if dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported(including_emulation=False):
         pytest.skip("needs bfloat16")
-    model = tiny.model(head_dim=channels).to("cuda", dtype)
-    assert checks.trusted_kernel(model) is softmax.fused
+    shape = {"head_dim": channels, "num_attention_heads": heads, "hidden_size": 24 * heads}
+    model = tiny.model(**shape).to("cuda", dtype)
+    checks.compare_kernels(FUSED, model, model.device)
+    assert checks.trusted_kernels(model).name == "Triton"
 
 
 @pytest.mark.parametrize("quantization", [None, "int8"])
@@ -65,7 +81,7 @@ def test_the_default_is_half_precision_and_packed(tiny_folder, cpu, quantization
     assert gpu.take_details()["engine"] == "packed"
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def test_the_head_does_not_round_its_products():
     model = tiny.model().to("cuda", torch.float16)
     states = torch.randn(1, 5, 32).to("cuda", torch.float16)
@@ -74,14 +90,17 @@ def test_the_head_does_not_round_its_products():
     assert torch.allclose(logits, states.float() @ model.lm_head.weight.float().T, atol=1e-5)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def test_a_pass_never_makes_the_host_wait():
-    runner = packed._Runner(tiny.model().to("cuda", torch.float16), softmax.fused)
-    prefill = Prefill([[Wanted((*range(50), 100 + n, 7), 1, None) for n in range(40)]])
-    runner.logits(runner.prepare(*prefill.advance(60)))
+    model = tiny.model().to("cuda", torch.float16)
+    runner = ModelRunner(model, checks.trusted_kernels(model))
+    scheduler = Scheduler([[Wanted((*range(50), 100 + n, 7), 1, None) for n in range(40)]])
+    (first, early), (second, late) = scheduler.advance(60), scheduler.advance(70)
+    runner.logits(first, early.rows)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        logits = runner.logits(runner.prepare(*prefill.advance(70)))
+        logits = runner.logits(second, late.rows)
+        sample(logits, np.arange(35), np.full((35, 3), 0.5, np.float32))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert logits.shape == (35, tiny.VOCABULARY)

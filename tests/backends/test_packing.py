@@ -1,5 +1,7 @@
 """Which models are packed, that each is right past its window, and what happens when one is not."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -9,15 +11,17 @@ from hypothesis import strategies as st
 from optimum import quanto
 from peft import LoraConfig, get_peft_model
 
-from bt.backends.local import attention, checks, engine, families, packed, softmax, tiles
+from bt.backends.local import attention, checks, engine, families, kernels, packed, softmax, tiles
 from bt.backends.local.backend import LocalBackend
+from bt.backends.local.cpu_kernels import speed_up
+from bt.backends.local.forward import ModelRunner, configs_of
 from bt.backends.local.head import float32_head
-from bt.backends.local.kernels import speed_up
-from bt.backends.local.schedule import Prefill, Wanted
+from bt.backends.local.kernels import FUSED
+from bt.backends.local.schedule import Scheduler, Wanted
 from bt.backends.local.weights import LoadedWeights
 from bt.backends.prefix_tree import Scored
 from bt.schema import GenerateRequest, ScoreRequest
-from tests.backends.test_engines import drafts, greedy, ignore, one_by_one, prompt_trees
+from tests.backends.test_engines import WRITER, drafts, greedy, ignore, one_by_one, prompt_trees
 from tests.support import tiny
 
 STEM = tuple(range(200, 227))
@@ -50,11 +54,11 @@ def test_each_family_agrees_with_its_own_attention_past_its_window(name):
     model = tiny.family(name)
     speed_up(model)
     assert families.longest_packable(model.config) > 40
-    assert checks.packing_fault(model, softmax.fused) is None
-    found = dict(packed.scores(model, [list(enumerate(scored))], 25, softmax.fused))
+    assert checks.packing_fault(model, FUSED) is None
+    found = dict(packed.scores(model, [list(enumerate(scored))], 25, FUSED))
     assert [found[at] for at in range(len(scored))] == pytest.approx(expected, abs=1e-4)
     both = drafts([first, SEQUENCES[2]], 0)
-    assert len(list(packed.replies(model, [both], 29, 99, softmax.fused))) == 2
+    assert len(list(packed.replies(model, [both], WRITER, 29, 99, FUSED))) == 2
     assert both[0].tokens == written
 
 
@@ -65,7 +69,7 @@ def test_half_precision_keeps_a_familys_own_logits_and_leaves_the_model_as_it_wa
     backend = backend_of(model, engine=wanted)
 
     def state():
-        configs = [vars(config).copy() for config in packed.configs_of(model)]
+        configs = [vars(config).copy() for config in configs_of(model)]
         return configs, [(*vars(m), vars(m).get("sliding_window")) for m in model.modules()]
 
     model(input_ids=torch.tensor([STEM]))
@@ -79,31 +83,82 @@ def test_half_precision_keeps_a_familys_own_logits_and_leaves_the_model_as_it_wa
 
 @settings(max_examples=150)
 @given(prompt_trees(), st.integers(0, 30), st.integers(1, 60), st.none() | st.integers(1, 40))
-def test_trunk_and_tiles_show_each_token_its_path_once(sequences, stem, budget, window):
-    wanted = [Wanted((9,) * stem + tokens, 1, None) for tokens in sequences]
-    prefill = Prefill([wanted[:2], wanted[2:]])
-    while not prefill.walk.finished:
-        step, _ = prefill.advance(budget)
-        trunk, batches = tiles.lay_out(step, window)
+def test_spans_and_tiles_show_each_token_its_ancestors_once(sequences, stem, budget, window):
+    wanted = [Wanted((9,) * stem + tokens, 1, None) for tokens in sorted(sequences)]
+    scheduler, cached = Scheduler([wanted[:2], wanted[2:]]), {}
+    while planned := scheduler.advance(budget):
+        (nodes, slots, visibility), _ = planned
+        prefixes = [wanted[node["first"]].tokens[: node["position"] + 1] for node in nodes]
+        cached |= zip(slots, prefixes, strict=True)
+        with patch.object(tiles, "_SMALLEST_SPAN", 20):
+            spans, batches = tiles.lay_out(visibility, window)
         rows = [
-            slots[row]
+            list(slots[row])
             for batch in batches
             for slots, sees in zip(*batch, strict=True)
             for row in sees
         ]
-        for path, row in zip(step.paths, rows, strict=False):
-            assert sorted([*trunk, *row]) == sorted(path[-(window or len(path)) :])
-        assert sum(len(row) > 0 for row in rows) == len(step.paths)
+        assert sum(len(row) > 0 for row in rows) == len(nodes)
+        for start, stop, slots in spans:
+            for row in rows[start:stop]:
+                row.extend(slots)
+        for prefix, row in zip(prefixes, rows, strict=False):
+            ancestors = [prefix[: end + 1] for end in range(len(prefix))]
+            assert sorted(cached[slot] for slot in row) == ancestors[-(window or len(prefix)) :]
+        scheduler.release()
 
 
 def test_attention_pays_for_little_that_is_hidden():
     stem = tuple(range(2000))
-    prefill = Prefill([[Wanted(stem + (n,) * 20, 1, None) for n in range(400)]])
-    prefill.advance(2000)
-    step, _ = prefill.advance(8000)
-    trunk, batches = tiles.lay_out(step)
-    assert len(trunk) == 2000
-    assert sum(batch.sees.size for batch in batches) < 100 * 8000 < step.visibility()[1].size / 50
+    scheduler = Scheduler([[Wanted(stem + (n,) * 20, 1, None) for n in range(400)]])
+    scheduler.advance(2000)
+    step, _ = scheduler.advance(8000)
+    (span,), batches = tiles.lay_out(step.visibility)
+    assert (span.start, span.stop, len(span.slots)) == (0, 8000, 2000)
+    assert sum(batch.sees.size for batch in batches) < 100 * 8000
+
+
+def test_the_cache_keeps_only_what_is_still_needed():
+    scheduler = Scheduler([[Wanted((1,) * 30 + (n,) * 10, 1, None) for n in range(50)]])
+    while planned := scheduler.advance(25):
+        assert planned[0].slots.max() < 30 + 10 + 25
+        scheduler.release()
+
+
+def test_the_last_layer_computes_only_the_rows_that_are_read(monkeypatch):
+    model, sizes, product = tiny.model(), [], torch.nn.functional.linear
+    watched = [layer.mlp.down_proj.weight for layer in model.model.layers]
+
+    def counted(states, weight, bias=None):
+        sizes.extend(len(states) for one in watched if one is weight)
+        return product(states, weight, bias)
+
+    monkeypatch.setattr(torch.nn.functional, "linear", counted)
+    list(packed.scores(model, [[(0, Scored(STEM, 2))]], 64, FUSED))
+    assert sizes == [len(STEM) - 1, 2]
+
+
+@pytest.mark.parametrize("part", ["layers.0", "layers.1.mlp", "layers.1.mlp.act_fn", "norm"])
+@pytest.mark.parametrize("how", ["hook", "wrapper"])
+def test_a_users_change_to_a_layer_takes_effect(part, how):
+    class Steered(torch.nn.Module):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner = inner
+
+        def forward(self, *arguments, **settings):
+            return self.inner(*arguments, **settings) + 0.3
+
+    model = tiny.model()
+    assert ModelRunner(model, FUSED).is_llama
+    inner = model.model.get_submodule(part)
+    if how == "hook":
+        inner.register_forward_hook(lambda _, __, output: output + 0.3)
+    else:
+        model.model.set_submodule(part, Steered(inner))
+    backend = backend_of(model)
+    assert_right(backend)
+    assert backend.take_details()["engine"] == "packed"
 
 
 @pytest.mark.parametrize("generates", [False, True])
@@ -125,7 +180,7 @@ def test_a_shared_prefix_is_computed_once_however_the_requests_are_sliced(monkey
 
 def test_the_start_up_check_catches_a_window_that_is_ignored(monkeypatch, caplog):
     model = tiny.family("gemma3_text", sliding_window=4096)
-    assert checks.packing_fault(model, softmax.fused) is None
+    assert checks.packing_fault(model, FUSED) is None
     monkeypatch.setattr(attention, "lay_out", lambda step, window=None: tiles.lay_out(step))
     backend = backend_of(model)
     assert_right(backend)
@@ -169,11 +224,11 @@ def test_a_faulty_fused_kernel_is_put_aside(monkeypatch, caplog, fault):
         output, totals = softmax.portable(query, key, value, bias, scale)
         return output, totals / np.log(2)
 
-    monkeypatch.setattr(softmax, "fused", faulty)
+    monkeypatch.setattr(checks, "FUSED", kernels._in_torch("a faulty library", faulty))
     backend = backend_of(tiny.model(), token_budget=16)
     assert_right(backend)
     assert backend.take_details()["engine"] == "packed"
-    assert "Fused attention failed its check" in caplog.text
+    assert "a faulty library failed their check" in caplog.text
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0)])
@@ -181,12 +236,12 @@ def test_a_faulty_fused_kernel_is_put_aside(monkeypatch, caplog, fault):
 def test_a_pass_with_cudas_kernels_never_needs_a_value_on_the_host(monkeypatch, name, capability):
     """Tensors on the meta device have shapes but no values: waiting for one is an error."""
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    runner = packed._Runner(tiny.family(name).to("meta", torch.bfloat16), softmax.fused)
-    prefill = Prefill([[Wanted(tokens, 1, None) for tokens in SEQUENCES[:3]]])
+    runner = ModelRunner(tiny.family(name).to("meta", torch.bfloat16), FUSED)
+    scheduler = Scheduler([[Wanted(tokens, 1, None) for tokens in SEQUENCES[:3]]])
     shapes = []
-    while not prefill.walk.finished:
-        with torch.inference_mode():
-            logits = runner.logits(runner.prepare(*prefill.advance(26)))
+    while planned := scheduler.advance(26):
+        with torch.no_grad():
+            logits = runner.logits(planned[0], planned[1].rows)
         shapes.append((*logits.shape, logits.dtype))
     assert shapes == [(rows, tiny.VOCABULARY, torch.float32) for rows in (0, 3)]
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from bt.backends.local.chat import FIXED_DATE as FIXED_DATE
 from bt.backends.local.chat import ChatTemplate
-from bt.backends.local.sampling import Scored
 from bt.backends.local.words import Words
-from bt.backends.prefix_tree import Tokens, scoring_start, shared_length
+from bt.backends.prefix_tree import Scored, Tokens, scoring_start, shared_length
 from bt.schema import GenerateRequest, Message, Prompt, Rendered, Request, ScoreRequest
 
 if TYPE_CHECKING:
@@ -55,9 +54,11 @@ class Codec:
             encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
         return [encoded[request] for request in requests]
 
-    def decode(self, tokens: list[int]) -> str:
+    def decode(self, replies: list[list[int]]) -> list[str]:
         """Markers are kept, since they tell reasoning from the answer."""
-        return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+        distinct = list(dict.fromkeys(map(tuple, replies)))
+        texts = self.tokenizer.decode([*map(list, distinct)], clean_up_tokenization_spaces=False)
+        return list(map(dict(zip(distinct, texts, strict=True)).__getitem__, map(tuple, replies)))
 
     def stop_tokens(self, configured: int | list[int] | None) -> frozenset[int]:
         """`configured` is the checkpoint's own, from its generation config."""

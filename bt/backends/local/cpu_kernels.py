@@ -10,9 +10,9 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from bt.backends.local.families import longest_packable
+
 GROUPED_SDPA = "grouped_sdpa"
-# Their norms and feed-forward blocks are Llama's under another name.
-_LLAMA_LIKE = ("Llama", "Mistral", "Ministral", "Qwen2", "Qwen3", "SmolLM3", "Granite")
 
 
 class OneDnnLinear(nn.Module):
@@ -30,34 +30,14 @@ class OneDnnLinear(nn.Module):
         return product(x, self.packed, self.bias, "none", [], "")  # type: ignore[no-any-return]
 
 
-class _GatedBlock(nn.Module):
-    def __init__(self, block: Any) -> None:
-        super().__init__()
-        self.gate, self.up, self.down = block.gate_proj, block.up_proj, block.down_proj
-
-    def forward(self, x: torch.Tensor) -> Any:
-        return self.down(nn.functional.silu(self.gate(x), inplace=True).mul_(self.up(x)))
-
-
-class _RmsNorm(nn.Module):
-    def __init__(self, norm: Any) -> None:
-        super().__init__()
-        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
-
-    def forward(self, x: torch.Tensor) -> Any:
-        mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() / x.shape[-1]
-        return (x * (mean_square + self.epsilon).rsqrt()).mul_(self.weight)
-
-
-def work_in_place(model: PreTrainedModel) -> None:
-    """Each intermediate tensor that is not made is one sweep less through memory."""
-    uses_silu = getattr(model.config.get_text_config(), "hidden_act", None) == "silu"
-    for name, module in list(model.named_modules()):
-        kind = type(module).__name__
-        if kind.removesuffix("RMSNorm") in _LLAMA_LIKE:
-            model.set_submodule(name, _RmsNorm(module))
-        elif kind.removesuffix("MLP") in _LLAMA_LIKE and uses_silu:
-            model.set_submodule(name, _GatedBlock(module))
+def speed_up(model: PreTrainedModel) -> None:
+    """This changes the model, so it is for one that we loaded, with no adapter or quantisation."""
+    on_cpu = (model.device.type, model.dtype) == ("cpu", torch.float32)
+    if on_cpu and longest_packable(model.config):
+        use_onednn(model)
+        # Models with capped scores or with sinks run eagerly, and must go on doing so.
+        if model.config._attn_implementation == "sdpa":
+            use_grouped_attention(model)
 
 
 def use_onednn(model: nn.Module) -> None:

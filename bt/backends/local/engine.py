@@ -11,13 +11,14 @@ from transformers import PreTrainedModel
 
 from bt.backends.local import checks, families, hardware, packed, plain
 from bt.backends.local.codec import Codec
-from bt.backends.local.sampling import Decoder, Draft
-from bt.backends.prefix_tree import PrefixTree, Scored, TokenCount, Tokens
+from bt.backends.local.drafts import Draft, Writer
+from bt.backends.prefix_tree import Scored, TokenCount, Tokens
 from bt.errors import UserError
 from bt.schema import Answer, Request, ScoreRequest
 
 log = logging.getLogger(__name__)
-_CHARACTERS_AT_ONCE = 2_000_000
+# Few enough to tokenise while a GPU runs one pass.
+_CHARACTERS_AT_ONCE, _REQUESTS_AT_ONCE = 2_000_000, 512
 _Option = tuple[int, int]
 """A request's index, and the place of one of its continuations."""
 
@@ -39,8 +40,8 @@ class Engine:
         elif not self.longest_packable:
             self._why_plain = f"this kind of {model.config.model_type} model cannot be packed"
         else:
-            self.kernel = checks.trusted_kernel(model)
-            if fault := checks.packing_fault(model, self.kernel):
+            self.kernels = checks.trusted_kernels(model)
+            if fault := checks.packing_fault(model, self.kernels):
                 self.longest_packable = 0
             self._why_plain = fault or f"the model rescales past {self.longest_packable} tokens"
 
@@ -85,7 +86,7 @@ class Engine:
 
         batches = map(encoded, self._slices(requests))
         if packs:
-            totals = packed.scores(self.model, batches, self.budget, self.kernel)
+            totals = packed.scores(self.model, batches, self.budget, self.kernels)
         else:
             totals = self._plain_scores(batches)
         found: dict[int, dict[int, float]] = defaultdict(dict)
@@ -101,13 +102,14 @@ class Engine:
     def _generate(self, requests: dict[int, Any], packs: bool) -> Iterator[tuple[int, Answer]]:
         longest = self.longest_packable if packs else math.inf
         stops = self.codec.stop_tokens(self.model.generation_config.eos_token_id)
-        decoder = Decoder(self.codec.decode, stops)
+        most = max((request.max_tokens for request in requests.values()), default=1)
+        writer = Writer(self.codec.decode, stops, most)
         index_of: dict[Draft, int] = {}
 
         def encoded(indices: list[int]) -> list[Draft]:
             prompts = self.codec.encode([requests[index].prompt for index in indices])
             drafts = {
-                Draft(prompt, requests[index], decoder): index
+                Draft(prompt, requests[index]): index
                 for index, prompt in zip(indices, prompts, strict=True)
                 if len(prompt) + requests[index].max_tokens <= longest
             }
@@ -117,9 +119,11 @@ class Engine:
 
         batches = map(encoded, self._slices(requests))
         if packs:
-            finished = packed.replies(self.model, batches, self.budget, self.room, self.kernel)
+            finished = packed.replies(
+                self.model, batches, writer, self.budget, self.room, self.kernels
+            )
         else:
-            finished = self._plain_replies(batches)
+            finished = self._plain_replies(batches, writer)
         for draft in finished:
             assert draft.reply
             self.reply_tokens += len(draft.tokens)
@@ -132,13 +136,13 @@ class Engine:
         self.prompt_tokens.add((tokens for tokens, _ in new), packs)
 
     def _slices(self, requests: dict[int, Request]) -> Iterator[list[int]]:
-        """Few enough to tokenise at once. Sorted by text, prompts with one prefix stay together."""
+        """Sort the requests by text, so that prompts with one prefix stay together."""
         texts = {index: self.codec.render(request.prompt) for index, request in requests.items()}
         indices, size = [], 0
         for index in sorted(texts, key=texts.__getitem__):
             indices.append(index)
             size += len(texts[index])
-            if size >= _CHARACTERS_AT_ONCE:
+            if size >= _CHARACTERS_AT_ONCE or len(indices) >= _REQUESTS_AT_ONCE:
                 yield indices
                 indices, size = [], 0
         if indices:
@@ -154,18 +158,19 @@ class Engine:
             for at, total in plain.scores(self.model, sequences, self.budget):
                 yield batch[at][0], total
 
-    def _plain_replies(self, batches: Iterable[list[Draft]]) -> Iterator[Draft]:
+    def _plain_replies(self, batches: Iterable[list[Draft]], writer: Writer) -> Iterator[Draft]:
         for number, drafts in enumerate(batches):
             if number == 0:
                 self._say_cost([draft.prompt for draft in drafts])
-            yield from plain.replies(self.model, drafts, min(self.room, 4 * self.budget))
+            yield from plain.replies(self.model, drafts, writer, min(self.room, 4 * self.budget))
 
     def _say_cost(self, inputs: list[Tokens]) -> None:
         if self._why_plain:
-            shared = len(PrefixTree(inputs, [0] * len(inputs)).tokens)
+            shared = TokenCount()
+            shared.add(inputs, shares_prefixes=True)
             log.warning(
                 "Using the plain engine (%s). It shares no prefixes, so it computes about %.1f "
                 "times as many tokens for these prompts.",
                 self._why_plain,
-                sum(map(len, inputs)) / shared,
+                sum(map(len, inputs)) / shared.total,
             )

@@ -1,7 +1,9 @@
 """Choosing a device and a dtype, and sizing the work to the memory that is free."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import psutil
 import torch
 
@@ -80,7 +82,7 @@ def budgets(model: "PreTrainedModel") -> tuple[int, int]:
     free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
     working_bytes = 12 * config.vocab_size + 64 * config.hidden_size
     budget = max(64, min(8192, free // 4 // working_bytes))
-    return budget, max(2 * budget, min(2**17, free // 3 // cache_bytes))
+    return budget, max(2 * budget, min(2**18, free // 3 // cache_bytes))
 
 
 def send(array: Any, device: torch.device) -> torch.Tensor:
@@ -89,6 +91,25 @@ def send(array: Any, device: torch.device) -> torch.Tensor:
     if device.type == "cuda":
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def fetch(tensor: torch.Tensor) -> Callable[[], np.ndarray]:
+    """Start a copy to the host. The returned function waits for it, and not for later work."""
+    if not tensor.is_cuda:
+        return tensor.cpu().numpy
+    copy, copied = tensor.to("cpu", non_blocking=True), torch.cuda.Event(blocking=True)
+    copied.record(torch.cuda.current_stream(tensor.device))
+
+    def wait() -> np.ndarray:
+        copied.synchronize()
+        return copy.numpy()
+
+    return wait
+
+
+def passes_at_once(model: "PreTrainedModel") -> int:
+    """A GPU works while the host does, so it is given its next pass before this one ends."""
+    return 2 if model.device.type == "cuda" else 1
 
 
 def free_cached_memory() -> None:

@@ -4,22 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, PreTrainedModel
 
+from bt.backends.local.drafts import Draft, Writer, next_draws
 from bt.backends.local.head import float32_head
-from bt.backends.local.sampling import Draft, Scored, extend, in_order, token_logprobs
-from bt.backends.prefix_tree import Tokens
-from bt.schema import Tick
+from bt.backends.local.sampling import sample, token_logprobs
+from bt.backends.prefix_tree import Scored, Tokens
 
 
-def score(
-    model: PreTrainedModel, sequences: Sequence[Scored], budget: int, tick: Tick
-) -> list[float]:
-    return in_order(scores(model, sequences, budget), tick)
-
-
-@torch.inference_mode()
+@torch.no_grad()
 def scores(
     model: PreTrainedModel, sequences: Sequence[Scored], budget: int
 ) -> Iterator[tuple[int, float]]:
@@ -38,27 +33,25 @@ def scores(
         for row, row_logits in zip(rows, logits, strict=True):
             for index in readers[row]:
                 tokens, length = sequences[index]
-                values = token_logprobs(row_logits[-length:], [*range(length)], [*tokens[-length:]])
+                tail = np.array(tokens[-length:])
+                values = token_logprobs(row_logits[-length:], np.arange(length), tail)
                 order.append(index)
                 totals.append(values.sum())
         yield from zip(order, torch.stack(totals).tolist(), strict=True)
 
 
-def generate(model: PreTrainedModel, drafts: Sequence[Draft], budget: int, tick: Tick) -> None:
-    for _ in replies(model, drafts, budget):
-        tick(1)
-
-
-def replies(model: PreTrainedModel, drafts: Sequence[Draft], budget: int) -> Iterator[Draft]:
+def replies(
+    model: PreTrainedModel, drafts: Sequence[Draft], writer: Writer, budget: int
+) -> Iterator[Draft]:
     for batch in _batches([draft.prompt for draft in drafts], budget):
         together = [drafts[at] for at in batch]
-        _write(model, together)
+        _write(model, together, writer)
         yield from together
 
 
-@torch.inference_mode()
-def _write(model: PreTrainedModel, drafts: list[Draft]) -> None:
-    sampler = _Sampler(drafts)
+@torch.no_grad()
+def _write(model: PreTrainedModel, drafts: list[Draft], writer: Writer) -> None:
+    sampler = _Sampler(drafts, writer)
     ids = torch.tensor([draft.prompt for draft in drafts], device=model.device)
     # transformers drives the loop, since it knows each architecture's cache. The checkpoint's own
     # penalties and filters would be applied before our sampler, so they are put aside.
@@ -81,17 +74,19 @@ def _write(model: PreTrainedModel, drafts: list[Draft]) -> None:
 class _Sampler(LogitsProcessor):
     """Draws each token as the packed engine does, and leaves greedy search no other choice."""
 
-    def __init__(self, drafts: list[Draft]) -> None:
-        self.drafts = drafts
-        self.end = min(drafts[0].decoder.stop_tokens)
+    def __init__(self, drafts: list[Draft], writer: Writer) -> None:
+        self.writer, self.end, self.count = writer, writer.stops[0], len(drafts)
+        self.table, self.rows = writer.table(drafts), np.arange(len(drafts))
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
-        rows = [row for row, draft in enumerate(self.drafts) if draft.reply is None]
-        if rows:
-            extend([self.drafts[row] for row in rows], scores[rows])
-        tokens = [self.end if draft.reply else draft.tokens[-1] for draft in self.drafts]
+        tokens = np.full(self.count, self.end)
+        if len(self.rows):
+            drawn = sample(scores, self.rows, next_draws(self.table))()
+            going = ~self.writer.extend(self.table, drawn)
+            self.table, self.rows = self.table[going], self.rows[going]
+            tokens[self.rows] = drawn[going]
         forced = torch.full_like(scores, -torch.inf)
-        forced[range(len(tokens)), tokens] = 0
+        forced[range(self.count), tokens.tolist()] = 0
         return forced
 
 

@@ -1,105 +1,105 @@
-"""Which keys each token of a pass is shown, so that attention pays for few hidden ones.
+"""Groups the rows and keys of a pass into blocks, so that attention pays for few hidden keys.
 
-The *trunk* is what every token of the pass sees, such as a few-shot prefix, and needs no mask.
-For the rest, neighbouring tokens form a *tile*, which is shown only its own tokens' ancestors.
+A *span* is a run of keys that many rows all see, such as a few-shot prefix, and needs no mask.
+For the rest, neighbouring rows form a *tile*, which is shown only its own rows' keys.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bt.backends.prefix_tree import Path, Step
+from bt.backends.local.schedule import Visibility
+from bt.backends.prefix_tree import Indices, counting
 
-_SHORTEST_TRUNK = 8
+_MOST_SPANS = 4
+_SMALLEST_SPAN = 2048  # Rows times keys. A smaller one does not repay joining its result.
 _KEYS_AT_ONCE = 2**16
 _KEY_ALIGNMENT = 16  # CUDA's kernel needs a mask's rows aligned.
+
+
+class Span(NamedTuple):
+    start: int
+    stop: int
+    slots: Indices
 
 
 class Tiles(NamedTuple):
     """One batch for the attention kernel. Padding is hidden from every row."""
 
-    slots: Path
+    slots: Indices
     """By tile and key."""
     sees: NDArray[np.bool_]
     """By tile, row and key."""
 
 
 class Layout(NamedTuple):
-    trunk: Path
+    spans: list[Span]
     batches: list[Tiles]
-    """Their rows are the pass's tokens in order, and then padding."""
+    """Their rows are the pass's rows in order, and then padding."""
 
 
-def lay_out(step: Step, window: int | None = None) -> Layout:
-    """Under a sliding window, a token sees only the last `window` tokens of its path."""
-    depths = np.array(step.positions)
-    oldest = np.maximum(depths - window + 1, 0) if window else np.zeros_like(depths)
-    chain_of, ancestors = _chains(step)
-    differs = (ancestors != ancestors[0]).any(axis=0)
-    # A token's own key stays in its tile, so that no row of a tile is empty.
-    differs[depths.min()] = True
-    start, stop = oldest.max(), differs.argmax()
-    if stop - start < _SHORTEST_TRUNK:
-        start = stop = oldest.min()
-    trunk = ancestors[0, start:stop]
-    levels = np.r_[oldest.min() : start, stop : depths.max() + 1]
-    ancestors = ancestors[:, levels]
+def keys_by_tile(keys: Visibility, size: int, window: int | None) -> tuple[Indices, Indices]:
+    """List the keys that each tile of `size` rows needs. Returns them, and where each tile's begin.
 
-    # Tiles of about two chains: larger ones hide more, and smaller ones copy more keys.
-    size = int(2 ** np.clip(np.ceil(np.log2(2 * len(depths) / len(ancestors))), 3, 7))
-    tiles = []
-    for first in range(0, len(depths), size):
-        rows = slice(first, first + size)
-        chains = chain_of[rows]
-        slots, places = np.unique(ancestors[chains[0] : chains[-1] + 1], return_index=True)
-        columns = places % len(levels)
-        sees = ancestors[chains[0] : chains[-1] + 1, columns] == slots
-        sees = sees[chains - chains[0]]
-        sees &= (levels[columns] <= depths[rows, None]) & (levels[columns] >= oldest[rows, None])
-        seen = sees.any(axis=0)
-        tiles.append((slots[seen], sees[:, seen]))
-    return Layout(trunk, [_stacked(batch, size) for batch in _alike(tiles)])
+    Under a sliding window, a row sees only the keys at the last `window` positions.
+    """
+    first_rows = np.arange(0, len(keys.row_positions), size)
+    counts = (keys.stops - 1) // size - keys.starts // size + 1
+    chosen = np.repeat(np.arange(len(counts)), counts)
+    tiles = np.repeat(keys.starts // size, counts) + counting(counts)
+    if window:
+        too_old = np.minimum.reduceat(keys.row_positions, first_rows) - window
+        recent = keys.key_positions[chosen] > too_old[tiles]
+        chosen, tiles = chosen[recent], tiles[recent]
+    # numpy sorts narrow integers in linear time.
+    order = tiles.astype(np.min_scalar_type(len(first_rows))).argsort(kind="stable")
+    return chosen[order], np.r_[0, np.bincount(tiles, minlength=len(first_rows)).cumsum()]
 
 
-def _chains(step: Step) -> tuple[Path, Path]:
-    """Runs of tokens that follow one another: each token's run, and each run's whole path."""
-    ends = np.array(
-        [
-            len(after) != len(path) + 1 or after[-2] != path[-1]
-            for path, after in zip(step.paths, step.paths[1:], strict=False)
-        ]
-        + [True]
-    )
-    paths = [step.paths[row] for row in np.flatnonzero(ends).tolist()]
-    table = np.full((len(paths), max(map(len, paths))), -1)
-    for row, path in zip(table, paths, strict=True):
-        row[: len(path)] = path
-    return ends.cumsum() - ends, table
+def lay_out(keys: Visibility, window: int | None = None) -> Layout:
+    spans, keys = _spans(keys, window)
+    positions = keys.row_positions
+    # Tiles of about two branches: larger ones hide more, and smaller ones copy more keys.
+    branches = len(np.unique(keys.stops))
+    size = int(2 ** np.clip(np.ceil(np.log2(2 * len(positions) / branches)), 3, 7))
+    chosen, bounds = keys_by_tile(keys, size, window)
+    widths, batches = np.diff(bounds), []
+    for tiles in _alike(widths.tolist()):
+        width = widths[tiles].max()
+        columns = np.arange(width + -width % _KEY_ALIGNMENT)
+        shown = chosen.take(bounds[tiles, None] + columns, mode="clip")[:, None]
+        rows = (size * tiles[:, None] + np.arange(size))[..., None]
+        sees = (keys.starts[shown] <= rows) & (rows < keys.stops[shown])
+        sees &= columns < widths[tiles, None, None]
+        if window:
+            sees &= keys.key_positions[shown] > positions.take(rows, mode="clip") - window
+        batches.append(Tiles(keys.slots[shown[:, 0]], sees))
+    return Layout(spans, batches)
 
 
-_Tile = tuple[Path, NDArray[np.bool_]]
+def _spans(keys: Visibility, window: int | None) -> tuple[list[Span], Visibility]:
+    """Split the keys into the largest spans and the rest."""
+    # A row's own key stays in its tile, so that no row of a tile is empty.
+    eligible = keys.key_positions < keys.row_positions[keys.starts]
+    if window:
+        eligible &= keys.key_positions > keys.row_positions.max() - window
+    base = len(keys.row_positions) + 1
+    ranges = np.where(eligible, keys.starts * base + keys.stops, 0)
+    distinct, counts = np.unique(ranges, return_counts=True)
+    areas = counts * (distinct % base - distinct // base)
+    largest = distinct[[at for at in areas.argsort()[-_MOST_SPANS:] if areas[at] >= _SMALLEST_SPAN]]
+    spans = [Span(*divmod(one, base), keys.slots[ranges == one]) for one in largest.tolist()]
+    return spans, keys.of_keys(~np.isin(ranges, largest))
 
 
-def _alike(tiles: Sequence[_Tile]) -> Iterator[Sequence[_Tile]]:
-    """Batches that need little padding."""
+def _alike(widths: list[int]) -> Iterator[Indices]:
+    """Batch neighbouring tiles for as long as that needs little padding."""
     first = widest = total = 0
-    for at, (slots, _) in enumerate(tiles):
-        widest, total = max(widest, len(slots)), total + len(slots)
+    for at, width in enumerate(widths):
+        widest, total = max(widest, width), total + width
         if at > first and widest * (at + 1 - first) > min(1.5 * total + 256, _KEYS_AT_ONCE):
-            yield tiles[first:at]
-            first, widest, total = at, len(slots), len(slots)
-    yield tiles[first:]
-
-
-def _stacked(tiles: Sequence[_Tile], size: int) -> Tiles:
-    width = max(len(slots) for slots, _ in tiles)
-    width += -width % _KEY_ALIGNMENT
-    batch = Tiles(
-        np.zeros((len(tiles), width), np.int64), np.zeros((len(tiles), size, width), bool)
-    )
-    for at, (slots, sees) in enumerate(tiles):
-        batch.slots[at, : len(slots)] = slots
-        batch.sees[at, : len(sees), : len(slots)] = sees
-    return batch
+            yield np.arange(first, at)
+            first, widest, total = at, width, width
+    yield np.arange(first, len(widths))

@@ -94,7 +94,7 @@ class StoredWeights:
     def load(self) -> "PreTrainedModel":
         from transformers import QuantoConfig
 
-        from bt.backends.local.kernels import speed_up
+        from bt.backends.local.cpu_kernels import speed_up
 
         source = self.source
         log.info("Loading %s (%s, %s)", source.id, self.quantization or self.dtype, self.device)
