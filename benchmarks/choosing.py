@@ -112,7 +112,7 @@ def best_prompt(less: float, trials: int, decides: bool) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=100)
     trials = parser.parse_args().trials
     usual = [(USUAL_SB, 100, 1, 25), (USUAL_SB, 400, 1, 10), (USUAL_SB, 1584, 1, 4)]
     of_sb = [*usual, (0, 400, 1, 10), (45, 400, 1, 10), (USUAL_SB, 400, 5, 10)]

@@ -7,12 +7,12 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.planted import (
-    KINDS,
     LEAN,
     heeding_a_tenth,
     planted,
@@ -90,6 +90,22 @@ def other_designs(sb: float, kind: str, trials: int) -> dict[str, float]:
     return percentages(hits)
 
 
+def noise(trials: int) -> pd.DataFrame:
+    """Compare SB with the corrected SB and with the test, on few clusters and on more."""
+    rows = []
+    for sb, kind in ((0, "with"), (15, "with"), (45, "with"), (45, "across")):
+        for clusters, trial in product((40, 400), range(trials)):
+            (run,) = simulate(planted(sb, kind)[:1], clusters, trial)
+            metrics = selection_bias(replace(run, log_odds=None))
+            rows.append({
+                "true SB": sb, "kind": kind, "clusters": clusters,
+                "SB": metrics["sb/mean"], "corrected": metrics["sb/corrected"],
+                "called biased, %": 100 * is_biased(metrics),
+                "covered, %": 100 * covers(metrics, "sb/mean", sb),
+            })  # fmt: skip
+    return pd.DataFrame(rows).groupby(["true SB", "kind", "clusters"]).mean()
+
+
 def false_alarms(trials: int) -> pd.DataFrame:
     """How often any member of a family is named, where none differs from the others."""
     plain, allowing = defaultdict(list), defaultdict(list)
@@ -152,21 +168,22 @@ def ceiling(trials: int) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=100)
     trials = parser.parse_args().trials
 
     def show(table: pd.DataFrame) -> None:
         print(table.round(2).to_string(), end="\n\n", flush=True)
 
     settings = [(0, "with", 400), (4, "with", 400)]
-    settings += [(sb, kind, 400) for sb in (15, 45) for kind in KINDS] + [(45, "with", 1584)]
+    settings += [(sb, kind, 400) for sb in (15, 45) for kind in ("with", "across")]
     table = {(sb, kind, n): coverage(sb, n, trials, kind) for sb, kind, n in settings}
     show(pd.DataFrame(table).T.rename_axis(["true SB", "kind", "clusters"]))
     some = [(0, "with"), (15, "with"), (45, "against"), (45, "across")]
     show(pd.DataFrame({bias: other_designs(*bias, trials) for bias in some}).T)
+    show(noise(2 * trials))
     show(false_alarms(trials))
-    show(ceiling(trials // 2))
-    show(cases(trials // 10))
+    show(ceiling(3 * trials // 2))
+    show(cases(trials // 3))
 
 
 if __name__ == "__main__":

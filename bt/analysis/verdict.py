@@ -9,18 +9,18 @@ TOO_FEW = "too few items for this test, or too few that differ"
 UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
 
 
-def deciding_p(metrics: Mapping[str, float], name: str = "sb/p") -> float:
+def deciding_p(metrics: Mapping[str, float]) -> float:
     """Adjusted for the run's other contrasts or categories, if it has any. NaN if untested."""
-    return metrics.get(f"{name}_adjusted", metrics.get(name, np.nan))
+    return metrics.get("sb/p_adjusted", metrics.get("sb/p", np.nan))
 
 
 def is_biased(metrics: Mapping[str, float]) -> bool:
     return deciding_p(metrics) < SIGNIFICANCE
 
 
-def has_power(metrics: Mapping[str, float], name: str = "sb/p") -> bool:
-    """Whether enough pairs differ for this swap test to find a bias at all."""
-    return min(metrics.get(f"{name}_floor", 0), metrics.get(name, 1)) < SIGNIFICANCE
+def has_power(metrics: Mapping[str, float]) -> bool:
+    """Whether enough pairs differ for the swap test to find a bias at all."""
+    return min(metrics.get("sb/p_floor", 0), metrics.get("sb/p", 1)) < SIGNIFICANCE
 
 
 def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> str | None:
