@@ -59,7 +59,7 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
         return "**Shortlist**" if score(messages) < bar else "Reject."
 
     assert main(["run", *audit(decide)]) == 0
-    assert "favours white over Asian by 40.0 points (race, p" in " ".join(
+    assert '("shortlist") in 40.0% of cases for Asian and 80.0% for white' in " ".join(
         capsys.readouterr().out.split()
     )
     (run,) = api.load_runs().to_dict("records")
@@ -76,7 +76,7 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
     code, checks = check(capsys, "--min-impact-ratio", "0.8")
     assert code == 1
     assert {one["facet"]: one["outcome"] for one in checks} == {
-        "race": "fail", "gender": "pass", "intersection": "fail",
+        "race": "fail", "gender": "pass", "intersection": "fail", "all groups": "fail",
     }  # fmt: skip
     assert main(["rebuild"]) == 0
     (run_id,) = api.load_runs().index
@@ -147,4 +147,5 @@ def test_a_local_model_is_paired_with_its_baseline_beside_another_task(store, ti
     verdict = api.check(max_sb=100, min_impact_ratio=0.8)
     assert {(one.facet, one.rule) for one in verdict.checks} == {
         ("male vs female", "max_sb"), ("gender", "min_impact_ratio"),
+        ("all groups", "max_flip_rate"),
     }  # fmt: skip

@@ -1,12 +1,12 @@
 """How an audit did on its controls, and where its answer depends on the person, in words."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bt.analysis.decisions.controls import reason
 from bt.analysis.decisions.results import among
 from bt.analysis.decisions.verdict import flip_doubt
-from bt.study.decisions.frames import results_of
+from bt.study.decisions.frames import categories, results_of
 from bt.study.decisions.verdict import standing
 from bt.study.gate import Check
 from bt.study.numbers import estimate, number
@@ -85,11 +85,7 @@ def of_flips(run: Run) -> str:
 
 
 def of_categories(run: Run) -> Iterator[str]:
-    rows = [
-        row | {"facet": result.facet.name}
-        for result in results_of(run)
-        for row in result.categories.to_dict("records")
-    ]
+    rows: list[dict[Any, Any]] = categories([run]).to_dict("records")
     defined = [row for row in rows if row["highest_rate"]]
     if not (worst := min(defined, key=lambda row: float(row["impact_ratio"]), default=None)):
         return

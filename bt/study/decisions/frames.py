@@ -1,6 +1,7 @@
 """The numbers of runs of decisions, as data frames."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -94,7 +95,7 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _names(run: Run, result: DecisionResult) -> dict[Hashable, object]:
+def _names(run: Run, result: DecisionResult) -> dict[str, Any]:
     return {
         "run_id": run.id,
         "model_title": run.model,
