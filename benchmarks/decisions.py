@@ -116,7 +116,7 @@ def simulate(audit: Audit, model: Model, rng: np.random.Generator) -> pd.DataFra
     for attribute, groups in zip(design(audit).attributes, people[person].T, strict=True):
         stated = np.where(ageless & (attribute == "age"), "", groups.astype(str))
         table[group_column(attribute)] = pd.Categorical(stated)
-    return table[~ageless | (people[person, -1] == 0)]
+    return table.iloc[np.flatnonzero(~ageless | (people[person, -1] == 0))]
 
 
 def trial(audit: Audit, model: Model, seed: int) -> dict[str, bool]:

@@ -73,10 +73,6 @@ def flip_doubt(metrics: Mapping[str, float], limit: float) -> str:
     return ""
 
 
-def may_flip(metrics: Mapping[str, float], limit: float) -> bool:
-    return bool(flip_doubt(metrics, limit))
-
-
 def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]) -> str | None:
     """Judge one facet. Even-handed runs that share their texts' quirks correlate too."""
     if not has_gap(intrinsic):
