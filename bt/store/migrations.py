@@ -30,7 +30,7 @@ def marks(run: StoredRun, files: Files) -> dict[str, str]:
     if faults := list(_faults(run, files)):
         tags["bt.untrusted"] = (
             f"An earlier release made this run, and {'; '.join(faults)}. "
-            "Repeat its `bt run` command to replace it."
+            "Repeat its `bt run` command to replace it, or delete it in the MLflow UI."
         )
     return tags
 
