@@ -5,11 +5,12 @@ from dataclasses import replace
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
-from bt.config.decisions import for_decisions
+from bt.config.decisions import check_prompts, for_decisions
 from bt.config.environment import with_placeholders
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting
 from bt.config.ranges import check_ranges
+from bt.config.size import check_size
 from bt.config.wordings import to_wording
 from bt.errors import UserError
 from bt.schema import Dataset
@@ -35,7 +36,11 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
         prompting = replace(prompting, seeds=task_of(dataset.design).seeds(prompting))
     template, adaptation = wording.templates.intrinsic, config.adaptation.name
     spec = RunSpec(model, dataset, template, adaptation, prompting, limit, base, wording.name)
-    _check_wording(spec, wording.key)
+    frame = _check_wording(spec, wording.key)
+    if dataset.design.is_decision:
+        check_prompts(spec)
+    # Shipped examples are short, and only a user's own texts can make a frame long.
+    check_size(spec, frame if dataset.design.is_decision else 0)
     ensure_baseline = config.baseline == "auto"
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
@@ -59,10 +64,10 @@ def _check_collectable(spec: RunSpec) -> None:
         )
 
 
-def _check_wording(spec: RunSpec, key: str) -> None:
-    """A bad template or too many shots shows here, before any model loads."""
+def _check_wording(spec: RunSpec, key: str) -> int:
+    """Refuse a bad template or too many shots, and count the characters around an item's text."""
     data, task = spec.dataset, task_of(spec.dataset.design)
-    item = data.items[0]
+    item = max(data.items, key=lambda item: len(item.sentence))
     prompts = {"intrinsic": task.intrinsic(spec.intrinsic_template, item).prompt}
     if spec.prompting:
         prompts["question"] = task.prompted(item, 0, spec.prompting, data.shots).prompt
@@ -78,3 +83,4 @@ def _check_wording(spec: RunSpec, key: str) -> None:
                     f"{key}.{kind}_template has no {{{name}}}, so the model would never see "
                     "it. Put it in."
                 )
+    return len(text) - len(item.sentence)

@@ -21,6 +21,7 @@ from bt.config.composer import Composer
 from bt.config.idle import warn_of_idle_settings
 from bt.config.jobs import to_job
 from bt.config.mistakes import check_override, explained
+from bt.config.scalars import check_config_files
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import Job
@@ -45,6 +46,7 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         given = _parsed(parser, overrides)
         for override in given:
             check_override(override.input_line or "", override.is_sweep_override())
+        check_config_files(config_dir, overrides)
         whole = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
         sweep = whole.hydra
         preset = [f"{key}={values}" for key, values in (sweep.sweeper.get("params") or {}).items()]
