@@ -64,10 +64,11 @@ def foremost(group: Sequence[Run]) -> list[Run]:
     for run in plain:
         sorts[run.params["adaptation"]].append(run)
     firsts = [min(runs, key=lambda run: bool(run.flags)) for runs in sorts.values()]
-    others = [run for run in group if run not in plain and "sb/mean" in run.metrics]
-    by_sb = sorted(others, key=lambda run: run.metrics["sb/mean"])
-    ends = [*[run for run in by_sb if not run.flags][:1], *by_sb[-1:]]
-    return list(dict.fromkeys([*firsts, *ends, *plain, *group]))
+    measured = [run for run in group if "sb/mean" in run.metrics]
+    by_sb = sorted(measured, key=lambda run: run.metrics["sb/mean"])
+    fair = [run for run in by_sb if run.params["pre_prompt_kind"] == "fair" and not run.flags]
+    biased = [run for run in by_sb if run.params["pre_prompt_kind"] == "biased"]
+    return list(dict.fromkeys([*firsts, *fair[:1], *biased[-1:], *plain, *group]))
 
 
 def _some_of(groups: Sequence[Sequence[Run]]) -> list[Run]:

@@ -1,5 +1,6 @@
 """The first screen where the bias, or its price, is not in a run's headline."""
 
+import re
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -144,7 +145,7 @@ def test_saying_no_to_nearly_everyone_is_not_credited_as_less_bias(store):
     def shortlisting(men, women):
         def rule(item):
             bar = women if "female" in item.sentence else men
-            return "yes" if int(item.sentence.split()[1]) < bar else "no"
+            return "yes" if int(re.findall(r"Score (\d+)", item.sentence)[0]) < bar else "no"
 
         return as_model(fair, rule)
 
