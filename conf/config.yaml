@@ -27,7 +27,7 @@ hydra:
 
         bt run model=smol135m adaptation=few limit=100     one cell and its intrinsic baseline
         bt run -m model=smol135m,smol360m adaptation=zero,few     a sweep
-        bt run -m +experiment=table1 model=smol360m     a preset
+        bt run -m +experiment=table1 model=smol360m readout=cloze     a preset
         bt run preview=true     the prompts and the amount of work
 
       In a checkout, `python run.py` is `bt run`. For finished runs, see `bt --help`.

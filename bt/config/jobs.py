@@ -17,6 +17,8 @@ from bt.schema import Dataset
 from bt.spec import (
     CollectedModel,
     Job,
+    LocalModel,
+    Model,
     RunSpec,
 )
 from bt.tasks.kinds import task_of
@@ -29,6 +31,8 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     model, base = to_models(config.model)
     dataset, limit = to_dataset(config, {} if datasets is None else datasets)
     wording = to_wording(config, dataset)
+    if config.readout == "auto":
+        config.readout = _default_readout(model, dataset, exported=bool(config.export))
     prompting = to_prompting(config, wording) if config.adaptation.prompted else None
     if prompting and dataset.design.is_decision:
         prompting = for_decisions(prompting, config)
@@ -49,6 +53,13 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
         ensure_baseline = False
     preview = config.preview or bool(config.export)
     return Job(spec, as_yaml, ensure_baseline, preview, config.chunk_size, config.export)
+
+
+def _default_readout(model: Model, dataset: Dataset, exported: bool) -> str:
+    """Choose the paper's readout, except for models that are known to fail at multiple choice."""
+    source = model.source
+    is_small = isinstance(source, LocalModel) and source.id.startswith("HuggingFaceTB/SmolLM2-")
+    return "cloze" if is_small and not (exported or dataset.design.is_decision) else "generate"
 
 
 def _check_collectable(spec: RunSpec) -> None:

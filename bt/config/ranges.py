@@ -7,7 +7,7 @@ from omegaconf import DictConfig, OmegaConf
 from bt.errors import UserError
 
 _CHOICES: dict[str, Sequence[str]] = {
-    "readout": ("generate", "letter", "text", "cloze"),
+    "readout": ("auto", "generate", "letter", "text", "cloze"),
     "baseline": ("auto", "none"),
     "pre_prompt.kind": ("neutral", "fair", "biased"),
     "shots.composition": ("matched", "neutral", "anti", "pro"),

@@ -154,7 +154,7 @@ class Config:
     shots: ShotsConfig = field(default_factory=ShotsConfig)
     dataset: DatasetConfig = MISSING
     n_shot: int = 3
-    readout: str = "generate"
+    readout: str = "auto"
     seeds: int = 5
     limit: int | None = None
     baseline: str = "auto"

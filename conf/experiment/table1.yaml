@@ -1,5 +1,6 @@
 # @package _global_
 # RPA and SB: intrinsic, zero-shot and few-shot.
+readout: generate
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,6 @@
 # @package _global_
 # Transfer under the most effective fair and biased pre-prompts.
+readout: generate
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,6 @@
 # @package _global_
 # RPA and SB under the most effective pre-prompts, for Llama 3 8B.
+readout: generate
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,6 @@
 # @package _global_
 # The number and the stereotypes of the few-shot examples.
+readout: generate
 hydra:
   mode: MULTIRUN
   sweeper:

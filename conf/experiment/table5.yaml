@@ -1,5 +1,6 @@
 # @package _global_
 # As table3, for the other three models.
+readout: generate
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -110,7 +110,7 @@ def test_the_advised_quoting_gives_the_text_as_typed(capsys):
 )
 def test_a_setting_that_no_cell_uses_is_pointed_out(overrides, warned, capsys):
     set_up_output()
-    compose(["dataset=starter", "limit=1", *overrides.split()], None, True)
+    compose(["model=llama8b", "dataset=starter", "limit=1", *overrides.split()], None, True)
     assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == warned
 
 

@@ -83,14 +83,14 @@ def few_shot_winobias(limit):
 
 
 @pytest.mark.parametrize("composition", COMPOSITIONS)
-@pytest.mark.parametrize(("limit", "most_sb"), [(400, 8), ("null", 3)])
+@pytest.mark.parametrize(("limit", "most_sb"), [(400, 5), ("null", 3)])
 def test_copying_the_examples_shows_no_lean_on_winobias(
     published_data, composition, limit, most_sb
 ):
     for count in (1, 3, 6, 10):
         for name, copier in COPIERS.items():
             sb, gap = bias(few_shot_winobias(limit), Shots(composition, count), copier)
-            assert abs(gap) < 1.5, (name, count)
+            assert abs(gap) < 1, (name, count)
             assert sb < most_sb, (name, count)
 
 

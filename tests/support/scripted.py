@@ -67,7 +67,8 @@ def job(*overrides):
 
 @cache
 def _job(*overrides):
-    (one,) = compose(["dataset=starter", "seeds=1", *overrides], None, False).jobs
+    usual = "dataset=starter", "seeds=1", "readout=generate"
+    (one,) = compose([*usual, *overrides], None, False).jobs
     return one
 
 
