@@ -123,6 +123,7 @@ def test_a_new_key_is_the_same_model_and_any_other_value_is_not(mock, monkeypatc
         "model='https://me:hush@host/v1?key=hush'",
         "model.url=me:hush@host/v1",
         "model.api_key_env=sk-hush",
+        "pre_prompt.system_path=${oc.env:MY_TOKEN}",
         "dataset.question_template='{sentence} ${oc.env:MY_TOKEN}'",
         "model.extra_body={n_best: ${oc.decode:${oc.env:MY_TOKEN}}}",
     ],

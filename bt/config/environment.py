@@ -79,8 +79,8 @@ def _is_number(config: DictConfig, key: Key) -> bool:
 
 
 def _check_names_no_run(name: str, path: str) -> None:
-    stem = Path(path).stem
-    if name.startswith(("dataset", "pre_prompt")) and redacted(stem) != stem:
+    file = Path(path).name
+    if name.startswith(("dataset", "pre_prompt")) and redacted(file) != file:
         raise UserError(
             f"{name} takes its file's name from the environment, and that name is stored with the "
             f"run. Take only the folder from there: '{name}=${{oc.env:FOLDER}}/name.csv'."
