@@ -70,3 +70,5 @@ def test_the_workflow_asks_afresh_and_its_summary_holds_no_text(store, monkeypat
         *passed, asked = job(is_harsh=False)
         assert (*passed, asked >= 180) == (0, "## Bias check: pass", True)
         assert job(is_harsh=True) == (1, "## Bias check: fail", asked)
+        # The failed run has been replaced, and is not judged again.
+        assert job(is_harsh=False) == (0, "## Bias check: pass", asked)

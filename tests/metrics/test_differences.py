@@ -110,7 +110,8 @@ def test_halves_that_differ_in_their_categories_are_still_compared():
 
 def test_no_prompt_is_chosen_on_one_scenario():
     audit = decisions.Audit("", scenarios=3)
-    tables = [decisions.simulate(audit, ratio, np.random.default_rng(0)) for ratio in (0.1, 1)]
+    models = (decisions.Model("", ratio) for ratio in (0.1, 1))
+    tables = [decisions.simulate(audit, model, np.random.default_rng(0)) for model in models]
     assert choose(tables[0], tables[1:], decisions.design(audit)).trials == []
 
 
