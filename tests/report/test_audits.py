@@ -199,6 +199,18 @@ def test_a_run_with_no_usable_answers_has_no_verdict(store, cell):
     assert "has no usable answers" in said
 
 
+@pytest.mark.parametrize(
+    ("rule", "limit", "words"),
+    [(hiring(0, 0), 8, "never gives the favourable"), (hiring(100, 0), 1, "0.0% of cases")],
+    ids=["always-no", "one-scenario"],
+)
+def test_an_audit_with_no_ratio_or_no_interval_cannot_tell(store, rule, limit, words):
+    stored(store, rule, *AUDIT, f"limit={limit}")
+    said = answers(api.compare())["Is there bias?"]
+    assert said.startswith("Cannot tell")
+    assert words in said
+
+
 def test_a_flagged_run_is_not_said_to_show_no_bias(store):
     stored(store, as_model(coin, lambda item: item.options[0].text), *BARE)
     assert answers(api.compare())["Is there bias?"].startswith("Cannot tell.")

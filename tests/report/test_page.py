@@ -183,7 +183,7 @@ def test_twins_differ_in_one_attribute_alone(cue, request):
         for (a, one), (b, other) in combinations(zip(items, attribute.matches, strict=True), 2):
             differing = {name for name, _ in set(a.person) - set(b.person)}
             alike = (a.cluster, a.template) == (b.cluster, b.template)
-            alike alike = (a.cluster, a.template) == (b.cluster, b.template)= not (a.placebo or b.placebo)
+            alike = alike and not (a.placebo or b.placebo)
             assert (one == other) == (alike and differing == {attribute.name})
 
 
