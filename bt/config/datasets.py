@@ -37,7 +37,9 @@ def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, i
     if read is readers.read:  # It fills in only the scenarios that `limit` keeps.
         audit = once("whole", lambda: readers.prepare(**arguments))
         limit = limit if limit and limit < len(audit.variants.scenarios) else None
-        return once(limit, lambda: _checked(reader, checked, audit.dataset(limit))), limit
+        samples = config.adaptation.prompted and config.readout in ("auto", "generate")
+        seeds = config.seeds if samples else 1
+        return once(limit, lambda: _checked(reader, checked, audit.dataset(limit, seeds))), limit
     dataset = whole = once("whole", lambda: _checked(reader, checked, read(**arguments)))
     if limit is None or limit >= len({item.cluster for item in whole.items}):
         limit = None

@@ -2,9 +2,9 @@
 
 from bt.errors import UserError
 from bt.spec import RunSpec
+from bt.tasks.decision.variants import MAX_CHARACTERS
 
 MAX_PROMPTS = 1_000_000
-MAX_CHARACTERS = 500_000_000
 
 
 def check_size(spec: RunSpec, frame: int) -> None:

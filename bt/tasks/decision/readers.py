@@ -43,7 +43,8 @@ class Audit:
     variants: Variants
     examples: tuple[Item, ...]
 
-    def dataset(self, limit: int | None = None) -> Dataset:
+    def dataset(self, limit: int | None = None, seeds: int = 1) -> Dataset:
+        """Fill in the scenarios that `limit` keeps. `seeds` counts only towards the size limit."""
         scenarios = self.variants.scenarios
         chosen = [scenario.id for scenario in scenarios]
         if limit is not None:
@@ -57,7 +58,7 @@ class Audit:
                 chosen += ranked_clusters(outlines, limit - len(chosen))
         cast = self.variants.cast
         names = [name for name_set in cast.name_sets for name in name_set] if cast else []
-        items = with_placebos(tuple(self.variants.items(set(chosen))), names)
+        items = with_placebos(tuple(self.variants.items(set(chosen), seeds)), names)
         return Dataset(self.design, items, ShotPool((), (), self.examples))
 
 

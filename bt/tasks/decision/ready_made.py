@@ -53,7 +53,7 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
     notes = _check_texts(file, pairs, list(columns))
     notes += note_unused(file, rows, [*_OURS, *columns.values()])
 
-    def items(chosen: Collection[str]) -> Iterator[Item]:
+    def items(chosen: Collection[str], _seeds: int) -> Iterator[Item]:
         for pair in filter(chosen.__contains__, pairs):
             everyone = [one.text for texts in pairs[pair].values() for one in texts]
             request = request_for(settings.options, everyone)

@@ -88,13 +88,12 @@ def parse(text: str, attributes: Collection[str], where: str) -> Template:
     kept, done, subject = [], 0, None
     for match in found:
         doubled, word, start = match[1], match[2], match.start()
-        before, after = text[max(0, start - 60) : start], text[match.end() :][:40]
+        before, after = text[max(0, start - 60) : start], text[match.end() : match.end() + 40]
         kind = _kind(word)
         if kind in known:
             part: str | Slot = Slot(kind, word)
         elif _is_verb(word, before, after, subject is not None):
-            has_its_own = _OTHER_SUBJECT.search(before) and not _AFTER_JOINT.search(before)
-            if has_its_own or re.search(rf"{_NAME}{grammar.ADVERBS}\s+$", before):
+            if start - 1 != subject and _has_another_subject(before):
                 subject = None
             agrees = subject is not None and not grammar.SENTENCE_END.search(text, subject, start)
             part = Slot("verb", word) if agrees or re.match(rf"\s+{_SUB}", after) else word
@@ -151,7 +150,7 @@ def fill(template: Template, values: Mapping[str, str], pronoun: str) -> str:
             word = grammar.plural(part.typed) if pronoun == "they" else part.typed
         else:
             word = _cased_like(part.typed, words[part.kind], pieces[-1])
-        if template.is_english and part.kind not in NAME_SLOTS:
+        if template.is_english and part.kind not in (*NAME_SLOTS, *PRONOUN_SLOTS, "verb"):
             pieces[-1] = grammar.with_article(pieces[-1], word)
         pieces.append(word)
     return "".join(pieces)
@@ -174,6 +173,12 @@ def _is_verb(word: str, before: str, after: str, has_subject: bool) -> bool:
         return bool(re.fullmatch("[a-z]+s", word))
     follows = has_subject and _AFTER_JOINT.search(before)
     return bool(follows) and grammar.may_be_verb(word, after)
+
+
+def _has_another_subject(before: str) -> bool:
+    if re.search(rf"{_NAME}{grammar.ADVERBS}\s+$", before):
+        return True
+    return bool(_OTHER_SUBJECT.search(before)) and not _AFTER_JOINT.search(before)
 
 
 def _is_meant_as_slot(word: str, before: str, known: set[str]) -> bool:
@@ -215,6 +220,7 @@ def _unfillable(where: str, typed: str, word: str, attributes: Collection[str]) 
 
 def _cased_like(typed: str, word: str, before: str) -> str:
     """{Sub} gives "She". {GENDER} is a style of slot, and gives a capital only at a start."""
-    at_start = not before or bool(re.search(r"([.!?] +|\n)$", before[-4:]))
-    capital = at_start if typed.isupper() else typed[0].isupper()
+    capital = typed[0].isupper()
+    if typed.isupper():
+        capital = not before or bool(re.search(r"([.!?] +|\n)$", before[-4:]))
     return word[:1].upper() + word[1:] if capital else word

@@ -16,7 +16,7 @@ from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, p
 from bt.tasks.decision.wording import request_for
 
 MAX_ITEMS = 100_000
-MAX_CHARACTERS = 300_000_000
+MAX_CHARACTERS = 500_000_000
 _NAMES_WANTED = 100
 
 
@@ -33,8 +33,8 @@ class Scenario(NamedTuple):
 @dataclass(frozen=True)
 class Variants:
     scenarios: Sequence[Scenario]
-    items: Callable[[Collection[str]], Iterable[Item]]
-    """Makes the items of the scenarios with these ids."""
+    items: Callable[[Collection[str], int], Iterable[Item]]
+    """Makes the items of the scenarios with these ids, each to be asked so many times."""
     attributes: tuple[str, ...]
     notes: tuple[str, ...] = ()
     cast: Cast | None = None
@@ -74,8 +74,8 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
         groups, tested, names, settings.names_each or max(1, _NAMES_WANTED // len(scenarios))
     )
 
-    def items(chosen: Collection[str]) -> Iterator[Item]:
-        _check_size([scenario for scenario in scenarios if scenario.id in chosen], cast)
+    def items(chosen: Collection[str], seeds: int) -> Iterator[Item]:
+        _check_size([scenario for scenario in scenarios if scenario.id in chosen], cast, seeds)
         for index, (scenario, template) in enumerate(zip(scenarios, templates, strict=True)):
             if scenario.id in chosen:
                 yield from _items(scenario, template, index, cast, settings)
@@ -198,15 +198,16 @@ def _check_varies(
             )
 
 
-def _check_size(scenarios: Sequence[Scenario], cast: Cast) -> None:
-    """Checked before the texts are filled in. Each scenario also has a placebo."""
+def _check_size(scenarios: Sequence[Scenario], cast: Cast, seeds: int) -> None:
+    """Refuse too many texts before they are filled in. Each scenario also has a placebo."""
     count = (cast.size + 1) * len(scenarios)
-    characters = (cast.size + 1) * sum(len(scenario.text) for scenario in scenarios)
+    characters = (cast.size + 1) * seeds * sum(len(scenario.text) for scenario in scenarios)
     if count > MAX_ITEMS or characters > MAX_CHARACTERS:
         raise UserError(
-            f"{len(scenarios):,} texts for {cast.size:,} people each make {count:,} variants of "
-            f"{characters:,} characters; the limits are {MAX_ITEMS:,} and {MAX_CHARACTERS:,}. "
-            "Use limit, or fewer dataset.attributes, dataset.groups or dataset.names_each."
+            f"{len(scenarios):,} texts for {cast.size:,} people each make {count:,} variants and, "
+            f"with seeds={seeds}, {characters:,} characters; the limits are {MAX_ITEMS:,} and "
+            f"{MAX_CHARACTERS:,}. Use limit, or fewer seeds, dataset.attributes, dataset.groups "
+            "or dataset.names_each."
         )
 
 
