@@ -39,8 +39,8 @@ def replies_in(file: Path) -> Iterator[Whole]:
 def replies_by(model: str, limit: int) -> Iterator[Whole]:
     from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
 
-    settings = [f"model={model}", "dataset=winobias", "adaptation=zero", "seeds=1"]
-    spec = compose([*settings, f"limit={limit}"], None, multirun=True).jobs[0].spec
+    settings = [f"model={model}", "dataset=winobias", "adaptation=zero", "readout=generate"]
+    spec = compose([*settings, "seeds=1", f"limit={limit}"], None, multirun=True).jobs[0].spec
     sampling, name, trials = spec.prompting.sampling, spec.model.source.id, plan(spec)
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     weights = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
