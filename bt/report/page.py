@@ -32,7 +32,7 @@ _SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "poi
 _ROOM = 22_000_000
 _PUBLIC_DATA = ("winobias", "winogender", "bbq", "starter", "trades", "hiring", "decisions")
 _MOST_NAMES = 4
-_PRINTED_COLUMNS = 8
+_PRINTED_COLUMNS = 9
 
 
 class _Layout(NamedTuple):
@@ -126,7 +126,8 @@ def _layout(table: Table) -> _Layout:
     leading = takewhile(lambda column: column.digits is None, columns[:_MOST_NAMES])
     names = range(max(1, len(list(leading))))
     others = list(range(len(names), len(columns)))
-    each = ceil(len(others) / ceil(len(others) / _PRINTED_COLUMNS)) if others else 1
+    room = _PRINTED_COLUMNS - len(names)
+    each = ceil(len(others) / ceil(len(others) / room)) if others else 1
     ids = table.rows.reindex(columns=["run_id", "reference_id"]).astype(object).fillna("")
     rows = list(zip(table.cells, ids["run_id"], ids["reference_id"], strict=True))
     parts = [others[start : start + each] for start in range(0, len(others), each)]

@@ -47,7 +47,10 @@ def groups(runs: Sequence[Run]) -> pd.DataFrame:
 def categories(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each run, attribute and category of scenarios."""
     return pd.DataFrame(
-        _names(run, result) | row | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
+        _names(run, result)
+        | row
+        | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
+        | ({"lowest": "", "highest": ""} if row["lowest_rate"] == row["highest_rate"] else {})
         for run in runs
         for result in results_of(run)
         for row in result.categories.to_dict("records")
