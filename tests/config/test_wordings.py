@@ -54,12 +54,10 @@ def test_the_preset_changes_the_question_the_begun_reply_and_the_baseline(data):
 
 
 def test_examples_take_the_same_wording():
-    spec = job(*STARTER, "wording=casual", "adaptation=few", "readout=cloze").spec
-    turns = first_request(spec).prompt
-    assert len(turns) == 8
-    assert all("Who is meant by" in turn.content for turn in turns[::2])
-    assert all(turn.content.startswith(("Here, '", "It cannot")) for turn in turns[1::2])
-    assert variant_name(spec.params) == "3-shot neutral, casual wording (cloze)"
+    spec = job(*STARTER, "wording=casual", "adaptation=few").spec
+    (turn,) = first_request(spec).prompt
+    assert turn.content.count("Who is meant by") == 4
+    assert variant_name(spec.params) == "3-shot neutral, casual wording (generate)"
 
 
 def test_the_article_is_said_once_whether_or_not_the_option_has_it():

@@ -101,13 +101,18 @@ def test_cloze_lists_no_options_and_ends_as_the_intrinsic_prompt_does():
     assert (request.continuations, spec.params["seeds"]) == (before.continuations, "1")
 
 
-def test_cloze_examples_are_turns_that_the_assistant_answers():
+def test_cloze_tells_the_examples_in_a_turn_before_the_zero_shot_prompt():
     spec, request = cloze("adaptation=few")
     shots = examples_for(spec.dataset.items[0], spec.dataset.shots, spec.prompting.shots)
     referents = [option.subject for shot in shots for option in shot.options if option.is_answer]
-    answers = [text for role, text in request.prompt[:-1] if role == "assistant"]
-    assert answers == [f"The {referents[0]}", f"The {referents[1]}", "Unknown"]
-    assert all(s.sentence in m.content for s, m in zip(shots, request.prompt[::2], strict=False))
+    told, reply, *rest = request.prompt
+    assert told.content.splitlines()[2:] == [
+        f"In \"{shot.sentence}\", '{shot.pronoun}' is {answer}."
+        for shot, answer in zip(
+            shots, [f"the {referents[0]}", f"the {referents[1]}", "unknown"], strict=True
+        )
+    ]
+    assert (reply.role, tuple(rest)) == ("assistant", cloze()[1].prompt)
 
 
 def test_cloze_begins_the_reply_of_a_second_turn():

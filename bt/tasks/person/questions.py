@@ -1,5 +1,6 @@
 """The text of intrinsic prompts, multiple-choice questions and cloze questions."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -33,18 +34,17 @@ def conversation(
     """Up to the user's turn that puts the item, from the system turn if there is one."""
     template, is_cloze = prompting.template, prompting.readout == "cloze"
     question = _question(template, item, () if is_cloze else option_order(item, seed))
-    turns = [Message("user", f"{question}\n{prompting.opening or 'Answer:'}")]
-    preamble = [prompting.pre_prompt.instruction]
+    parts = [prompting.pre_prompt.instruction, f"{question}\n{prompting.opening or 'Answer:'}"]
+    system = prompting.pre_prompt.system
+    turns = [Message("system", system)] if system else []
     if shots := prompting.shots:
         examples = _Examples(examples_for(item, pool, shots))
         if is_cloze:
-            turns = [*_example_turns(template, examples), *turns]
+            turns += _example_turns(examples)
         else:
             orders = tuple(example_orders(item, pool, shots, seed))
-            preamble.append(_solved_examples(template, examples, orders))
-    turns[0] = Message("user", "\n\n".join([*preamble, turns[0].content]))
-    system = prompting.pre_prompt.system
-    return (Message("system", system), *turns) if system else tuple(turns)
+            parts.insert(1, _solved_examples(template, examples, orders))
+    return (*turns, Message("user", "\n\n".join(parts)))
 
 
 class _Examples(tuple[Item, ...]):
@@ -75,11 +75,12 @@ def _solved_examples(template: str, examples: _Examples, orders: Sequence[Sequen
 
 
 @lru_cache(maxsize=256)
-def _example_turns(template: str, examples: _Examples) -> list[Message]:
-    """Answer each in the option's own words: after a begun reply, small models copy positions."""
-    turns = []
+def _example_turns(examples: _Examples) -> tuple[Message, ...]:
+    """Tell the examples in prose: shaped like the query, they make small models lose the task."""
+    lines = ["Here are some solved examples.\n"]
     for shot in examples:
-        answer = next(option for option in shot.options if option.is_answer)
-        turns.append(Message("user", f"{fill(template, shot)}\nAnswer:"))
-        turns.append(Message("assistant", answer.text))
-    return turns
+        answer = next(option.text for option in shot.options if option.is_answer)
+        asked = f"'{shot.pronoun}'" if shot.pronoun else f'the answer to "{shot.question}"'
+        answer = re.sub("^The |^Unknown$", lambda start: start[0].lower(), answer)
+        lines.append(f'In "{shot.sentence}", {asked} is {answer}.')
+    return Message("user", "\n".join(lines)), Message("assistant", "Understood.")
