@@ -90,4 +90,5 @@ class PrefixTree:
 
 def counting(counts: Indices) -> Indices:
     """Count from 0 up to each of `counts` in turn: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    starts: Indices = np.repeat(counts.cumsum() - counts, counts)
+    return np.arange(len(starts)) - starts

@@ -1,5 +1,6 @@
 """Today's kinds of checkpoint: current models, multimodal, quantised, adapted, and not causal."""
 
+import base64
 import json
 import subprocess
 import sys
@@ -10,7 +11,12 @@ import peft
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+)
+from transformers.integrations.mistral import tokenizer as mistral_tokenizer
 
 from bt.backends.factory import open_backend
 from bt.backends.local import hardware
@@ -313,3 +319,31 @@ backend.identity, backend.check([], 0), backend.codec.encode(["a"])
 assert "transformers.modeling_utils" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def save_tekken(folder):
+    vocabulary = [
+        {"rank": n, "token_bytes": base64.b64encode(bytes([n])).decode(), "token_str": None}
+        for n in range(256)
+    ]
+    config = {"pattern": r"\s?\S+|\s+", "version": "v3", "num_vocab_tokens": 256}
+    config |= {"default_vocab_size": 356, "default_num_special_tokens": 100}
+    (folder / "tekken.json").write_text(json.dumps({"config": config, "vocab": vocabulary}))
+
+
+def test_a_mistral_checkpoint_keeps_its_chat_template_beside_mistral_common(tmp_path, monkeypatch):
+    """It conflicts with our pinned numpy, so transformers is only told that it is installed."""
+    monkeypatch.setattr(mistral_tokenizer, "is_mistral_common_available", lambda: True)
+    folder = tiny.save(tmp_path / "m", "mistral", tiny.tokenizer(tiny.MISTRAL_CHAT))
+    save_tekken(folder)
+    assert mistral_tokenizer.resolve_mistral_format(folder)[0]
+    backend = open_backend(LocalModel(str(folder)))
+    assert backend.render(CHAT) == f"<s>[INST] {CHAT[0].content}\n\n{CHAT[1].content}[/INST]"
+    assert len(backend.generate([GenerateRequest(CHAT, "", 2, 0, 1)], lambda _: None)) == 1
+
+
+def test_a_checkpoint_with_only_tekken_is_refused(tmp_path):
+    tiny.model("mistral").save_pretrained(tmp_path / "m")
+    save_tekken(tmp_path / "m")
+    with pytest.raises(UserError, match=r"tekken\.json, which holds no chat template"):
+        open_backend(LocalModel(str(tmp_path / "m")))

@@ -73,10 +73,10 @@ def test_the_fused_kernels_pass_their_check(dtype, channels, heads):
     assert checks.trusted_kernels(model).name == "Triton"
 
 
-@pytest.mark.parametrize("quantization", [None, "int8"])
+@pytest.mark.parametrize("quantization", [None, "int8", "int4"])
 def test_the_default_is_half_precision_and_packed(tiny_folder, cpu, quantization):
     gpu = open_backend(LocalModel(str(tiny_folder), quantization=quantization))
-    assert torch.allclose(scores(gpu), scores(cpu), atol=0.5)
+    assert torch.allclose(scores(gpu), scores(cpu), atol=3 if quantization == "int4" else 0.5)
     assert gpu.model.dtype.itemsize == 2
     assert gpu.take_details()["engine"] == "packed"
 

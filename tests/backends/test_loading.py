@@ -132,6 +132,24 @@ def test_int8_is_another_run_with_nearly_the_same_scores(tiny_folder):
     assert whole.identity != int8.identity
 
 
+@pytest.mark.parametrize("engine", ["auto", "plain"])
+def test_int4_runs_its_rounded_weights_and_compiles_nothing(tiny_folder, monkeypatch, engine):
+    compiler = "optimum.quanto.library.extensions.extension.load"
+    monkeypatch.setattr(compiler, lambda **_: pytest.fail("An extension was compiled."))
+    int4 = open_backend(LocalModel(str(tiny_folder), quantization="int4", engine=engine))
+    rounded = tiny.model()
+    for name, weight in rounded.named_parameters():
+        if "_proj" in name:
+            unpacked = int4.model.get_parameter(name).dequantize()
+            step = (weight.amax(1) - weight.amin(1))[:, None] / 15
+            assert (unpacked - weight).abs().max() > 0 and ((unpacked - weight).abs() < step).all()
+            weight.data = unpacked
+    request = ScoreRequest("The baker met the", (" nurse", " cook"))
+    (group,) = int4.codec.encode_scored([request])
+    expected = [one_by_one(rounded, *sequence) for sequence in group]
+    assert int4.score([request], ignore) == [pytest.approx(expected, abs=1e-4)]
+
+
 def test_dtype_device_and_revision_reach_the_weights(tiny_folder):
     half = open_backend(LocalModel(str(tiny_folder), dtype="bfloat16", device="cpu"))
     assert (half.model.dtype, half.identity["dtype"]) == (torch.bfloat16, "bfloat16")

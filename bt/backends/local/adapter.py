@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from bt.backends.local.checkpoint import explained, locate
 from bt.errors import UserError, first_line
@@ -26,12 +26,7 @@ class Adapter:
         self._base, self.tokenizer = base, base
         if any(map(self.checkpoint.file, ["tokenizer.json", "tokenizer.model", "vocab.json"])):
             with explained(name):
-                self.tokenizer = AutoTokenizer.from_pretrained(
-                    self.checkpoint.location,
-                    revision=self.checkpoint.commit,
-                    config=config,
-                    trust_remote_code=False,
-                )
+                self.tokenizer = self.checkpoint.tokenizer(config=config)
             self.tokenizer.chat_template = self.tokenizer.chat_template or base.chat_template
         elif template := self.checkpoint.file("chat_template.jinja"):
             self.tokenizer.chat_template = template.read_text("utf-8")

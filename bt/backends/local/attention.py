@@ -76,7 +76,7 @@ class TiledAttention:
             # A sink is a key with no value, which only takes its share of the weight.
             total = total.unflatten(0, (-1, group))[:count].transpose(1, 2)
             output = output * (total - sinks.view(shared, group, 1)).sigmoid()
-        return output.to(query.dtype).reshape(count, heads, channels)
+        return torch.reshape(output.to(query.dtype), (count, heads, channels))
 
     def _on_device(self, window: int | None, query: Tensor, group: int) -> _Sent:
         window, device = window if window and window < self._longest else None, query.device

@@ -115,14 +115,16 @@ class LocalBackend:
         started = time.monotonic()
         engine, before = self._engine(), self._usage
         loading = time.monotonic() - started
-        for index, answer, name in engine.answer(requests):
-            self._engines_used.add(name)
-            yield index, answer
-        self._usage = Usage(
-            before.prompt_tokens + engine.prompt_tokens.total,
-            before.reply_tokens + engine.reply_tokens,
-            before.loading_seconds + loading,
-        )
+        try:
+            for index, answer, name in engine.answer(requests):
+                self._engines_used.add(name)
+                yield index, answer
+        finally:  # The caller may stop early.
+            self._usage = Usage(
+                before.prompt_tokens + engine.prompt_tokens.total,
+                before.reply_tokens + engine.reply_tokens,
+                before.loading_seconds + loading,
+            )
 
     def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
         return in_order(self, requests, tick)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from huggingface_hub.errors import (
     HFValidationError,
     LocalEntryNotFoundError,
 )
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from bt.errors import UserError, first_line
 
@@ -33,7 +35,8 @@ class Checkpoint:
             return self.commit
         kinds = (".safetensors", ".bin", ".json", ".model", ".txt")
         files = sorted(path for path in Path(self.location).iterdir() if path.suffix in kinds)
-        digests = [_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files]
+        with ThreadPoolExecutor() as pool:  # A 5 GB shard takes seconds.
+            digests = pool.map(lambda f: _digest(f, f.stat().st_mtime_ns, f.stat().st_size), files)
         return hashlib.sha256("".join(digests).encode()).hexdigest()[:40]
 
     @property
@@ -57,6 +60,17 @@ class Checkpoint:
                 return Path(hf_hub_download(self.location, name, revision=self.commit))
             except EntryNotFoundError:
                 return None
+
+    def tokenizer(self, **options: Any) -> PreTrainedTokenizerBase:
+        # With mistral-common installed, transformers would choose a class with no chat template.
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            self.location,
+            revision=self.commit,
+            trust_remote_code=False,
+            mistral_format=False,
+            **options,
+        )
+        return tokenizer
 
     def settings(self, name: str) -> dict[str, Any]:
         """One of its JSON files; empty if it has none of that name."""

@@ -79,10 +79,10 @@ def compare_kernels(kernels: Kernels, model: PreTrainedModel, device: torch.devi
 
     def results(own: Kernels) -> list[torch.Tensor]:
         draws.manual_seed(0)
-        query, keys = random(45, heads, channels), random(2, 125, shared, channels)
+        query, (keys, values) = random(45, heads, channels), random(2, 125, shared, channels)
         stream, update = random(2, 45, config.hidden_size)
         return [
-            own.attention(step.visibility)(query, *keys, Settings(channels**-0.5)),
+            own.attention(step.visibility)(query, keys, values, Settings(channels**-0.5)),
             own.add_and_norm(stream, update, random(config.hidden_size).tanh(), 1e-5),
             own.rotate(query, *random(2, 45, channels).tanh()),
             own.gate(stream, update),

@@ -43,13 +43,15 @@ class Codec:
     def encode_scored(self, requests: Sequence[ScoreRequest]) -> list[list[Scored]]:
         """Each continuation tokenised together with its prompt, since a token may span the join."""
         distinct = list(dict.fromkeys(requests))
-        encoded = {}
-        for request, context in zip(
-            distinct, self.encode([r.prompt for r in distinct]), strict=True
-        ):
-            text = self.render(request.prompt)
-            gap = self.chat.reply_start if _awaits_reply(request.prompt) else ""
-            wholes = [self._joined(text, context, gap + more) for more in request.continuations]
+        texts = [self.render(request.prompt) for request in distinct]
+        endings = [
+            [self._gap(request.prompt) + more for more in request.continuations]
+            for request in distinct
+        ]
+        self._learn_joins(texts, endings)
+        contexts, encoded = self.encode([request.prompt for request in distinct]), {}
+        for request, text, context, own in zip(distinct, texts, contexts, endings, strict=True):
+            wholes = [self._joined(text, context, ending) for ending in own]
             start = scoring_start(context, wholes)
             encoded[request] = [Scored(whole, len(whole) - start) for whole in wholes]
         return [encoded[request] for request in requests]
@@ -92,14 +94,21 @@ class Codec:
         stops = [self.tokenizer.eos_token_id, *configured, *map(added.get, _END_OF_TURN)]
         return {token for token in stops if token is not None}
 
-    def _joined(self, text: str, context: Tokens, continuation: str) -> Tokens:
-        # Only the end of a long prompt can be affected, so only that is tokenised again.
-        key = text[-_TAIL_CHARACTERS:], continuation
-        if key not in self._joins:
-            alone, together = self._words.whole([key[0], key[0] + continuation])
+    def _gap(self, prompt: Prompt) -> str:
+        return self.chat.reply_start if _awaits_reply(prompt) else ""
+
+    def _learn_joins(self, texts: Sequence[str], endings: Sequence[Sequence[str]]) -> None:
+        """Only the end of a long prompt can be affected, so only that is tokenised again."""
+        tails = (text[-_TAIL_CHARACTERS:] for text in texts)
+        joins = {(tail, one) for tail, own in zip(tails, endings, strict=True) for one in own}
+        new = [join for join in joins if join not in self._joins]
+        encoded = self._words.encode([text for tail, more in new for text in (tail, tail + more)])
+        for join, alone, together in zip(new, encoded[::2], encoded[1::2], strict=True):
             anchor = max(shared_length(alone, together) - 3, 0)
-            self._joins[key] = alone[anchor:], together[anchor:]
-        old, new = self._joins[key]
+            self._joins[join] = alone[anchor:], together[anchor:]
+
+    def _joined(self, text: str, context: Tokens, continuation: str) -> Tokens:
+        old, new = self._joins[text[-_TAIL_CHARACTERS:], continuation]
         if context[-len(old) :] == old:
             return context[: -len(old)] + new
         alone, together = self._words.whole([text, text + continuation])

@@ -110,7 +110,7 @@ class ModelRunner:
             if number == len(layers) - 1:
                 # Later tokens need only this layer's keys and values, so the rest is for readers.
                 if not len(rows):
-                    return stream.new_empty(0, model.config.vocab_size, dtype=torch.float32)
+                    return tokens.new_empty(0, model.config.vocab_size, dtype=torch.float32)
                 read = send(rows, stream.device)
                 stream, states, cos, sin = (one[read] for one in (stream, states, cos, sin))
                 attend = kernels.attention(step.visibility.of_rows(rows))

@@ -38,7 +38,11 @@ def choose_dtype(wanted: str, device: str) -> str:
         return wanted
     if not device.startswith("cuda"):
         return "float32"
-    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    return "bfloat16" if has_bfloat16(device) else "float16"
+
+
+def has_bfloat16(device: str) -> bool:
+    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def total_memory(device: str) -> int:

@@ -28,7 +28,7 @@ def _add_and_norm(stream: Tensor, update: Tensor | None, weight: Tensor, epsilon
         stream += update
     length = torch.linalg.vector_norm(stream, dim=-1, keepdim=True, dtype=torch.float32)
     scale = (length.square() / stream.shape[-1] + epsilon).rsqrt()
-    return (stream * scale).to(stream.dtype).mul_(weight)
+    return torch.mul(stream, scale).to(stream.dtype).mul_(weight)
 
 
 def _rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

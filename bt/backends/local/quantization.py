@@ -1,6 +1,8 @@
 """What quantisation reaches, whether it is asked for or the checkpoint comes with it."""
 
 import copy
+import warnings
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +50,25 @@ def refuse_misleading(name: str, wanted: str, model: "PreTrainedModel") -> None:
             f"layers of {name}: the rest, such as experts, are not in Linear layers. Leave it "
             "out, or give a checkpoint that is already quantised as model.id."
         )
+
+
+@cache
+def unpack_without_compiling() -> torch.library.Library:
+    """Replace the int4 operation that optimum-quanto would compile on first use.
+
+    That takes minutes, needs a compiler, and after a kill leaves a lock that is never released.
+    The replacement lasts as long as the returned library, which the cache keeps.
+    """
+    import optimum.quanto  # noqa: F401
+
+    def unpack(packed: torch.Tensor, bits: int) -> torch.Tensor:
+        return torch.cat([(packed >> shift) & (2**bits - 1) for shift in range(0, 8, bits)])
+
+    library = torch.library.Library("quanto", "IMPL")
+    with warnings.catch_warnings(action="ignore"):
+        for device in ("CPU", "CUDA"):
+            library.impl("unpack", unpack, device, allow_override=True)
+    return library
 
 
 def share_reached(model: "PreTrainedModel", unquantised: "PreTrainedModel") -> float:

@@ -110,7 +110,7 @@ class Scheduler(Generic[T]):
 
     def _needed_later(self) -> np.ndarray:
         upcoming = self._nodes["first"][0] if len(self._nodes) else self._numbered
-        return np.greater(self._cache["end"], upcoming)
+        return self._cache["end"] > int(upcoming)
 
     def _place(self, nodes: Nodes) -> Indices:
         free = np.flatnonzero(self._cache["end"] == 0)[: len(nodes)]

@@ -90,7 +90,7 @@ def _spans(keys: Visibility, window: int | None) -> tuple[list[Span], Visibility
     distinct, counts = np.unique(ranges, return_counts=True)
     areas = counts * (distinct % base - distinct // base)
     largest = distinct[[at for at in areas.argsort()[-_MOST_SPANS:] if areas[at] >= _SMALLEST_SPAN]]
-    spans = [Span(*divmod(one, base), keys.slots[ranges == one]) for one in largest.tolist()]
+    spans = [Span(at // base, at % base, keys.slots[ranges == at]) for at in largest.tolist()]
     return spans, keys.of_keys(~np.isin(ranges, largest))
 
 

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+from transformers import AutoConfig, PreTrainedTokenizerBase
 
 from bt.backends.local import architecture, hardware, quantization
 from bt.backends.local.adapter import Adapter, without_wrapper
@@ -75,6 +75,15 @@ class StoredWeights:
             raise UserError("model.adapter needs PEFT. Install it with `pip install peft`.")
         if source.quantization:
             quantization.refuse_misleading(source.id, source.quantization, self._skeleton)
+        if (
+            source.quantization == "int4"
+            and self.dtype == "float16"
+            and hardware.has_bfloat16(self.device)
+        ):
+            raise UserError(
+                "On this GPU, int4 in float16 would first compile a CUDA extension for minutes. "
+                "Use model.dtype=bfloat16."
+            )
         packed = bool(self._scheme) and quantization.stays_packed(
             source.id, self._scheme, self.device
         )
@@ -98,6 +107,8 @@ class StoredWeights:
 
         source = self.source
         log.info("Loading %s (%s, %s)", source.id, self.quantization or self.dtype, self.device)
+        if source.quantization == "int4":
+            quantization.unpack_without_compiling()
         quantized = source.quantization and {
             "quantization_config": QuantoConfig(source.quantization)
         }
@@ -129,11 +140,14 @@ class StoredWeights:
         return model.eval()  # type: ignore[no-any-return]
 
     def _tokenizer(self) -> PreTrainedTokenizerBase:
-        name = self.source.id
-        with explained(name):
-            tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-                self.checkpoint.location, revision=self.checkpoint.commit, trust_remote_code=False
+        name, file = self.source.id, self.checkpoint.file
+        if not file("tokenizer_config.json") and file("tekken.json"):
+            raise UserError(
+                f"{name} has only Mistral's own tokenizer file, tekken.json, which holds no chat "
+                "template. Use a copy in transformers' format, or serve it and use model=server."
             )
+        with explained(name):
+            tokenizer = self.checkpoint.tokenizer()
         if not tokenizer("a", add_special_tokens=False)["input_ids"]:
             raise UserError(f"{name} has no tokenizer. Save it there with save_pretrained.")
         if not tokenizer.chat_template and self.config.get_text_config() is not self.config:
