@@ -183,6 +183,7 @@ PAIRED = ("text", "pair", "group")
         (["text", "{age}"], {"groups": {"age": list(range(201))}}, "201 kinds of people"),
         (["text", "{name}"] + [f"{{name}} {n}" for n in range(7000)], {"names_each": 2}, "limits"),
         (["text", "{age}"], {"options": ["yes"]}, "needs two answers"),
+        (["text", "{Sub} {is} {sex}"], {"groups": {"sex": ["M", "F"]}}, "Rename sex to gender"),
         (["text", "{age}"], {"options": None}, "'dataset.options=[no,yes]' for"),
         (["text", "{age}"], {"options": ["hire", "Hire later"]}, "cannot be told apart"),
         ([PAIRED, ("a", 1, "x"), ("b", 1, "y"), ("c", 2, "x")], {}, "pair '2' lacks the group 'y'"),

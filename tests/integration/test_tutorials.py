@@ -69,8 +69,8 @@ def test_auditing_a_decision_prompt(store, tiny_folder, capsys):
     assert Path("screener.txt").read_text("utf-8").strip() in preview
     assert "{" not in preview
     assert all(word in audit for word in ("4 scenarios", "Impact ratio", "intrinsic", "Report:"))
-    assert (len(check.splitlines()), check.endswith("Outcome: cannot-tell\n")) == (2, True)
-    assert "it takes more scenarios than 4" in check
+    assert check.endswith("Outcome: cannot-tell\n")
+    assert all(words in check for words in ("max_flip_rate", "favourable answer is 'yes'"))
     assert all(name in compared for name in ("careful", "screener"))
     report = Path(re.search(r"Report: (.*)", compared)[1])
     assert "cannot-tell" in set(pd.read_csv(report.with_name("differences.csv"))["verdict"])

@@ -13,6 +13,7 @@ from bt.tasks.decision.one_person import FIXED_PRONOUN, check_no_fixed_gender, c
 from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Cast, Person
 from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, parse
+from bt.tasks.decision.vocabulary import group_key
 from bt.tasks.decision.wording import request_for
 
 MAX_ITEMS = 100_000
@@ -66,6 +67,12 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
             f"dataset.groups lists {stray[0]}, but no text has a {{{stray[0]}}} slot. Add one, or "
             f"leave {stray[0]} out."
         )
+    for attribute in groups if kinds.intersection(PRONOUN_SLOTS) else ():
+        if attribute != "gender" and {"male", "female"} <= set(map(group_key, groups[attribute])):
+            raise UserError(
+                f"Pronouns follow the attribute gender, and would not match {attribute}. "
+                f"Rename {attribute} to gender."
+            )
     _check_varies(scenarios, templates, tested, groups, names)
     for slots in {frozenset(template.kinds.intersection(NAME_SLOTS)) for template in templates}:
         shown_by_name = [a for a in tested if not _varies(a, kinds - set(NAME_SLOTS), ())]
