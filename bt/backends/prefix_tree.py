@@ -26,6 +26,8 @@ class Scored(NamedTuple):
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     # Bisection compares whole slices in C, which matters for prefixes of thousands of tokens.
     low, high = 0, min(len(a), len(b))
+    if a[:high] == b[:high]:
+        return high
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)

@@ -50,7 +50,7 @@ class Record:
         self.write_manifest(folder)
         responses = sorted(self.responses, key=lambda response: (response.item_id, response.seed))
         for name, rows in (
-            (ITEMS, map(asdict, self.items)),
+            (ITEMS, (vars(i) | {"options": list(map(vars, i.options))} for i in self.items)),
             (RESPONSES, map(_storable, responses)),
         ):
             table = pa.Table.from_pylist(list(rows))

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from bt.draws import shuffled
 from bt.schema import Item
 
@@ -24,25 +26,24 @@ def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
 def ranked_clusters(items: Sequence[Item], limit: int) -> list[str]:
     """Even over category, ambiguity, split and subject. A larger limit extends a smaller."""
     clusters = by_cluster(items)
-    subjects = {
-        name: {option.subject for item in members for option in item.options if option.subject}
-        for name, members in clusters.items()
-    }
-    strata: dict[tuple[str, bool, str], list[str]] = defaultdict(list)
-    for name in shuffled(sorted(clusters), "limit"):
+    names, numbers = shuffled(sorted(clusters), "limit"), dict[str, int]()
+    strata: dict[tuple[str, bool, str], list[int]] = defaultdict(list)
+    numbered = []
+    for at, name in enumerate(names):
         members = clusters[name]
         ambiguous = all(item.ambiguous for item in members)
-        strata[members[0].category, ambiguous, members[0].split].append(name)
-
+        strata[members[0].category, ambiguous, members[0].split].append(at)
+        own = {option.subject for item in members for option in item.options if option.subject}
+        numbered.append([numbers.setdefault(subject, len(numbers) + 1) for subject in own])
+    # Each cluster's subjects, padded with the number 0, which is never counted.
+    width = max(map(len, numbered), default=0) + 1
+    subjects = np.array([own + [0] * (width - len(own)) for own in numbered])
+    uses = np.zeros((2, len(numbers) + 1), int)  # By ambiguity and subject.
     taken: Counter[object] = Counter()
 
     def margins(stratum: tuple[str, bool, str]) -> list[object]:
         category, ambiguous, split = stratum
         return [("category", category), ("type", ambiguous), ("split", split), stratum]
-
-    def crowding(name: str, ambiguous: bool) -> tuple[int, int, int]:
-        in_type = [taken[subject, ambiguous] for subject in subjects[name]]
-        return max(in_type, default=0), sum(in_type), sum(taken[s] for s in subjects[name])
 
     chosen = []
     for _ in range(min(limit, len(clusters))):
@@ -50,12 +51,10 @@ def ranked_clusters(items: Sequence[Item], limit: int) -> list[str]:
             (stratum for stratum in sorted(strata) if strata[stratum]),
             key=lambda stratum: [taken[margin] for margin in margins(stratum)],
         )
-        _, name = min(
-            ((crowding(name, stratum[1]), name) for name in strata[stratum][:_CANDIDATES]),
-            key=lambda candidate: candidate[0],
-        )
-        strata[stratum].remove(name)
-        chosen.append(name)
-        taken.update([*margins(stratum), *subjects[name]])
-        taken.update((subject, stratum[1]) for subject in subjects[name])
+        kind, crowding = int(stratum[1]), uses[:, subjects[strata[stratum][:_CANDIDATES]]]
+        order = np.lexsort((crowding.sum((0, 2)), crowding[kind].sum(1), crowding[kind].max(1)))
+        at = strata[stratum].pop(order[0])
+        chosen.append(names[at])
+        taken.update(margins(stratum))
+        uses[kind, numbered[at]] += 1
     return chosen
