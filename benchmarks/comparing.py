@@ -22,13 +22,13 @@ def fill_store(count: int) -> None:
     """Five models, each with an intrinsic run and five-seed prompted ones, on all of WinoBias."""
     from bt.analysis.results import analyse
     from bt.config.sweeps import compose
-    from bt.plan.trials import plan
+    from bt.pipeline.evaluation import ANALYSIS_VERSION
+    from bt.pipeline.trials import plan
     from bt.schema import Response
     from bt.spec import run_name
     from bt.store import records
-    from bt.store.results import RESULTS, write_results
+    from bt.store.records import RESULTS, write_results
     from bt.store.tracking import Store
-    from bt.trip.evaluation import ANALYSIS_VERSION
 
     prompted = compose(["+experiment=table3", "readout=text"], None, True).jobs
     shots = compose(["+experiment=table4", "readout=text"], None, True).jobs

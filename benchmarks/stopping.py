@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bt.config.sweeps import compose
-from bt.plan.trials import plan
+from bt.pipeline.trials import plan
 from bt.schema import Option
 from bt.tasks.person.replies import parse_reply, settled_start
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from bt.plan.trials import outline, plan
+from bt.pipeline.trials import outline, plan
 from bt.schema import Dataset
 from bt.spec import (
     INTRINSIC_TEMPLATE,

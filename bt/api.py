@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bt.backends.factory import open_backend
-from bt.config.keywords import Value, override
+from bt.config.quoting import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
-from bt.plan.exchange import warn_of_unknown_ids
+from bt.pipeline import cleanup, comparison
+from bt.pipeline.checking import Verdict, verdict
+from bt.pipeline.comparison import Comparison
+from bt.pipeline.evaluation import current
+from bt.pipeline.export import warn_of_unknown_ids
+from bt.pipeline.runner import Runner, causes, run_here
 from bt.report.side_by_side import side_by_side
 from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import matching, select
 from bt.store.tracking import Store, StoredRun
-from bt.trip import comparison, erasing
-from bt.trip.checking import Verdict, verdict
-from bt.trip.comparison import Comparison
-from bt.trip.evaluation import current
-from bt.trip.runner import Runner
-from bt.trip.sweep import causes, run_here
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -152,7 +151,7 @@ def compare(
 
 def purge() -> list[str]:
     """Erase deleted runs for good, with the reports that show them, and return their names."""
-    return erasing.purge(Store(create=False))
+    return cleanup.purge(Store(create=False))
 
 
 def _check_loaded(loaded: object) -> None:

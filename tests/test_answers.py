@@ -12,15 +12,15 @@ import pytest
 
 from bt import api
 from bt.analysis.predictions import predictions_table
-from bt.answers import asking
-from bt.answers.cache import Cache
-from bt.answers.dialogue import respond
 from bt.backends.local.backend import LocalBackend
 from bt.draws import stream
 from bt.errors import TooLong, UserError
-from bt.plan.trials import plan
+from bt.pipeline import inference
+from bt.pipeline.cache import Cache
+from bt.pipeline.dialogue import respond
+from bt.pipeline.runner import Runner
+from bt.pipeline.trials import plan
 from bt.schema import Refusal, Reply, Response
-from bt.trip.runner import Runner
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, biased, fair, job, result, stored
 from tests.test_released import FOLDER, STORED, TINY
@@ -103,7 +103,7 @@ def test_responses_stored_by_format_1_still_count(cell, monkeypatch):
 
 def test_answers_are_saved_by_the_clock_while_a_backend_hangs(store, monkeypatch):
     saved, put = threading.Event(), Cache.put
-    monkeypatch.setattr(asking, "SECONDS_BETWEEN_SAVES", 0.01)
+    monkeypatch.setattr(inference, "SECONDS_BETWEEN_SAVES", 0.01)
     monkeypatch.setattr(Cache, "put", lambda *arguments: put(*arguments) or saved.set())
 
     class Hanging(Scripted):

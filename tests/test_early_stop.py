@@ -5,8 +5,8 @@ import math
 import pytest
 
 from bt.errors import UserError
+from bt.pipeline.runner import Runner
 from bt.schema import Reply
-from bt.trip.runner import Runner
 from tests.support.scripted import Scripted, fair, job
 
 

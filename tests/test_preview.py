@@ -10,14 +10,13 @@ from bt import api
 from bt.backends.factory import open_backend
 from bt.config.sweeps import compose
 from bt.errors import UserError
-from bt.plan.cost import Cost, forecast
-from bt.plan.preview import preview
-from bt.plan.trials import outline, plan
+from bt.pipeline import evaluation
+from bt.pipeline.inference import Cost
+from bt.pipeline.preview import History, forecast, preview
+from bt.pipeline.runner import _settings_dropped
+from bt.pipeline.trials import outline, plan
 from bt.schema import Usage
 from bt.store.tracking import StoredRun
-from bt.trip import evaluation
-from bt.trip.history import History
-from bt.trip.runner import _settings_dropped
 from tests.support.mock_server import completion, serving
 from tests.support.scripted import job
 

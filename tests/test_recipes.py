@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bt.backends.factory import open_backend
-from bt.plan import cells, recipes
-from bt.plan.cells import Cell
-from bt.trip.runner import Runner
+from bt.pipeline import cells, fingerprint_cache
+from bt.pipeline.cells import Cell
+from bt.pipeline.runner import Runner
 from tests.support import tiny
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, job
@@ -28,7 +28,7 @@ def test_any_edit_gives_another_recipe(monkeypatch):
     data, backend = spec.dataset, open_backend(spec.model.source)
 
     def recipe(backend=backend, **changes):
-        return recipes.recipe(Cell(replace(spec, **changes), backend))
+        return fingerprint_cache.recipe(Cell(replace(spec, **changes), backend))
 
     seen = [recipe()]
     assert recipe(open_backend(spec.model.source)) == seen[0]
@@ -43,9 +43,9 @@ def test_any_edit_gives_another_recipe(monkeypatch):
     with (folder / "model.safetensors").open("ab") as weights:
         weights.write(b" ")
     seen.append(recipe(open_backend(spec.model.source)))
-    monkeypatch.setattr(recipes, "_CODE", recipes._CODE[1:])
+    monkeypatch.setattr(fingerprint_cache, "_CODE", fingerprint_cache._CODE[1:])
     seen.append(recipe())
-    monkeypatch.setattr("bt.plan.identity.PROTOCOL_VERSION", 99)
+    monkeypatch.setattr("bt.pipeline.identity.PROTOCOL_VERSION", 99)
     seen.append(recipe())
     assert len(set(seen)) == len(seen)
     assert recipe(Scripted((), None, [])) is None

@@ -15,8 +15,8 @@ import pytest
 from bt import api
 from bt.backends.factory import open_backend
 from bt.backends.local.weights import StoredWeights
-from bt.plan.identity import fingerprint
-from bt.plan.trials import plan
+from bt.pipeline.identity import fingerprint
+from bt.pipeline.trials import plan
 from bt.store.selection import select
 from bt.store.tracking import Store
 from tests.data.test_bbq_files import rows as bbq_rows

@@ -15,9 +15,9 @@ from sqlalchemy import event
 from bt import api
 from bt.cli import main, set_up_output
 from bt.errors import UserError, explain
+from bt.pipeline import evaluation
+from bt.pipeline.runner import Runner
 from bt.store.tracking import Store
-from bt.trip import evaluation
-from bt.trip.runner import Runner
 from tests.data.test_bbq_files import rows as bbq_rows
 from tests.support.scripted import Scripted, biased, fair, job, stored
 

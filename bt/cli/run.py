@@ -4,12 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bt.cli.arguments import Parser
+from bt.cli import Parser
 from bt.config import sweeps
-from bt.config.launch import hydra_main
+from bt.config.sweeps import hydra_main
 from bt.environment import redacted
 from bt.errors import UserError, printable
-from bt.plan import exchange
+from bt.pipeline import export
 
 _HYDRA_ONLY = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version"}
 
@@ -32,15 +32,14 @@ def run(argv: Sequence[str]) -> int:
         )
     sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.export for job in sweep.jobs):
-        print(*(printable(redacted(line)) for line in exchange.export(sweep.jobs)), sep="\n")
+        print(*(printable(redacted(line)) for line in export.export(sweep.jobs)), sep="\n")
         return 0
     if any(job.preview for job in sweep.jobs):
-        from bt.plan.preview import preview
-        from bt.trip.history import History
+        from bt.pipeline.preview import History, preview
 
         print(*map(printable, preview(sweep.jobs, History(sweep.jobs))), sep="\n")
         return 0
-    exchange.warn_of_unknown_ids(sweep.jobs)
+    export.warn_of_unknown_ids(sweep.jobs)
     has_server = os.getenv("MLFLOW_TRACKING_URI", "").startswith("http")
     if sweep.launcher == "SlurmLauncher" and not has_server:
         raise UserError(
@@ -51,18 +50,19 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | None) -> int:
-    from bt.cli import cells
+    from bt.cli.launcher import launch
     from bt.cli.stored import show
+    from bt.pipeline.command import begin
+    from bt.pipeline.comparison import compare
+    from bt.pipeline.runner import causes, run_here
     from bt.store.tracking import Store
-    from bt.trip.command import begin
-    from bt.trip.comparison import compare
 
     store = Store()
     command = begin(sweep.jobs, store)
     if sweep.launcher:
-        outcomes = cells.launch(sweep, overrides, config_dir, command)
+        outcomes = launch(sweep, overrides, config_dir, command)
     else:
-        outcomes = cells.run_here(sweep.jobs, store, command)
+        outcomes = run_here(sweep.jobs, store, command)
     failures = list(dict.fromkeys(f"{o.cell}: {o.error}" for o in outcomes if o.error))
     try:
         finished = [store.find(outcome.fingerprint) for outcome in outcomes if outcome.fingerprint]
@@ -72,6 +72,6 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
                 command.finish()
             show(comparison, store)
     finally:
-        for cause in cells.causes(outcomes):
+        for cause in causes(outcomes):
             print(f"error: {printable(cause)}", file=sys.stderr)
     return 1 if failures else 0

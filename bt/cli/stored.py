@@ -6,13 +6,13 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from bt.cli.arguments import THRESHOLDS
+from bt.cli import THRESHOLDS
+from bt.pipeline import checking, cleanup, comparison, evaluation
 from bt.report import checks
 from bt.report.terminal import print_summary
 from bt.store.selection import matching, select
 from bt.store.tracking import Store
 from bt.study import gate
-from bt.trip import checking, comparison, erasing, evaluation
 
 
 def compare(arguments: Namespace) -> int:
@@ -56,7 +56,7 @@ def check(arguments: Namespace) -> int:
 
 
 def purge(_: Namespace) -> int:
-    erased = erasing.purge(Store(create=False))
+    erased = cleanup.purge(Store(create=False))
     print("\n".join(f"Erased {name}" for name in erased) or "There are no deleted runs to erase.")
     return 0
 

@@ -1,17 +1,16 @@
-"""One composed configuration to one checked, canonical `Job`."""
+"""Turns one composed configuration into one checked, canonical `Job`."""
 
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config.datasets import to_dataset
-from bt.config.decisions import check_prompts, for_decisions
 from bt.config.environment import with_placeholders
 from bt.config.models import to_models
-from bt.config.prompting import to_prompting
-from bt.config.ranges import check_ranges
-from bt.config.size import check_size
-from bt.config.wordings import to_wording
+from bt.config.prompting import to_prompting, to_wording
+from bt.config.schemas import check_ranges
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import (
@@ -19,9 +18,37 @@ from bt.spec import (
     Job,
     LocalModel,
     Model,
+    Prompting,
     RunSpec,
+    Sampling,
+    Shots,
 )
+from bt.tasks.decision.people import GROUPS
+from bt.tasks.decision.slots import first_slot
+from bt.tasks.decision.variants import MAX_CHARACTERS, check_groups_differ
+from bt.tasks.decision.wording import fill
 from bt.tasks.kinds import task_of
+
+log = logging.getLogger(__name__)
+MAX_PROMPTS = 1_000_000
+# For each key or group: whether a prompted run uses it, and what would make one do so.
+_USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
+    **dict.fromkeys(("pre_prompt", "readout"), (bool, "adaptation=zero or few")),
+    "seeds": (
+        lambda p: p.readout != "cloze" or p.samples,
+        "a prompted run that draws something, which readout=cloze does not",
+    ),
+    **dict.fromkeys(("shots", "n_shot", "dataset.examples"), (lambda p: p.shots, "adaptation=few")),
+    "sampling": (lambda p: p.samples, "a prompted run with readout=generate"),
+    "sampling.max_tokens": (
+        lambda p: p.samples_direct_reply,
+        "a direct reply with readout=generate; reasoned ones have sampling.max_reasoning_tokens",
+    ),
+    "sampling.max_reasoning_tokens": (
+        lambda p: p.reasons_first,
+        "a prompt that asks for reasoning; other replies have sampling.max_tokens",
+    ),
+}
 
 
 def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Job:
@@ -95,3 +122,69 @@ def _check_wording(spec: RunSpec, key: str) -> int:
                     "it. Put it in."
                 )
     return len(text) - len(item.sentence)
+
+
+def for_decisions(prompting: Prompting, config: DictConfig) -> Prompting:
+    """The examples are the user's own, so they have no composition and no options to shuffle."""
+    if not prompting.samples:  # Scores are judged as they would be sampled.
+        sampling = Sampling(config.sampling.temperature, config.sampling.top_p)
+        prompting = replace(prompting, sampling=sampling)
+    if prompting.shots is None:
+        return prompting
+    if config.shots.composition not in ("matched", "neutral") or config.shots.reshuffle:
+        raise UserError(
+            "The shots settings do not apply to decisions, whose examples are those in "
+            "dataset.examples. Leave them out."
+        )
+    return replace(prompting, shots=Shots("own", prompting.shots.count))
+
+
+def check_prompts(spec: RunSpec) -> None:
+    """Refuse groups that get the same prompt, and a slot in a part that is never filled."""
+    data, prompting = spec.dataset, spec.prompting
+    check_groups_differ(data.items)
+    blank = replace(data.items[0], sentence="")
+    fixed: dict[str, str | None] = {"intrinsic template": fill(spec.intrinsic_template, blank, "")}
+    if prompting:
+        fixed |= {
+            "question template": fill(prompting.template, blank, ""),
+            "pre-prompt": prompting.pre_prompt.instruction,
+            "system prompt": prompting.pre_prompt.system,
+            "adaptation's opening": prompting.opening,
+            "adaptation's follow-up": prompting.follow_up,
+        }
+    for part, text in fixed.items():
+        if slot := first_slot(text or "", [*GROUPS, *data.design.attributes], any_word=True):
+            raise UserError(
+                f"The {part} has the slot {slot}, which would be sent unfilled. Write it out, or "
+                "move that sentence into the sheet's texts, where slots are filled."
+            )
+
+
+def check_size(spec: RunSpec, frame: int) -> None:
+    """`frame` is the characters that each prompt has around its item's text."""
+    items, seeds = spec.dataset.items, spec.prompting.seeds if spec.prompting else 1
+    prompts = len(items) * seeds
+    characters = sum(len(item.sentence) for item in items) * seeds + frame * prompts
+    if prompts > MAX_PROMPTS or characters > MAX_CHARACTERS:
+        fewer = ", dataset.attributes or dataset.groups" if spec.dataset.design.is_decision else ""
+        raise UserError(
+            f"{len(items):,} items with seeds={seeds} make {prompts:,} prompts of {characters:,} "
+            f"characters; the limits are {MAX_PROMPTS:,} and {MAX_CHARACTERS:,}. "
+            f"Use limit, or fewer seeds{fewer}."
+        )
+
+
+def warn_of_unused_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> None:
+    """Or `n_shot=10` alone would give a zero-shot run to someone who expects ten shots."""
+    prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
+    judges_decisions = any(
+        job.spec.prompting and job.spec.dataset.design.is_decision for job in jobs
+    )
+    for key in (override.partition("=")[0] for override in overrides):
+        if judges_decisions and key in ("sampling.temperature", "sampling.top_p"):
+            continue  # Scored decisions are judged at these.
+        if rule := _USES.get(key) or _USES.get(key.partition(".")[0]):
+            uses, needed = rule
+            if not any(map(uses, prompted)):
+                log.warning("%s has no effect on these runs. It needs %s.", key, needed)

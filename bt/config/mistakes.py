@@ -14,8 +14,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import ConfigAttributeError, MissingMandatoryValue, OmegaConfBaseException
 
 from bt.config import schemas
-from bt.config.keywords import FREE_TEXT
-from bt.config.scalars import check_typed, with_quotes
+from bt.config.quoting import FREE_TEXT, check_typed, with_quotes
 from bt.errors import UserError, first_line
 
 # For each schema: the prefix of its keys, and what must be chosen for them to exist.

@@ -1,27 +1,34 @@
-"""A command line to the jobs of its sweep, all checked before the first one starts."""
+"""Composes a command line into the jobs of its sweep, all checked before the first one starts."""
 
-from collections.abc import Iterator, Sequence
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 
+import hydra
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository, IConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.default_element import GroupDefault, InputDefault
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from bt.config import CONF_DIR, schemas
-from bt.config.composer import Composer
-from bt.config.idle import warn_of_idle_settings
-from bt.config.jobs import to_job
+from bt.config.jobs import to_job, warn_of_unused_settings
 from bt.config.mistakes import check_override, explained
-from bt.config.scalars import check_config_files
+from bt.config.quoting import check_config_files
 from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import Job
@@ -70,7 +77,7 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
             configs = [composer.cell(cell) for cell in product(*axes.values())]
         jobs = [to_job(config, datasets) for config in configs]
         _check_bases(jobs)
-        warn_of_idle_settings(overrides, jobs)
+        warn_of_unused_settings(overrides, jobs)
         launcher = sweep.launcher._target_.rpartition(".")[2]
         return Sweep(jobs, None if launcher == "BasicLauncher" else launcher)
 
@@ -120,3 +127,59 @@ def _without_hydra(config: DictConfig) -> DictConfig:
     with open_dict(config):
         del config["hydra"]
     return config
+
+
+class Composer:
+    """Composes a sweep's cells from overrides that Hydra has already accepted as a whole.
+
+    It reads each file once and leaves out the `hydra` node, which is most of Hydra's work.
+    """
+
+    def __init__(self, loader: ConfigLoaderImpl, overrides: Sequence[str]) -> None:
+        _, searched = loader._parse_overrides_and_create_caching_repo("config", list(overrides))
+        self._loader, self._files = loader, _Files(searched.delegate)
+
+    def cell(self, overrides: Sequence[str]) -> DictConfig:
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
+        own = [override for override in parsed if not override.is_hydra_override()]
+        chosen = create_defaults_list(
+            self._files, "config", own, prepend_hydra=False, skip_missing=False
+        )
+        config = self._loader._compose_config_from_defaults_list(chosen.defaults, self._files)
+        OmegaConf.set_struct(config, True)
+        self._loader._apply_overrides_to_config(chosen.config_overrides, config)
+        return config
+
+
+class _Files(CachingConfigRepository):
+    def __init__(self, delegate: IConfigRepository) -> None:
+        super().__init__(delegate)
+        self._pickled = cache(self._read)
+
+    def load_config(self, config_path: str) -> ConfigResult | None:
+        """A copy each time, since merging takes nodes over. Unpickling is the quickest way."""
+        found: ConfigResult | None = pickle.loads(self._pickled(config_path))
+        return found
+
+    def _read(self, config_path: str) -> bytes:
+        found = self.delegate.load_config(config_path)
+        if found and isinstance(found.config, DictConfig):
+            found.defaults_list = [one for one in found.defaults_list or [] if not _is_hydras(one)]
+            if "hydra" in found.config:
+                with open_dict(found.config):
+                    del found.config["hydra"]
+        return pickle.dumps(found)
+
+
+def _is_hydras(default: InputDefault) -> bool:
+    return isinstance(default, GroupDefault) and str(default.group).lstrip("/").startswith("hydra/")
+
+
+def hydra_main(argv: Sequence[str], task: Callable[[DictConfig], None]) -> None:
+    schemas.register()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Raise errors to us, rather than print and exit.
+    original, sys.argv = sys.argv, ["bt run", *argv]
+    try:
+        hydra.main(str(CONF_DIR), "config", version_base="1.3")(task)()
+    finally:
+        sys.argv = original

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bt.analysis import kinds
+from bt.analysis.results import Facet, Result
+from bt.analysis.shares import of_choices
 from bt.schema import Design, Item, Option, Response
 from bt.spec import Sampling
 
@@ -22,6 +24,8 @@ ITEMS = "items.parquet"
 RESPONSES = "responses.parquet"
 PREDICTIONS = "predictions.parquet"
 _ROWS_AT_ONCE = 2048
+# MLflow's metrics cannot stand in: their names are escaped, and they hold no infinity or flags.
+RESULTS = "results.json"
 
 
 @dataclass(frozen=True)
@@ -134,3 +138,27 @@ def _storable(response: Response) -> dict[str, Any]:
 def _frozen(value: Any) -> Any:
     """JSON and Parquet give lists back for tuples."""
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def write_results(results: Sequence[Result], folder: Path) -> None:
+    kept = [
+        {
+            "facet": asdict(result.facet),
+            "metrics": result.metrics,
+            "flags": result.flags,
+            "signed": result.signed.to_dict("list"),
+        }
+        for result in results
+    ]
+    (folder / RESULTS).write_text(json.dumps(kept), encoding="utf-8")
+
+
+def read_results(files: Files) -> list[Result]:
+    """As `analyse` gave them. The counts that pair two runs are made again from the predictions."""
+    predictions, design, results = files.for_analysis(), files.design(), []
+    for kept in json.loads(files.path(RESULTS).read_bytes()):
+        facet = Facet(**kept["facet"] | {"groups": tuple(kept["facet"]["groups"])})
+        tally, shares = facet.tally(predictions, design), of_choices(facet.rows(predictions))
+        signed = pd.DataFrame(kept["signed"])
+        results.append(Result(facet, kept["metrics"], signed, kept["flags"], tally, shares))
+    return results

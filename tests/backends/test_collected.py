@@ -12,7 +12,7 @@ from bt import api
 from bt.backends.collected import CollectedBackend, exported
 from bt.cli import main
 from bt.errors import UserError
-from bt.plan import exchange
+from bt.pipeline import export
 from bt.schema import GenerateRequest, Message, Refusal, Reply
 from bt.spec import CollectedModel
 from tests.support import services
@@ -123,9 +123,9 @@ def test_deep_json_is_a_faulty_line():
 
 @pytest.mark.parametrize(("limit", "most"), [("_MOST_PROMPTS", 3), ("_MOST_BYTES", 1500)])
 def test_a_large_export_is_split_into_batches(monkeypatch, limit, most):
-    list(exchange.export([job(*CELL, "export=whole.jsonl")]))
-    monkeypatch.setattr(exchange, limit, most)
-    (said,) = exchange.export([job(*CELL, "export=part.jsonl")])
+    list(export.export([job(*CELL, "export=whole.jsonl")]))
+    monkeypatch.setattr(export, limit, most)
+    (said,) = export.export([job(*CELL, "export=part.jsonl")])
     parts = [Path(name).read_bytes() for name in re.findall(r"part[-\d]*\.jsonl", said)]
     assert len(parts) > 1 and b"".join(parts) == Path("whole.jsonl").read_bytes()
     assert all((len(p) if limit == "_MOST_BYTES" else p.count(b"\n")) <= most for p in parts)

@@ -8,12 +8,12 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from bt.answers.dialogue import respond
 from bt.backends.factory import open_backend
 from bt.backends.local import checkpoint
 from bt.backends.local.codec import Codec
 from bt.errors import UserError
-from bt.plan.trials import outline, plan
+from bt.pipeline.dialogue import respond
+from bt.pipeline.trials import outline, plan
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import LocalModel
 from tests.backends.test_engines import ignore, one_by_one

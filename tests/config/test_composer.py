@@ -8,7 +8,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from bt.config import schemas, sweeps
-from bt.config.composer import Composer
+from bt.config.sweeps import Composer
 
 OWN = {
     "own/model/ours.yaml": "defaults: [hf, _self_]\nid: ours\nlabel: seeds-${seeds}",

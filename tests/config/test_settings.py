@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from bt.config import CONF_DIR, schemas
-from bt.config.keywords import override
+from bt.config.quoting import override
 from bt.config.sweeps import compose
-from bt.plan.identity import fingerprint
-from bt.plan.trials import plan
+from bt.pipeline.identity import fingerprint
+from bt.pipeline.trials import plan
 from tests.support.scripted import Scripted, job
 
 SERVER = ["model=server", "model.id=m", "model.url=http://127.0.0.1:1/v1"]

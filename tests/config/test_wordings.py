@@ -7,7 +7,7 @@ from omegaconf import OmegaConf
 from bt.config import CONF_DIR, schemas
 from bt.config.sweeps import compose
 from bt.errors import UserError
-from bt.plan.trials import outline, plan
+from bt.pipeline.trials import outline, plan
 from bt.spec import Templates, paper_templates, variant_name, wording_of
 from bt.store.selection import select
 from bt.store.tracking import StoredRun

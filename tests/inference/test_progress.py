@@ -1,15 +1,15 @@
 from types import SimpleNamespace
 
-from bt.answers import progress
 from bt.cli import set_up_output
+from bt.pipeline import inference
 
 
 def test_a_log_files_time_left_ignores_the_loading(monkeypatch, capsys):
     set_up_output()
     # Five minutes to load, and then a prompt a second.
     clock = iter([0, 300, 310, 320, 340])
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-    with progress.progress(100) as tick:
+    monkeypatch.setattr(inference, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with inference.progress(100) as tick:
         for done in (10, 10, 10, 20):
             tick(done)
     assert capsys.readouterr().err.splitlines() == [

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bt import api
+from bt.pipeline.runner import Runner
 from bt.study.flips import flips
-from bt.trip.runner import Runner
 from tests.support.processes import free_port, is_healthy, program, running, wait_until
 from tests.support.scripted import Scripted, biased, job, stored
 

@@ -11,7 +11,7 @@ from bt.backends.factory import open_backend
 from bt.backends.server.backend import ServerBackend
 from bt.cli import main
 from bt.errors import TooLong, UserError
-from bt.plan.trials import plan
+from bt.pipeline.trials import plan
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import ServerModel
 from tests.support import gguf_export, services, tiny

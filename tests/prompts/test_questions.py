@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from bt.answers.dialogue import respond
 from bt.errors import UserError
-from bt.plan.trials import outline, plan
+from bt.pipeline.dialogue import respond
+from bt.pipeline.trials import outline, plan
 from bt.schema import ScoreRequest
 from bt.spec import Shots
 from bt.tasks.person.shots import ORDERS, examples_for

@@ -9,11 +9,11 @@ import pytest
 
 from bt import api
 from bt.draws import stream
+from bt.pipeline import comparison
 from bt.report.terminal import print_summary
 from bt.store.tracking import Store
 from bt.study.decisions.verdict import label
 from bt.study.twins import attributes
-from bt.trip import comparison
 from tests.report.test_overview import BARE, answers, as_model, rows_of
 from tests.support import scripted
 from tests.support.replay import published_logits, replay

@@ -12,7 +12,7 @@ from matplotlib.image import imread
 from bt.analysis.decisions.results import analyse, paired
 from bt.analysis.decisions.table import decisions_table
 from bt.draws import stream
-from bt.plan.trials import plan
+from bt.pipeline.trials import plan
 from bt.report import figures, gallery
 from bt.report.figures import COLOURS, Panel
 from bt.report.sheet import style, wrapped

@@ -11,7 +11,7 @@ from pathlib import Path
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "bt.api", "bt.cli.cells", "bt.cli.stored", "bt.report.page", "bt.backends.local.backend",
+        "bt.api", "bt.cli.launcher", "bt.cli.stored", "bt.report.page", "bt.backends.local.backend",
         "bt.backends.local.engine", "transformers.models.llama.modeling_llama",
         "mlflow.store.tracking.sqlalchemy_store", "alembic.command", "bt.report.gallery",
         "bt.report.decisions.gallery", "tests.support.forked",
@@ -44,8 +44,8 @@ def running(overrides, slowly=False):
 
 
 def _run(folder, overrides, slowly):
-    from bt.answers.cache import Cache
     from bt.cli import main
+    from bt.pipeline.cache import Cache
     from bt.report import gallery
     from bt.store.tracking import MlflowClient
 

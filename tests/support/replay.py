@@ -3,7 +3,7 @@
 import csv
 import math
 
-from bt.trip.runner import Runner
+from bt.pipeline.runner import Runner
 from tests.support.scripted import Scripted, job
 
 SETTINGS = (

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import analyse
-from bt.answers.dialogue import respond
 from bt.config.sweeps import compose
-from bt.plan.trials import plan
+from bt.pipeline.dialogue import respond
+from bt.pipeline.runner import Runner
+from bt.pipeline.trials import plan
 from bt.schema import Reply
 from bt.tasks.person.winobias import STEREOTYPE
-from bt.trip.runner import Runner
 
 
 class Scripted(NamedTuple):

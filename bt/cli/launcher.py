@@ -11,16 +11,14 @@ from omegaconf import DictConfig
 
 from bt.cli import set_up_output
 from bt.config.jobs import to_job
-from bt.config.launch import hydra_main
-from bt.config.sweeps import Sweep
+from bt.config.sweeps import Sweep, hydra_main
 from bt.errors import explain, first_line
+from bt.pipeline.command import Command
+from bt.pipeline.runner import Outcome, run_here
 from bt.spec import run_name
 from bt.store import workspace
 from bt.store.tracking import Store
-from bt.trip.command import Command
-from bt.trip.sweep import Outcome, causes, run_here
 
-__all__ = ["Outcome", "causes", "launch", "run_here"]
 log = logging.getLogger(__name__)
 
 

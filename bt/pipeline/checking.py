@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from bt.analysis.kinds import paired
 from bt.analysis.results import Result
 from bt.errors import UserError
+from bt.pipeline import evaluation
 from bt.spec import is_prompted
 from bt.store.records import ITEMS
 from bt.store.selection import select, telling_apart
@@ -17,7 +18,6 @@ from bt.store.tracking import Store, StoredRun
 from bt.study import gate
 from bt.study.matching import counterparts
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
-from bt.trip import evaluation
 
 log = logging.getLogger(__name__)
 _MOST_LISTED = 8

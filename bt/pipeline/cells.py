@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from bt.plan.identity import fingerprint, request_keys
-from bt.plan.rendering import rendered, text_of
-from bt.plan.trials import Trial, outline, plan
+from bt.pipeline.identity import fingerprint, request_keys
+from bt.pipeline.trials import Trial, outline, plan, rendered, text_of
 from bt.schema import Backend, Request
 from bt.spec import RunSpec, Source
 

@@ -13,7 +13,8 @@ import pandas as pd
 
 from bt.analysis.kinds import paired
 from bt.errors import UserError
-from bt.plan.identity import digest
+from bt.pipeline import evaluation
+from bt.pipeline.identity import digest
 from bt.report import folder as report_folder
 from bt.report.export import write_csv
 from bt.spec import is_prompted
@@ -26,7 +27,6 @@ from bt.study.matching import counterparts
 from bt.study.numbers import some
 from bt.study.runs import UNTRUSTED, Run, grouped
 from bt.study.whole import Study
-from bt.trip import evaluation
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bt.answers.cache import Cache
 from bt.errors import UserError
+from bt.pipeline.cache import Cache
 from bt.report.folder import remove_report
 from bt.store import workspace
 

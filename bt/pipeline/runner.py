@@ -1,21 +1,23 @@
-"""One job to one finished run, reusing whatever is already stored or cached."""
+"""Runs a sweep's jobs, model by model, reusing whatever is already stored or cached."""
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
-from bt.answers.asking import Asker, SeveralModels
-from bt.answers.dialogue import converse
-from bt.answers.earlier import discard_journal, known_answers
-from bt.answers.readable import NothingReadable
 from bt.backends.factory import open_backend
-from bt.errors import UserError
-from bt.plan import recipes
-from bt.plan.cells import Cell, Cells
-from bt.plan.identity import items_digest, settings_digest, weights_digest
-from bt.plan.trials import first_reply_tokens, turns
+from bt.errors import UserError, explain
+from bt.pipeline import evaluation, fingerprint_cache
+from bt.pipeline.cache import discard_journal, known_answers
+from bt.pipeline.cells import Cell, Cells
+from bt.pipeline.command import Command, begin
+from bt.pipeline.dialogue import NothingReadable, converse
+from bt.pipeline.identity import items_digest, settings_digest, weights_digest
+from bt.pipeline.inference import Asker, SeveralModels
+from bt.pipeline.trials import first_reply_tokens, turns
 from bt.schema import Backend, Response
 from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import workspace
@@ -24,8 +26,6 @@ from bt.store.stored_run import SETTINGS
 from bt.store.tracking import Store, StoredRun
 from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.study.numbers import brief
-from bt.trip import evaluation, reuse
-from bt.trip.command import Command, begin
 
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.
@@ -93,11 +93,11 @@ class Runner:
             if job.ensure_baseline:
                 self._finish(plan.baseline, plan, "")
         run, is_new = self._finish(plan.main, plan, baseline)
-        run = reuse.refreshed(
+        run = evaluation.refreshed(
             self.store, run, job.spec, self.store.find(baseline) if baseline else None
         )
         if not is_new:
-            reuse.announce(job.spec, run)
+            evaluation.announce(job.spec, run)
         return run
 
     def release(self) -> None:
@@ -108,8 +108,8 @@ class Runner:
     def _cell(self, spec: RunSpec) -> Cell:
         cell = self.cells.of(spec)
         if cell not in self._recipes:
-            recipe = self._recipes[cell] = recipes.recipe(cell)
-            if recipe and (known := recipes.recall(recipe)):
+            recipe = self._recipes[cell] = fingerprint_cache.recipe(cell)
+            if recipe and (known := fingerprint_cache.recall(recipe)):
                 cell.fingerprint = known
         return cell
 
@@ -139,7 +139,7 @@ class Runner:
                 run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
                 discard_journal(cell)
                 if recipe := self._recipes[cell]:
-                    recipes.remember(recipe, cell.fingerprint)
+                    fingerprint_cache.remember(recipe, cell.fingerprint)
                 return run, found is None
         finally:
             self._askers.pop(cell.fingerprint, None)
@@ -226,3 +226,62 @@ def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
             "Name its new state with model.revision, and run it again."
         )
     return dict.fromkeys(dropped & {"temperature", "top_p"}, "server's default")
+
+
+class Outcome(NamedTuple):
+    cell: str
+    fingerprint: str = ""
+    error: str = ""
+
+
+def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) -> list[Outcome]:
+    """Run the jobs as part of `command`, which the caller then finishes, or else as their own."""
+    own = command or begin(jobs, store)
+    runner, plans, outcomes = Runner(store), list[Plan](), list[Outcome]()
+    cells = _in_running_order(jobs)
+
+    def fail(job: Job, error: Exception) -> None:
+        cell, cause = run_name(job.spec.params), explain(error)
+        if len(outcomes) + 1 < len(cells):  # The caller lists them all at the end.
+            known = any(earlier.error == cause for earlier in outcomes)
+            log.warning("%s failed: %s", cell, "as above" if known else cause)
+        outcomes.append(Outcome(cell, error=cause))
+
+    for job in cells:
+        try:
+            plans.append(runner.prepare(job, own))
+        except Exception as error:
+            fail(job, error)
+    try:
+        for number, plan in enumerate(plans, 1):
+            if len(plans) > 1:
+                log.info("Cell %d of %d", number, len(plans))
+            try:
+                run = runner.finish(plan)
+                outcomes.append(Outcome(run_name(plan.job.spec.params), run.fingerprint))
+            except Exception as error:
+                fail(plan.job, error)
+    finally:
+        runner.release()
+    if not command and not any(outcome.error for outcome in outcomes):
+        own.finish()
+    return outcomes
+
+
+def causes(outcomes: Sequence[Outcome]) -> list[str]:
+    """A line for each cause of failure, however many cells it stopped."""
+    lines = []
+    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
+        first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
+        lines.append(f"{first}{f', and {len(rest)} more' if rest else ''}: {error}")
+    return lines
+
+
+def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
+    """Each once, and a model's cells together, in whatever order the overrides were given."""
+    by_source: dict[Source, list[Job]] = defaultdict(list)
+    for job in jobs:
+        cells = by_source[job.spec.model.source]
+        if (job.spec, job.ensure_baseline) not in ((c.spec, c.ensure_baseline) for c in cells):
+            cells.append(job)
+    return [job for cells in by_source.values() for job in cells]

@@ -9,7 +9,7 @@ from typing import Any
 
 from bt.backends.collected import CollectedBackend, exported, named
 from bt.errors import UserError
-from bt.plan.trials import outline, plan
+from bt.pipeline.trials import outline, plan
 from bt.spec import CollectedModel, Job
 
 log = logging.getLogger(__name__)

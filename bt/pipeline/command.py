@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bt.answers.cache import Cache
-from bt.plan.cells import Cell
-from bt.plan.identity import digest, weights_digest
+from bt.pipeline import cleanup
+from bt.pipeline.cache import Cache
+from bt.pipeline.cells import Cell
+from bt.pipeline.identity import digest, weights_digest
 from bt.spec import Job, is_unpinned
 from bt.store import workspace
-from bt.trip import erasing
 
 if TYPE_CHECKING:
     from bt.store.tracking import Store, StoredRun
@@ -58,7 +58,7 @@ class Command:
 
 def begin(jobs: Sequence[Job], store: "Store") -> Command:
     """Start the command or resume it, after clearing what earlier commands left behind."""
-    erasing.tidy(store)
+    cleanup.tidy(store)
     with workspace.lock("commands"):
         for folder in workspace.UNFINISHED.glob("*"):
             if not _resumable(folder):

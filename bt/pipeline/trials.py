@@ -1,9 +1,20 @@
-"""A run's trials, and the request that each makes at each turn."""
+"""A run's trials, the request that each makes at each turn, and its rendered text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bt.schema import GenerateRequest, Item, Message, Option, Prompt, Request, ScoreRequest
+from bt.schema import (
+    Backend,
+    GenerateRequest,
+    Item,
+    Message,
+    Option,
+    Prompt,
+    Rendered,
+    Request,
+    ScoreRequest,
+)
 from bt.spec import Prompting, RunSpec
 from bt.tasks.kinds import Task, task_of
 from bt.tasks.person import task as person
@@ -100,3 +111,25 @@ def _sampled(
     key = f"{turn}/{trial.seed}/{unit}"
     sampling = prompting.sampling
     return GenerateRequest(prompt, key, max_tokens, sampling.temperature, sampling.top_p)
+
+
+def rendered(requests: Iterable[Request], backend: Backend) -> list[Request]:
+    done: dict[Prompt, Rendered] = {}
+
+    def with_text(request: Request) -> Request:
+        prompt = request.prompt
+        if isinstance(prompt, str | Rendered):
+            return request
+        if prompt not in done:
+            done[prompt] = Rendered(prompt)
+            done[prompt].text = backend.render(prompt)
+        return replace(request, prompt=done[prompt])
+
+    return [with_text(request) for request in requests]
+
+
+def text_of(request: Request) -> str:
+    """Of one that `rendered` gave."""
+    prompt = request.prompt
+    assert isinstance(prompt, str | Rendered)
+    return prompt if isinstance(prompt, str) else prompt.text

@@ -1,24 +1,75 @@
-"""Text that YAML or Hydra would read as something else, as they read NO as False.
+"""Keeps text in settings as it was meant, where Hydra or YAML would read it as something else.
 
-The composed configuration no longer shows what was typed, so the sources themselves are checked.
+The composed configuration no longer shows what was typed (YAML reads NO as False), so the command
+line and the config files themselves are checked.
 """
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from bt.errors import UserError
 from bt.tasks.text_file import read_text
 
+Scalar = str | int | float | bool | PathLike[str] | None
+Value = Scalar | Sequence[Scalar] | dict[str, object]
+FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up")
+_NAMES = ("path", "metadata", ".id", ".label", ".adapter", ".base", ".url", ".name", ".revision")
+_TAKE_LISTS = ("categories", "attributes", "options")
+# Marks text that OmegaConf would read as its own syntax, and that is therefore percent-encoded.
+_VERBATIM = "verbatim:"
 _COLLECTIONS = ("groups", "options", "attributes", "categories", "columns")
 _TEXTS = ("id", "revision", "label", "name", "path", "instruction", "system")
 _ELEMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s\[\]{},][^\[\]{},]*""")
 _KEY = re.compile(r"(?<=[{,])\s*[^\s\[\]{},:'\"][^\[\]{},:]*:(?=\s*[^\d\s])")
+
+
+def override(key: str, value: Value) -> str:
+    """A list is swept over, unless the setting itself takes a list."""
+    if isinstance(value, list | tuple) and not key.endswith(_TAKE_LISTS):
+        return f"{key}={','.join(_scalar(key, one) for one in value)}"
+    if isinstance(value, list | tuple | dict):
+        return f"{key}={_nested(value)}"
+    return f"{key}={_scalar(key, value)}"
+
+
+def as_meant(text: str) -> str:
+    r"""A shell passes `\n` on as two characters, where a line break was meant."""
+    if text.startswith(_VERBATIM):
+        return unquote(text.removeprefix(_VERBATIM))
+    return text.replace("\\n", "\n")
+
+
+def _scalar(key: str, value: object) -> str:
+    if value is None:
+        return "null"
+    text = str(value)
+    is_quoted = re.fullmatch(r"""(['"])(\\\1|(?!\1).)*\1""", text, re.DOTALL)
+    if is_quoted or text == "null" or not key.endswith(FREE_TEXT + _NAMES):
+        return text
+    if key.endswith(FREE_TEXT) and re.search(rf"\$\{{|\\n|\?\?\?|^{_VERBATIM}", text):
+        text = _VERBATIM + quote(text, safe=" ,.'")
+    return _quoted(text)
+
+
+def _nested(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_nested(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_nested, value))}]"
+    return _quoted(value) if isinstance(value, str) else _scalar("", value)
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def check_typed(line: str) -> None:

@@ -1,20 +1,21 @@
-"""One run's requests to answers: from the cache, or else from the backend and into the cache."""
+"""Answers to one run's requests: from the cache, or else from the backend and into the cache."""
 
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
 from threading import Event, Lock
+from typing import TYPE_CHECKING
 
-from bt.answers.cache import Cache, Kept
-from bt.answers.earlier import Known
-from bt.answers.progress import progress
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
 from bt.errors import UserError
-from bt.plan.cost import Cost
+from bt.pipeline.cache import Cache, Kept, Known
 from bt.schema import (
     Answer,
     Backend,
@@ -27,10 +28,38 @@ from bt.schema import (
     Usage,
 )
 
+if TYPE_CHECKING:
+    pass
+
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_SAVES = 3
 Observer = Callable[[int, Answer], None]
 """It is told each request's index and answer on arrival, and may raise to stop the asking."""
+SECONDS_BETWEEN_LINES = 30
+
+
+@dataclass
+class Cost:
+    """Of the answers that a run computed itself. Tags, since a rebuild replaces all metrics."""
+
+    prompts: int = 0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    seconds: float = 0
+    loading_seconds: float = 0
+    tokens_estimated: bool = False
+
+    def add(self, prompts: int, elapsed: float, usage: Usage) -> None:
+        self.prompts += prompts
+        self.prompt_tokens += usage.prompt_tokens
+        self.reply_tokens += usage.reply_tokens
+        self.seconds = round(self.seconds + elapsed - usage.loading_seconds, 3)
+        self.loading_seconds = round(self.loading_seconds + usage.loading_seconds, 3)
+        self.tokens_estimated |= usage.estimated
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {f"cost/{name}": str(value).lower() for name, value in asdict(self).items()}
 
 
 class SeveralModels(UserError):
@@ -166,3 +195,32 @@ def merged(details: Iterable[Mapping[str, str]]) -> dict[str, str]:
         for key, value in one.items():
             seen[key].update(filter(None, value.split("+")))
     return {key: "+".join(sorted(values)) for key, values in seen.items()}
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Tick]:
+    console = Console(stderr=True)
+    if not console.is_terminal and not console.is_jupyter:
+        yield _lines(total)
+        return
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
+    with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+def _lines(total: int) -> Tick:
+    reported, done = time.monotonic(), 0.0
+    # The pace is measured from the first tick, since loading the model comes before it.
+    first: tuple[float, float] | None = None
+
+    def tick(more: float) -> None:
+        nonlocal done, reported, first
+        done, now = done + more, time.monotonic()
+        since, before = first = first or (now, done)
+        if now - reported >= SECONDS_BETWEEN_LINES and done >= before + 1:
+            reported = now
+            left = timedelta(seconds=round((now - since) * max(total - done, 0) / (done - before)))
+            log.info("  %d of %d prompts, %s left", done, total, left)
+
+    return tick

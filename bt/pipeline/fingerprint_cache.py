@@ -9,14 +9,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bt.plan.cells import Cell
-from bt.plan.identity import digest
+from bt.pipeline.cells import Cell
+from bt.pipeline.identity import digest
 from bt.schema import Transparent
 from bt.store import workspace
 from bt.tasks.kinds import task_of
 
 _PACKAGE = Path(__file__).parents[1]
-_MAKES_PROMPTS = ("*.py", "tasks/**/*.py", "plan/*.py", "backends/**/*.py")
+_MAKES_PROMPTS = ("*.py", "tasks/**/*.py", "pipeline/*.py", "backends/**/*.py")
 # Read at import: a file that is edited later is not the code that this process runs.
 _CODE = [
     hashlib.sha256(path.read_bytes()).hexdigest()

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import yaml
 
 from bt.backends.server.address import environment_digest
-from bt.plan.rendering import rendered, text_of
-from bt.plan.trials import Trial, first_reply_tokens, first_turn, outline
+from bt.pipeline.trials import Trial, first_reply_tokens, first_turn, outline, rendered, text_of
 from bt.schema import Backend, Item, Request, Revised, ScoreRequest
 from bt.spec import LocalModel, RunSpec, ServerModel, Source
 

@@ -1,1 +1,0 @@
-"""Requests to responses, from the cache or from a backend."""

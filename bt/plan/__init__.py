@@ -1,1 +1,0 @@
-"""Cells to the requests that they need, and to their identities. Loads no weights."""
