@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 
 from bt.report.export import Column, Table
-from bt.report.tex import escaped
+from bt.report.latex import escaped
 
 NAMES = [Column("Model", "model", None), Column("Run", "run", None)]
 
