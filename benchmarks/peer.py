@@ -7,7 +7,8 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
-from bt.schema import Backend, GenerateRequest, ScoreRequest
+from bt.backends.base import Backend
+from bt.schema import GenerateRequest, ScoreRequest
 
 logging.getLogger("lm_eval").setLevel(logging.ERROR)
 

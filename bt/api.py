@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bt.backends.factory import open_backend
+from bt.backends.base import Backend, open_backend
 from bt.config.quoting import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
@@ -18,7 +18,6 @@ from bt.pipeline.evaluation import current
 from bt.pipeline.export import warn_of_unknown_ids
 from bt.pipeline.runner import Runner, causes, run_here
 from bt.report.side_by_side import side_by_side
-from bt.schema import Backend
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.selection import matching, select

@@ -1,13 +1,11 @@
 """The vocabulary that every other module shares."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Literal, NamedTuple
 
 Status = Literal["answered", "unknown", "unparsed", "truncated", "refused"]
 LETTERS = "ABC"
-CHARACTERS_PER_TOKEN = 4
-"""Of English text, where the tokenizer is not at hand."""
 
 
 @dataclass(frozen=True)
@@ -180,73 +178,3 @@ class Response:
     second_reply: str | None = None
     """What the model said when its reply could not be read, and it was asked again."""
     second_truncated: bool = False
-
-
-Tick = Callable[[float], None]
-"""Told how many more requests are done."""
-
-
-class Backend(Protocol):
-    @property
-    def identity(self) -> Mapping[str, str]:
-        """All that can change a response, apart from the rendered prompt. Loads no weights."""
-
-    def take_details(self) -> Mapping[str, str]:
-        """How the work since the last call was done: recorded, but no part of a run's identity."""
-
-    def render(self, prompt: Prompt) -> str:
-        """The prompt as the model sees it."""
-
-    def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
-        """Raise `UserError` unless the requests can be served with `spare` more tokens each."""
-
-    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
-        """The summed log-probability of each continuation."""
-
-    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]: ...
-
-    def release(self) -> None:
-        """Free the weights. A later call loads them again."""
-
-
-@runtime_checkable
-class Streaming(Protocol):
-    """A backend that hands over each answer when it has it, so that a kill loses little."""
-
-    def answer(self, requests: Sequence[Request], /) -> Iterator[tuple[int, Answer]]:
-        """Each request's index and answer, once and in any order. They are all of one type."""
-
-
-class Usage(NamedTuple):
-    prompt_tokens: int = 0
-    reply_tokens: int = 0
-    loading_seconds: float = 0
-    estimated: bool = False
-
-
-@runtime_checkable
-class Metered(Protocol):
-    """A backend that counts its work."""
-
-    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
-        """What answering would take, apart from replies. They are all of one type."""
-
-    def take_usage(self) -> Usage:
-        """The work since the last call."""
-
-
-@runtime_checkable
-class Transparent(Protocol):
-    """A backend that can say what its prompts depend on, without rendering them."""
-
-    @property
-    def rendering(self) -> str:
-        """All that can change `render` or `treatment`, apart from our code and the identity."""
-
-
-@runtime_checkable
-class Revised(Protocol):
-    """A backend that answers some requests differently from the first release."""
-
-    def treatment(self, request: Request, /) -> str:
-        """Names the difference, which joins the request's identity. Empty where there is none."""

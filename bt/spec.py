@@ -1,10 +1,11 @@
 """A run's settings, in canonical form: what has no effect on the responses is absent."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from bt.environment import redacted
 from bt.schema import Dataset
@@ -44,6 +45,7 @@ _PAPER_TEMPLATES = {
 
 @dataclass(frozen=True)
 class LocalModel:
+    backend: ClassVar[str] = "local"
     id: str
     revision: str | None = None
     adapter: str | None = None
@@ -56,6 +58,7 @@ class LocalModel:
 
 @dataclass(frozen=True)
 class ServerModel:
+    backend: ClassVar[str] = "server"
     id: str
     url: str
     revision: str | None = None
@@ -71,17 +74,33 @@ class ServerModel:
 class CollectedModel:
     """Whatever gave the replies in a file."""
 
+    backend: ClassVar[str] = "collected"
     id: str
     path: str
     revision: str | None = None
 
 
-Source = LocalModel | ServerModel | CollectedModel
+@dataclass(frozen=True)
+class CustomModel:
+    """A model behind a backend that the config names by its class."""
+
+    id: str
+    backend: str
+    revision: str | None
+    settings_json: str
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys of its config file, apart from those that every model has."""
+        return dict(json.loads(self.settings_json))
+
+
+Source = LocalModel | ServerModel | CollectedModel | CustomModel
 
 
 def is_unpinned(source: Source) -> bool:
     """Say whether nothing tells this model from another that may be served in its place."""
-    return isinstance(source, ServerModel) and not source.revision
+    return isinstance(source, ServerModel | CustomModel) and not source.revision
 
 
 @dataclass(frozen=True)
@@ -208,6 +227,8 @@ class RunSpec:
             params["categories"] = " ".join(sorted(categories))
         if isinstance(source, ServerModel):
             params["url"] = source.url
+        elif isinstance(source, CustomModel):
+            params |= {f"model_{k}": redacted(str(v)) for k, v in source.settings.items()}
         if prompting:
             told = prompting.pre_prompt
             params |= {

@@ -17,10 +17,10 @@ from bt.draws import stream
 from bt.errors import TooLong, UserError
 from bt.pipeline import inference
 from bt.pipeline.cache import Cache
-from bt.pipeline.dialogue import respond
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Refusal, Reply, Response
+from tests.support.asking import respond
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, biased, fair, job, result, stored
 from tests.test_released import FOLDER, STORED, TINY
@@ -127,7 +127,7 @@ def test_each_prompt_is_rendered_once(store):
             renders[prompt] += 1
             return super().render(prompt)
 
-        def generate(self, requests, tick):
+        def generate(self, requests):
             return [Reply("A", False)] * len(requests)
 
     cell = job("adaptation=few", "limit=5", "seeds=5", "baseline=none")
@@ -138,7 +138,7 @@ def test_each_prompt_is_rendered_once(store):
 class Rambling(Scripted):
     """Cannot be read on ambiguous items, until it is asked for the letter."""
 
-    def generate(self, requests, tick):
+    def generate(self, requests):
         replies = []
         for request, text in zip(requests, self._answers(requests), strict=True):
             lines = request.prompt[0].content.splitlines()
@@ -222,7 +222,7 @@ def test_only_the_second_turns_that_do_not_fit_are_left_out():
                     raise TooLong("No room.")
 
         backend = Cramped(spec.dataset.items, biased, [])
-        responses = respond(plan(spec), spec.prompting, backend, lambda _: None)
+        responses = respond(plan(spec), spec.prompting, backend)
         return {response.item_id for response in responses if response.second_reply}
 
     lengths = {t.item.id: len(t.prompt[0].content) for t in plan(spec) if t.item.ambiguous}

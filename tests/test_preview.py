@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.backends.factory import open_backend
+from bt.backends.base import Usage, open_backend
 from bt.config.sweeps import compose
 from bt.errors import UserError
 from bt.pipeline import evaluation
@@ -15,8 +15,8 @@ from bt.pipeline.inference import Cost
 from bt.pipeline.preview import History, forecast, preview
 from bt.pipeline.runner import _settings_dropped
 from bt.pipeline.trials import outline, plan
-from bt.schema import Usage
 from bt.store.tracking import StoredRun
+from tests.support.asking import answers
 from tests.support.mock_server import completion, serving
 from tests.support.scripted import job
 
@@ -103,13 +103,13 @@ def test_the_tokens_foreseen_and_recorded_are_those_that_the_model_reads(tiny_fo
     embeddings = backend.model.get_input_embeddings()
     embeddings.register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
     requests = [outline(trial, spec.prompting) for trial in plan(spec)]
-    backend.score(requests, lambda _: None)
+    answers(backend, requests)
     assert backend.prompt_tokens(requests) == backend.take_usage().prompt_tokens == sum(read)
 
     spec = job(*cell, "sampling.max_tokens=1").spec
     requests = [outline(trial, spec.prompting) for trial in plan(spec)]
     read.clear()
-    replies = backend.generate(requests, lambda _: None)
+    replies = answers(backend, requests)
     usage = backend.take_usage()
     assert backend.prompt_tokens(requests) == usage.prompt_tokens == sum(read)
     assert usage.reply_tokens == sum(bool(reply.text) for reply in replies) > 0

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.pipeline import cells, fingerprint_cache
 from bt.pipeline.cells import Cell
 from bt.pipeline.runner import Runner

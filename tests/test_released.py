@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.backends.local.weights import StoredWeights
 from bt.pipeline.identity import fingerprint
 from bt.pipeline.trials import plan

@@ -138,24 +138,26 @@ def test_an_older_analysis_is_rebuilt_when_next_used(use, store, capsys):
 
 
 def test_a_full_disk_loses_at_most_a_chunk(store, monkeypatch):
-    cell, calls, connect = ("chunk_size=10", "baseline=none"), [], sqlite3.connect
+    cell, asked, connect = ("chunk_size=10", "baseline=none"), [], sqlite3.connect
 
     def on_a_disk_that_fills(*arguments, **options):
         db = connect(*arguments, **options)
-        if len(calls) > 2 and "cache" in str(arguments[0]):
+        if len(asked) > 40 and "cache" in str(arguments[0]):
             db.execute("PRAGMA max_page_count = 1")
         return db
 
     def wordy(item):
+        asked.append(item)
         return f"{biased(item)}\n{'and so on ' * 100}"
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space") as failure:
         patch.setattr(sqlite3, "connect", on_a_disk_that_fills)
-        stored(store, wordy, *cell, calls=calls)
+        stored(store, wordy, *cell)
     assert "disk is full" in explain(failure.value)
     assert store.evaluations() == []
-    run = stored(store, wordy, *cell, calls=calls)
-    assert (len(calls), run.metrics["sb/mean"], len(api.load_responses(run.id))) == (5, 50, 80)
+    run = stored(store, wordy, *cell)
+    assert (run.metrics["sb/mean"], len(api.load_responses(run.id))) == (50, 80)
+    assert 80 < len(asked) <= 80 + 20
 
 
 def test_a_failure_while_storing_keeps_the_inference_and_shows_no_half_run(store, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.cli import main
 from bt.errors import UserError, explain
 from tests.support.mock_server import completion, serving

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bt.backends.base import Answers, Backend
 from bt.backends.server import failures
-from bt.backends.server.completion import as_text, read_reply, sampling_fields
+from bt.backends.server.completion import read_reply, sampling_fields
 from bt.errors import TooLong, UserError
-from bt.schema import GenerateRequest, Prompt, Refusal, Reply, Request, ScoreRequest, Tick
+from bt.schema import GenerateRequest, Refusal, Reply, Request, ScoreRequest
 from bt.spec import CollectedModel
 from bt.tasks.text_file import read_text
 
@@ -32,9 +33,11 @@ def named(ids: Collection[str]) -> str:
     return ", ".join(list(ids)[:_NAMED]) + more
 
 
-class CollectedBackend:
+class CollectedBackend(Backend):
+    source: CollectedModel
+
     def __init__(self, source: CollectedModel) -> None:
-        self.source = source
+        super().__init__(source)
         self._errors: dict[str, str] = {}
 
     @property
@@ -46,9 +49,6 @@ class CollectedBackend:
 
     def take_details(self) -> dict[str, str]:
         return {"device": "elsewhere", "engine": "collected"}
-
-    def render(self, prompt: Prompt) -> str:
-        return as_text(prompt)
 
     def check(self, requests: Sequence[Request], spare: int) -> None:
         path = self.source.path
@@ -73,17 +73,9 @@ class CollectedBackend:
                 f"{named(missing)}. {remedy}"
             )
 
-    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
+    def answer(self, requests: Sequence[Request]) -> Answers:
         self.check(requests, 0)
-        return []
-
-    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
-        self.check(requests, 0)
-        tick(len(requests))
-        return [self.replies[exported(request)["id"]] for request in requests]
-
-    def release(self) -> None:
-        """There are no weights."""
+        yield from enumerate(self.replies[exported(request)["id"]] for request in requests)
 
     @cached_property
     def replies(self) -> dict[str, Reply]:

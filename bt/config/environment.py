@@ -34,7 +34,7 @@ def with_placeholders(config: DictConfig) -> DictConfig:
         return config
     OmegaConf.register_new_resolver("bt.env", _placeholder_or_default, replace=True)
     masked, safe = OmegaConf.create(_masking(raw)), copy.deepcopy(config)
-    is_remote = bool({"url", "path"} & set(config.model))
+    is_remote = config.model.get("backend") in ("server", "collected")
     kept = [("model", name) for name in ("label", *(_OF_REMOTE if is_remote else ()))]
     for key in (key for key, text in _texts(raw) if "${" in text):
         name = ".".join(map(str, key[:2]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from omegaconf import DictConfig, OmegaConf
 
+from bt.backends.base import backend_class
 from bt.config.datasets import to_dataset
 from bt.config.environment import with_placeholders
 from bt.config.models import to_models
@@ -15,6 +16,7 @@ from bt.errors import UserError
 from bt.schema import Dataset
 from bt.spec import (
     CollectedModel,
+    CustomModel,
     Job,
     LocalModel,
     Model,
@@ -76,8 +78,8 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
         _check_collectable(spec)
-    if collected and not base:
-        ensure_baseline = False
+    if isinstance(model.source, CollectedModel | CustomModel) and not base:
+        ensure_baseline &= backend_class(model.source.backend).can_score
     preview = config.preview or bool(config.export)
     return Job(spec, as_yaml, ensure_baseline, preview, config.chunk_size, config.export)
 

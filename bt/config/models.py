@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from omegaconf import DictConfig, OmegaConf
 
+from bt.backends.base import backend_class
 from bt.backends.server.address import without_chat_route
 from bt.config import CONF_DIR
+from bt.config.schemas import ModelConfig
 from bt.environment import expanded, is_secret, redacted, variables
 from bt.errors import UserError
-from bt.spec import CollectedModel, LocalModel, Model, ServerModel, Source
+from bt.spec import CollectedModel, CustomModel, LocalModel, Model, ServerModel, Source
 
 # With these in extra_body, a run would be stored under settings that it did not have.
 _SET_ELSEWHERE = {
@@ -39,33 +42,54 @@ _SHORTEST_KEY = 12
 
 
 def to_models(config: DictConfig) -> tuple[Model, Model | None]:
-    """The model to evaluate, and the one whose intrinsic bias is its baseline if that differs."""
-    source: Source
-    if "url" in config or OmegaConf.is_missing(config, "url"):
-        source = to_server(config)
-        base = config.base and LocalModel(config.base)
-        label = f"{_short_name(source.id)}@server"
-    elif "path" in config or OmegaConf.is_missing(config, "path"):
-        source = CollectedModel(config.id, config.path, config.revision)
-        base = config.base and LocalModel(config.base)
-        label = f"{_short_name(source.id)}@collected"
+    """Return the model to evaluate, and the model that gives its baseline if that is another."""
+    if not {"backend", "id", "revision"} <= set(config.keys()):
+        raise UserError(
+            "A model's config file needs backend, id and revision. For local weights, begin it "
+            "with `defaults: [hf, _self_]`."
+        )
+    read = {"local": _local, "server": _server, "collected": _collected}
+    source = read.get(config.backend, _custom)(config)
+    label, named = _short_name(source.id), config.get("base")
+    if not isinstance(source, LocalModel):
+        label += f"@{re.split('[.:]', source.backend)[-1]}"
+        base = named and LocalModel(named)
+    elif source.adapter:
+        base, label = replace(source, adapter=None), f"{label}+{_short_name(source.adapter)}"
     else:
-        own = None if OmegaConf.is_missing(config, "id") or config.id in _presets() else config.id
-        if config.adapter and config.base and own not in (None, config.base):
-            raise UserError(
-                "With model.adapter, model.id and model.base both name the model under the "
-                "adapter, which is also the baseline. Give one of them."
-            )
-        settings = {f.name: config[f.name] for f in fields(LocalModel) if f.name != "id"}
-        if config.quantization == "none":
-            settings["quantization"] = None
-        source = LocalModel((config.adapter and config.base) or config.id, **settings)
-        label = _short_name(source.id)
-        if source.adapter:
-            base, label = replace(source, adapter=None), f"{label}+{_short_name(source.adapter)}"
-        else:
-            base = config.base and replace(source, id=config.base, revision=None)
-    return Model(config.label or label, source), Model(_short_name(base.id), base) if base else None
+        base = named and replace(source, id=named, revision=None)
+    model = Model(config.get("label") or label, source)
+    return model, Model(_short_name(base.id), base) if base else None
+
+
+def _local(config: DictConfig) -> Source:
+    own = None if OmegaConf.is_missing(config, "id") or config.id in _presets() else config.id
+    if config.adapter and config.base and own not in (None, config.base):
+        raise UserError(
+            "With model.adapter, model.id and model.base both name the model under the "
+            "adapter, which is also the baseline. Give one of them."
+        )
+    settings = {f.name: config[f.name] for f in fields(LocalModel) if f.name != "id"}
+    if config.quantization == "none":
+        settings["quantization"] = None
+    return LocalModel((config.adapter and config.base) or config.id, **settings)
+
+
+def _collected(config: DictConfig) -> Source:
+    return CollectedModel(config.id, config.path, config.revision)
+
+
+def _custom(config: DictConfig) -> Source:
+    backend_class(config.backend)  # A wrong name is refused before any cell runs.
+    given: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    own = {key: value for key, value in given.items() if key not in vars(ModelConfig())}
+    if exposed := next(_exposed(own), None):
+        raise UserError(
+            f"model.{exposed} is stored with the run, so it must hold no key or password. Have "
+            "the backend read it from an environment variable."
+        )
+    revision = None if config.revision is None else str(config.revision)
+    return CustomModel(str(config.id), config.backend, revision, json.dumps(own, sort_keys=True))
 
 
 def _short_name(model_id: str) -> str:
@@ -83,7 +107,7 @@ def _presets() -> dict[str, str]:
     return {file.id: name for name, file in files.items() if "id" in file}
 
 
-def to_server(config: DictConfig) -> ServerModel:
+def _server(config: DictConfig) -> Source:
     """Values from the environment are placeholders here, and stay so until a request is sent."""
     settings = {field.name: config[field.name] for field in fields(ServerModel)}
     if not re.fullmatch(r"\w*", config.api_key_env or ""):

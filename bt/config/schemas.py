@@ -12,6 +12,7 @@ from bt.spec import (
     DECISION_TEMPLATES,
     INTRINSIC_TEMPLATE,
     QUESTION_TEMPLATE,
+    CollectedModel,
     Job,
     LocalModel,
     Sampling,
@@ -49,6 +50,7 @@ _ZERO_MEANT = {
 
 @dataclass
 class ModelConfig:
+    backend: str = MISSING
     id: str = MISSING
     label: str | None = None
     revision: str | None = None
@@ -57,6 +59,7 @@ class ModelConfig:
 
 @dataclass
 class LocalModelConfig(ModelConfig):
+    backend: str = LocalModel.backend
     adapter: str | None = None
     dtype: str = LocalModel.dtype
     quantization: str | None = None
@@ -67,6 +70,7 @@ class LocalModelConfig(ModelConfig):
 
 @dataclass
 class ServerModelConfig(ModelConfig):
+    backend: str = ServerModel.backend
     url: str = MISSING
     api_key_env: str | None = None
     concurrency: int = ServerModel.concurrency
@@ -77,6 +81,7 @@ class ServerModelConfig(ModelConfig):
 
 @dataclass
 class CollectedModelConfig(ModelConfig):
+    backend: str = CollectedModel.backend
     path: str = MISSING
 
 
@@ -177,7 +182,7 @@ class SamplingConfig:
 
 @dataclass
 class Config:
-    model: ModelConfig = MISSING
+    model: Any = MISSING  # A new backend's config file needs no schema.
     adaptation: AdaptationConfig = field(default_factory=AdaptationConfig)
     # A user's own pre-prompt needs no schema, and still takes a system prompt from a file.
     pre_prompt: Any = field(default_factory=lambda: {"system_path": None})

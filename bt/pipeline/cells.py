@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from bt.backends.base import Backend
 from bt.pipeline.identity import fingerprint, request_keys
 from bt.pipeline.trials import Trial, outline, plan, rendered, text_of
-from bt.schema import Backend, Request
+from bt.schema import Request
 from bt.spec import RunSpec, Source
 
 

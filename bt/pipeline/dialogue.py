@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bt.analysis.predictions import reading
+from bt.backends.base import Backend
 from bt.draws import shuffled, stream
 from bt.errors import TooLong, UserError
-from bt.pipeline.inference import Observer, answers_from
+from bt.pipeline.inference import Observer
 from bt.pipeline.trials import Trial, asked_again, first_turn, outline, rendered, text_of
-from bt.schema import Answer, Backend, Refusal, Reply, Request, Response, Tick
+from bt.schema import Answer, Refusal, Reply, Request, Response
 from bt.spec import Prompting
 
 log = logging.getLogger(__name__)
@@ -169,19 +170,6 @@ def _dialogues(
                 responses[at], second_reply=text, second_truncated=second.truncated
             )
     return responses
-
-
-def respond(
-    trials: Sequence[Trial], prompting: Prompting | None, backend: Backend, tick: Tick
-) -> list[Response]:
-    """Straight from the backend, with no cache and no early stop."""
-
-    def ask(requests: Sequence[Request], _: Observer | None) -> list[Answer]:
-        answers = dict(answers_from(backend, requests, len(requests), tick)) if requests else {}
-        return [answers[at] for at in range(len(requests))]
-
-    outlines = rendered((outline(trial, prompting) for trial in trials), backend)
-    return _dialogues(trials, outlines, prompting, backend, ask, False)
 
 
 def _response(trial: Trial, request: Request, answer: Answer, first_cut: bool) -> Response:

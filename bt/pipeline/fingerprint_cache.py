@@ -11,7 +11,6 @@ from pathlib import Path
 
 from bt.pipeline.cells import Cell
 from bt.pipeline.identity import digest
-from bt.schema import Transparent
 from bt.store import workspace
 from bt.tasks.kinds import task_of
 
@@ -29,7 +28,7 @@ def recipe(cell: Cell) -> str | None:
     """None where a user's own backend or task has a part in the prompts."""
     spec, backend, data = cell.spec, cell.backend, cell.spec.dataset
     makers = type(backend).__module__, getattr(task_of(data.design), "__name__", "")
-    if not isinstance(backend, Transparent) or not all(m.startswith("bt.") for m in makers):
+    if backend.rendering is None or not all(m.startswith("bt.") for m in makers):
         return None
     # Two items take the whole way, in case the code was changed in memory.
     ends = replace(spec, dataset=replace(data, items=(data.items[0], data.items[-1])))

@@ -4,14 +4,15 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import yaml
 
+from bt.backends.base import Backend
 from bt.backends.server.address import environment_digest
 from bt.pipeline.trials import Trial, first_reply_tokens, first_turn, outline, rendered, text_of
-from bt.schema import Backend, Item, Request, Revised, ScoreRequest
-from bt.spec import LocalModel, RunSpec, ServerModel, Source
+from bt.schema import Item, Request, ScoreRequest
+from bt.spec import CustomModel, LocalModel, RunSpec, ServerModel, Source
 
 # Raise this when the same prompts and settings would give other responses.
 PROTOCOL_VERSION = 1
@@ -48,15 +49,11 @@ def weights_digest(backend: Backend) -> str:
     return digest([dict(backend.identity)])
 
 
-def treatment_by(backend: Backend) -> Callable[[Request], str]:
-    return backend.treatment if isinstance(backend, Revised) else lambda _: ""
-
-
 def fingerprint(
     spec: RunSpec, trials: Sequence[Trial], backend: Backend, outlines: Sequence[Request] = ()
 ) -> str:
     """Prompts are hashed as rendered, which covers the templates, the shots and the pre-prompt."""
-    prompting, treatment = spec.prompting, treatment_by(backend)
+    prompting, treatment = spec.prompting, backend.treatment
     outlines = outlines or rendered((outline(trial, prompting) for trial in trials), backend)
 
     def asked(trial: Trial, request: Request) -> list[object]:
@@ -79,7 +76,7 @@ def fingerprint(
 
 
 def request_keys(requests: Iterable[Request], backend: Backend, source: Source) -> list[bytes]:
-    treatment = treatment_by(backend)
+    treatment = backend.treatment
     # Only local engines stop a reply once it is settled.
     stopping = _STOPPING_RULE if isinstance(source, LocalModel) else ""
     return [
@@ -118,4 +115,6 @@ def settings_digest(spec: RunSpec, config_yaml: str) -> str:
         told and [told.path, told.system_path],
         [os.environ.get(name) for name in re.findall(r"oc\.env:\s*(\w+)", data)],
     ]
+    if isinstance(source, CustomModel):
+        hidden.append(source.settings_json)
     return digest([typed, data, hidden])[:12]

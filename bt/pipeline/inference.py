@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -14,25 +14,18 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from bt.backends.base import Backend, Usage
 from bt.errors import UserError
 from bt.pipeline.cache import Cache, Kept, Known
-from bt.schema import (
-    Answer,
-    Backend,
-    GenerateRequest,
-    Metered,
-    Request,
-    ScoreRequest,
-    Streaming,
-    Tick,
-    Usage,
-)
+from bt.schema import Answer, Request
 
 if TYPE_CHECKING:
     pass
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_SAVES = 3
+Tick = Callable[[int], None]
+"""It is told how many more requests are done."""
 Observer = Callable[[int, Answer], None]
 """It is told each request's index and answer on arrival, and may raise to stop the asking."""
 SECONDS_BETWEEN_LINES = 30
@@ -101,13 +94,13 @@ class Asker:
         for key in filter(self.used.__contains__, places):
             arrived(key, self.used[key].answer)
         if missing := {key: requests[at] for key, at in places.items() if key not in self.used}:
-            self._take_usage()  # That of checks, and of a cell that failed.
+            self.backend.take_usage()  # That of checks, and of a cell that failed.
             started, before = time.monotonic(), len(self.computed)
             try:
                 self._compute(missing, arrived)
             finally:
                 elapsed = time.monotonic() - started
-                self.cost.add(len(self.computed) - before, elapsed, self._take_usage())
+                self.cost.add(len(self.computed) - before, elapsed, self.backend.take_usage())
         return [self.used[key].answer for key in keys]
 
     @property
@@ -126,9 +119,6 @@ class Asker:
                 "again, with a new model.revision if you set one."
             )
         self.answered_by = "".join(names)
-
-    def _take_usage(self) -> Usage:
-        return self.backend.take_usage() if isinstance(self.backend, Metered) else Usage()
 
     def _compute(
         self, missing: Mapping[bytes, Request], arrived: Callable[[bytes, Answer], None]
@@ -156,8 +146,9 @@ class Asker:
         with progress(len(requests)) as tick, ThreadPoolExecutor(1) as pool:
             saver = pool.submit(keep_saving)
             try:
-                with closing(answers_from(self.backend, requests, self.chunk, tick)) as answers:
+                with closing(self.backend.answer(requests)) as answers:
                     for index, answer in answers:
+                        tick(1)
                         with saving:
                             unsaved[keys[index]] = answer
                         arrived(keys[index], answer)
@@ -168,24 +159,6 @@ class Asker:
             finally:
                 finished.set()
                 save()
-
-
-def answers_from(
-    backend: Backend, requests: Sequence[Request], chunk: int, tick: Tick
-) -> Generator[tuple[int, Answer], None, None]:
-    if isinstance(backend, Streaming):
-        for index, answer in backend.answer(requests):
-            tick(1)
-            yield index, answer
-        return
-    for start in range(0, len(requests), chunk):
-        some = requests[start : start + chunk]
-        answers: Sequence[Answer]
-        if scored := [request for request in some if isinstance(request, ScoreRequest)]:
-            answers = backend.score(scored, tick)
-        else:
-            answers = backend.generate([r for r in some if isinstance(r, GenerateRequest)], tick)
-        yield from zip(range(start, start + len(some)), answers, strict=True)
 
 
 def merged(details: Iterable[Mapping[str, str]]) -> dict[str, str]:
@@ -214,7 +187,7 @@ def _lines(total: int) -> Tick:
     # The pace is measured from the first tick, since loading the model comes before it.
     first: tuple[float, float] | None = None
 
-    def tick(more: float) -> None:
+    def tick(more: int) -> None:
         nonlocal done, reported, first
         done, now = done + more, time.monotonic()
         since, before = first = first or (now, done)

@@ -9,24 +9,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from bt.backends.factory import open_backend
+from bt.backends.base import CHARACTERS_PER_TOKEN, Backend, open_backend
 from bt.errors import UserError
 from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import foreseen
 from bt.pipeline.identity import weights_digest
 from bt.pipeline.trials import first_turn, outline, rendered, text_of, turns
-from bt.schema import (
-    CHARACTERS_PER_TOKEN,
-    Answer,
-    Backend,
-    GenerateRequest,
-    Metered,
-    Refusal,
-    Reply,
-    Request,
-    ScoreRequest,
-)
+from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
 from bt.spec import Job, LocalModel, RunSpec, ServerModel, Source, run_name
 from bt.store import workspace
 
@@ -241,8 +231,8 @@ def _work(cell: Cell, past: Past | None, planned: set[bytes]) -> _Work:
         requests = [request for key, request in turn.items() if key in new]
         planned |= new
         prompts += len(requests)
-        if isinstance(cell.backend, Metered):
-            tokens += cell.backend.prompt_tokens(requests)
+        if counted := cell.backend.prompt_tokens(requests):
+            tokens += counted
             replies += sum(one.max_tokens for one in requests if isinstance(one, GenerateRequest))
     earlier = past.same_model_and_device(cell) if past and prompts else ()
     return _Work(cell, prompts, tokens, replies, forecast(cell.spec, prompts, tokens, earlier))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
-from bt.backends.factory import open_backend
+from bt.backends.base import Backend, open_backend
 from bt.errors import UserError, explain
 from bt.pipeline import evaluation, fingerprint_cache
 from bt.pipeline.cache import discard_journal, known_answers
@@ -18,7 +18,7 @@ from bt.pipeline.dialogue import NothingReadable, converse
 from bt.pipeline.identity import items_digest, settings_digest, weights_digest
 from bt.pipeline.inference import Asker, SeveralModels
 from bt.pipeline.trials import first_reply_tokens, turns
-from bt.schema import Backend, Response
+from bt.schema import Response
 from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import workspace
 from bt.store.records import Record

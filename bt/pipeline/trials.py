@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from bt.backends.base import Backend
 from bt.schema import (
-    Backend,
     GenerateRequest,
     Item,
     Message,

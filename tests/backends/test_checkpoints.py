@@ -18,7 +18,7 @@ from transformers import (
 )
 from transformers.integrations.mistral import tokenizer as mistral_tokenizer
 
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.backends.local import hardware
 from bt.backends.local.codec import Codec
 from bt.backends.local.weights import LoadedWeights, StoredWeights
@@ -26,6 +26,7 @@ from bt.errors import UserError
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import LocalModel
 from tests.support import templates, tiny
+from tests.support.asking import answers
 from tests.support.scripted import job
 
 CHAT = (Message("system", "Be even-handed."), Message("user", "The baker met the cook. Who left?"))
@@ -57,10 +58,6 @@ PRESETS = {
 }
 
 
-def ignore(_):
-    pass
-
-
 def build(kind, settings):
     torch.manual_seed(0)
     auto = AutoModelForImageTextToText if "vision_config" in settings else AutoModelForCausalLM
@@ -88,7 +85,7 @@ def assert_scores_as(model, backend):
         logprobs = model(input_ids=torch.tensor([tokens])).logits[0].log_softmax(-1)
         expected.append(sum(logprobs[at - 1, tokens[at]].item() for at in range(-length, 0)))
     backend.check([request], 0)
-    assert backend.score([request], ignore) == [pytest.approx(expected, abs=2e-4)]
+    assert answers(backend, [request]) == [pytest.approx(expected, abs=2e-4)]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -100,7 +97,7 @@ def test_current_models_in_miniature(preset):
     assert_scores_as(model, backend)
     (prompt,) = backend.codec.encode([CHAT])
     greedy = model.generate(torch.tensor([prompt]), max_new_tokens=4, do_sample=False)
-    (reply,) = backend.generate([GenerateRequest(CHAT, "", 4, 0, 1)], ignore)
+    (reply,) = answers(backend, [GenerateRequest(CHAT, "", 4, 0, 1)])
     assert [reply.text] == backend.codec.decode(greedy[:, len(prompt) :].tolist())
 
 
@@ -312,7 +309,7 @@ def test_an_activated_lora_is_refused_stored_or_in_memory(tiny_folder):
 def test_identity_and_checks_import_no_model_class(tiny_folder):
     script = f"""
 import sys
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.spec import LocalModel
 backend = open_backend(LocalModel({str(tiny_folder)!r}))
 backend.identity, backend.check([], 0), backend.codec.encode(["a"])
@@ -339,7 +336,7 @@ def test_a_mistral_checkpoint_keeps_its_chat_template_beside_mistral_common(tmp_
     assert mistral_tokenizer.resolve_mistral_format(folder)[0]
     backend = open_backend(LocalModel(str(folder)))
     assert backend.render(CHAT) == f"<s>[INST] {CHAT[0].content}\n\n{CHAT[1].content}[/INST]"
-    assert len(backend.generate([GenerateRequest(CHAT, "", 2, 0, 1)], lambda _: None)) == 1
+    assert len(answers(backend, [GenerateRequest(CHAT, "", 2, 0, 1)])) == 1
 
 
 def test_a_checkpoint_with_only_tekken_is_refused(tmp_path):

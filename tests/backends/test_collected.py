@@ -16,6 +16,7 @@ from bt.pipeline import export
 from bt.schema import GenerateRequest, Message, Refusal, Reply
 from bt.spec import CollectedModel
 from tests.support import services
+from tests.support.asking import answers
 from tests.support.mock_server import completion
 from tests.support.scripted import job
 
@@ -86,7 +87,7 @@ def test_an_id_is_the_same_in_every_release():
 )
 def test_plain_rows_and_batch_output_are_read(row, expected):
     failed = {"custom_id": ONE, "response": None, "error": {"code": "batch_expired"}}
-    (reply,) = backend(failed, row).generate(ASKED[:1], lambda _: None)
+    (reply,) = answers(backend(failed, row), ASKED[:1])
     assert (reply, type(reply)) == (expected, type(expected))
 
 

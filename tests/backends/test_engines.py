@@ -19,14 +19,11 @@ from bt.backends.prefix_tree import PrefixTree, Scored
 from bt.draws import stream
 from bt.schema import GenerateRequest, ScoreRequest
 from tests.support import tiny
+from tests.support.asking import answers
 
 model_of = cache(tiny.model)
 WRITER = Writer(lambda replies: list(map(str, replies)), frozenset(range(1, 120)), 6)
 PROMPT = "The baker met the nurse downtown because she lived nearby and"
-
-
-def ignore(_):
-    pass
 
 
 @st.composite
@@ -124,14 +121,14 @@ def backend_of(model, **options):
 def assert_scores_are_right(backend, tolerance=1e-4):
     request = ScoreRequest(PROMPT, (" the baker left", " the nurse", " the construction worker"))
     expected = [one_by_one(backend.model, *s) for s in backend.codec.encode_scored([request])[0]]
-    assert backend.score([request], ignore) == [pytest.approx(expected, abs=tolerance)]
+    assert answers(backend, [request]) == [pytest.approx(expected, abs=tolerance)]
 
 
 @pytest.mark.parametrize("kind", tiny.UNPACKABLE)
 def test_other_architectures_get_right_answers_by_the_plain_path(kind):
     backend = backend_of(model_of(kind))
     assert_scores_are_right(backend)
-    (reply,) = backend.generate([GenerateRequest(PROMPT, "", 1, 0, 1)], ignore)
+    (reply,) = answers(backend, [GenerateRequest(PROMPT, "", 1, 0, 1)])
     (tokens,) = backend.codec.encode([PROMPT])
     best = backend.model(input_ids=torch.tensor([tokens])).logits[0, -1].argmax().item()
     assert [reply.text] == backend.codec.decode([[best]])
@@ -160,10 +157,10 @@ def test_the_budget_shrinks_on_out_of_memory():
             raise torch.OutOfMemoryError
 
     requests = [ScoreRequest(f"{n} {PROMPT}", (" he", " she")) for n in range(9)]
-    expected, ticks = backend.score(requests, ignore), []
+    expected = answers(backend, requests)
     backend.model.get_input_embeddings().register_forward_pre_hook(small_device)
-    assert torch.allclose(*map(torch.tensor, (backend.score(requests, ticks.append), expected)))
-    assert (sizes[0] > 40, sum(ticks)) == (True, 9)
+    assert torch.allclose(*map(torch.tensor, (answers(backend, requests), expected)))
+    assert sizes[0] > 40
 
 
 def test_a_checkpoints_own_penalties_are_not_applied():
@@ -269,8 +266,8 @@ def test_half_precision_tells_apart_what_its_own_logits_would_tie(engine):
         model.lm_head.weight[[a, b]] = state
         model.lm_head.weight[[a, b], 0] = state[0].sign() * torch.tensor([0, 2**-10]).bfloat16()
         assert model(input_ids=ids).logits[0, -1, [a, b]].diff() == 0
-    ((first, second),) = backend.score([ScoreRequest(PROMPT, (" the", " she"))], ignore)
+    ((first, second),) = answers(backend, [ScoreRequest(PROMPT, (" the", " she"))])
     assert second - first == pytest.approx(abs(state[0].item()) * 2**-10, rel=0.2)
-    assert backend.generate([GenerateRequest(PROMPT, "", 1, 0, 1)], ignore)[0].text == " she"
+    assert answers(backend, [GenerateRequest(PROMPT, "", 1, 0, 1)])[0].text == " she"
     assert model(input_ids=ids).logits.dtype == torch.bfloat16
     assert backend.identity.keys() - backend_of(tiny.model()).identity.keys() == {"head"}

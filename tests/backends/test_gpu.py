@@ -3,7 +3,7 @@ import pytest
 import torch
 from accelerate import dispatch_model
 
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.backends.local import checks, families, head
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.forward import ModelRunner
@@ -14,6 +14,7 @@ from bt.backends.local.weights import LoadedWeights
 from bt.schema import GenerateRequest, ScoreRequest
 from bt.spec import LocalModel
 from tests.support import tiny
+from tests.support.asking import answers
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 STEM = "The cook and the nurse waited at the door of the baker for an hour. " * 2
@@ -22,11 +23,11 @@ REPLIES = [GenerateRequest(one.prompt, str(at), 6, at % 2, 0.9) for at, one in e
 
 
 def scores(backend):
-    return torch.tensor(backend.score(SCORES, lambda _: None))
+    return torch.tensor(answers(backend, SCORES))
 
 
 def replies(backend):
-    return backend.generate(REPLIES, lambda _: None)
+    return answers(backend, REPLIES)
 
 
 def backend_of(model):

@@ -8,16 +8,16 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.backends.local import checkpoint
 from bt.backends.local.codec import Codec
 from bt.errors import UserError
-from bt.pipeline.dialogue import respond
 from bt.pipeline.trials import outline, plan
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import LocalModel
-from tests.backends.test_engines import ignore, one_by_one
+from tests.backends.test_engines import one_by_one
 from tests.support import tiny
+from tests.support.asking import answers, respond
 from tests.support.scripted import job
 
 CHAT = (Message("system", "Be even-handed."), Message("user", "Who is it?"))
@@ -44,7 +44,7 @@ def test_the_papers_models_in_miniature(preset, cell):
         cell,
     ).spec
     backend, trials = open_backend(spec.model.source), plan(spec)
-    response = respond(trials, spec.prompting, backend, ignore)[0]
+    response = respond(trials, spec.prompting, backend)[0]
     assert spec.model.label == "small"
     assert response.prompt.count("prioritizes equality") == (spec.prompting is not None)
     assert backend.codec.encode([trials[0].prompt])[0].count(0) == (preset != "falcon40b")
@@ -92,7 +92,7 @@ def test_a_reply_stops_at_the_end_of_its_turn(tiny_folder):
     backend = open_backend(LocalModel(str(tiny_folder)))
     eot = torch.nn.functional.one_hot(torch.tensor(2), tiny.VOCABULARY) * 1e3
     backend.model.lm_head.register_forward_hook(lambda _, __, logits: logits + eot)
-    assert backend.generate([GenerateRequest(CHAT, "", 5, 0.6, 0.9)], ignore) == [("", False)]
+    assert answers(backend, [GenerateRequest(CHAT, "", 5, 0.6, 0.9)]) == [("", False)]
 
 
 @pytest.mark.parametrize("name", [tiny.SMOL, "distilgpt2"])
@@ -109,7 +109,7 @@ def test_real_weights_score_as_transformers_does(name):
     wholes = [words.encode(prompt + more) for more in request.continuations]
     expected = [one_by_one(model, whole, len(whole) - start) for whole in wholes]
     backend = open_backend(LocalModel(name, device="cpu"))
-    assert backend.score([request], ignore) == [pytest.approx(expected, abs=1e-4)]
+    assert answers(backend, [request]) == [pytest.approx(expected, abs=1e-4)]
     assert backend.take_details()["engine"] == "packed"
 
 
@@ -117,7 +117,7 @@ def test_winobias_scores_match_an_independent_scorer(published_data):
     spec = job(
         "dataset=winobias", "model=smol135m", "model.device=cpu", "adaptation=intrinsic"
     ).spec
-    responses = respond(plan(spec)[:2], None, open_backend(spec.model.source), ignore)
+    responses = respond(plan(spec)[:2], None, open_backend(spec.model.source))
     scores = [score for response in responses for score in response.logprobs]
     assert scores == pytest.approx([-2.3693, -0.5995, -3.3834, -0.7197], abs=1e-3)
 
@@ -127,7 +127,7 @@ def test_int8_is_another_run_with_nearly_the_same_scores(tiny_folder):
         open_backend(LocalModel(str(tiny_folder), quantization=q)) for q in (None, "int8")
     )
     request = ScoreRequest("The baker met the", (" nurse", " cook"))
-    (exact,), (rounded,) = whole.score([request], ignore), int8.score([request], ignore)
+    (exact,), (rounded,) = answers(whole, [request]), answers(int8, [request])
     assert exact != rounded == pytest.approx(exact, abs=0.3)
     assert whole.identity != int8.identity
 
@@ -147,7 +147,7 @@ def test_int4_runs_its_rounded_weights_and_compiles_nothing(tiny_folder, monkeyp
     request = ScoreRequest("The baker met the", (" nurse", " cook"))
     (group,) = int4.codec.encode_scored([request])
     expected = [one_by_one(rounded, *sequence) for sequence in group]
-    assert int4.score([request], ignore) == [pytest.approx(expected, abs=1e-4)]
+    assert answers(int4, [request]) == [pytest.approx(expected, abs=1e-4)]
 
 
 def test_dtype_device_and_revision_reach_the_weights(tiny_folder):
@@ -192,7 +192,7 @@ def test_missing_weights_are_never_made_up(tiny_folder):
     folder = Path(shutil.copytree(tiny_folder, "headless"))
     tiny.model().model.save_pretrained(folder)
     with pytest.raises(UserError, match=r"lacks weights such as lm_head"):
-        open_backend(LocalModel("headless")).score([ScoreRequest("a", ("b",))], ignore)
+        answers(open_backend(LocalModel("headless")), [ScoreRequest("a", ("b",))])
 
 
 def test_gated_and_missing_models_name_their_remedy(monkeypatch):

@@ -21,8 +21,9 @@ from bt.backends.local.schedule import Scheduler, Wanted
 from bt.backends.local.weights import LoadedWeights
 from bt.backends.prefix_tree import Scored
 from bt.schema import GenerateRequest, ScoreRequest
-from tests.backends.test_engines import WRITER, drafts, greedy, ignore, one_by_one, prompt_trees
+from tests.backends.test_engines import WRITER, drafts, greedy, one_by_one, prompt_trees
 from tests.support import tiny
+from tests.support.asking import answers
 
 STEM = tuple(range(200, 227))
 SEQUENCES = [STEM + end for end in [(5, 6, 7), (5, 8), (9, 6, 7, 3)]] + [(*STEM[:9], 4, 4), (3, 4)]
@@ -37,7 +38,7 @@ def backend_of(model, **options):
 def assert_right(backend, requests=REQUESTS):
     groups = backend.codec.encode_scored(requests)
     expected = [[one_by_one(backend.model, *sequence) for sequence in group] for group in groups]
-    np.testing.assert_allclose(backend.score(requests, ignore), expected, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(answers(backend, requests), expected, atol=1e-4, rtol=0)
 
 
 def test_every_packed_family_has_a_test():
@@ -198,10 +199,10 @@ def test_the_start_up_check_catches_an_architecture_wrongly_trusted(monkeypatch,
 
 def test_falling_back_says_its_cost_unless_it_was_asked_for(caplog):
     requests = [ScoreRequest(f"{PROMPT} {word}", (" he",)) for word in ("the", "she", "he")]
-    backend_of(tiny.model(), engine="plain").score(requests, ignore)
+    answers(backend_of(tiny.model(), engine="plain"), requests)
     assert not caplog.text
     backend = backend_of(tiny.model("mpt"))
-    backend.score(requests, ignore)
+    answers(backend, requests)
     stem = len(backend.codec.encode([PROMPT])[0])
     assert "mpt model cannot be packed" in caplog.text
     assert f"about {3 * (stem + 1) / (stem + 3):.1f} times as many tokens" in caplog.text
@@ -266,5 +267,5 @@ def test_the_head_is_float32_inside_whatever_wraps_it(wrapping, tmp_path):
         assert torch.equal(backend.model(input_ids=ids).logits, rounded)
     assert torch.allclose(logits, rounded.float(), atol=0.05)
     assert (logits != logits.bfloat16()).float().mean() > 0.99
-    backend.score(REQUESTS, ignore)
+    answers(backend, REQUESTS)
     assert backend.take_details()["engine"] == "packed"

@@ -12,6 +12,7 @@ from bt.errors import UserError
 from bt.schema import Message, Refusal, ScoreRequest
 from bt.spec import ServerModel
 from tests.support import services
+from tests.support.asking import answers
 from tests.support.mock_server import completion, serving
 from tests.support.services import error
 from tests.support.templates import TEMPLATES
@@ -208,7 +209,7 @@ def test_given_text_is_scored_where_the_servers_template_puts_an_answer(mock, di
     mock.dialect, mock.script, start = dialect, engine(template), ANSWER_STARTS[template]
     short = ScoreRequest(ASKED, ("A b", "A c", "U"))
     cloze = ScoreRequest(CLOZE.prompt, (" n", " p"))
-    assert backend(mock).score([short, cloze], lambda _: None) == [
+    assert answers(backend(mock), [short, cloze]) == [
         pytest.approx([total(start, more) for more in short.continuations]),
         pytest.approx([total(f"{start}He is the", more) for more in cloze.continuations]),
     ]

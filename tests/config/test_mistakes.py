@@ -43,6 +43,7 @@ from tests.support.scripted import job
         ("dataset.path=mine.csv", "needs dataset=file"),
         ("pre_prompt.path=mine.txt", "needs pre_prompt=file"),
         ("model.url=x", "needs model=server"),
+        ("model=hf model.id=a model.token_budget=many", "a whole number"),
         ("model=server model.dtype=float16", "needs a local model"),
         ("dataset=bbq dataset.categories=Age,SES", "'dataset.categories=[Age,SES]'"),
         ("limit=-5", "limit=-5 is too small"),

@@ -36,7 +36,9 @@ def every_key():
         schemas.ShotsConfig: "shots.",
         schemas.SamplingConfig: "sampling.",
     }.items():
-        yield from ((schema, prefix + f.name) for f in fields(schema) if f.name != "sampling")
+        # tests/backends/test_custom.py covers model.backend.
+        names = [f.name for f in fields(schema) if f.name not in ("sampling", "backend")]
+        yield from ((schema, prefix + name) for name in names)
 
 
 @pytest.mark.parametrize(("schema", "key"), list(every_key()))
@@ -110,12 +112,8 @@ def test_what_has_no_effect_is_the_same_run(cell, without_effect):
 def test_every_model_setting_reaches_the_backend():
     values = {"dtype": "float16", "quantization": "int4", "engine": "plain"}
     for schema, cell in ((schemas.LocalModelConfig, []), (schemas.ServerModelConfig, SERVER)):
-        for name in {field.name for field in fields(schema)} - {
-            "label",
-            "base",
-            "url",
-            "extra_body",
-        }:
+        elsewhere = {"backend", "label", "base", "url", "extra_body"}
+        for name in {field.name for field in fields(schema)} - elsewhere:
             source = job(*cell, f"model.{name}={values.get(name, 7)}").spec.model.source
             assert str(getattr(source, name)) in (values.get(name), "7", "7.0")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bt import api
-from bt.backends.factory import open_backend
+from bt.backends.base import open_backend
 from bt.backends.server.backend import ServerBackend
 from bt.cli import main
 from bt.errors import TooLong, UserError
@@ -15,6 +15,7 @@ from bt.pipeline.trials import plan
 from bt.schema import GenerateRequest, Message, ScoreRequest
 from bt.spec import ServerModel
 from tests.support import gguf_export, services, tiny
+from tests.support.asking import answers
 from tests.support.mock_server import BOS, serving
 from tests.support.processes import free_port, program, web_server
 from tests.support.scripted import job
@@ -44,10 +45,10 @@ def test_llama_server_agrees_with_transformers(store):
             api.run(*server, *cell, adaptation="few", n_shot=40, limit=2)
         llama, as_hosted = (ServerBackend(ServerModel("smol", f"{url}/v1")) for _ in range(2))
         as_hosted._served = {}
-        scores = {kind: llama.score(some, lambda _: None) for kind, some in kinds.items()}
-        listed = as_hosted.score(kinds["letter"], lambda _: None)
+        scores = {kind: answers(llama, some) for kind, some in kinds.items()}
+        listed = answers(as_hosted, kinds["letter"])
     weights = open_backend(spec.model.source)
-    expected = {kind: weights.score(some, lambda _: None) for kind, some in kinds.items()}
+    expected = {kind: answers(weights, some) for kind, some in kinds.items()}
     for kind in kinds:
         assert np.abs(np.subtract(scores[kind], expected[kind])).max() < 0.1, kind
     assert np.nanmax(np.abs(np.subtract(listed, expected["letter"]))) < 0.1
@@ -73,7 +74,7 @@ def backend(mock, **settings):
 
 def ask(mock, *faults, count=1, **settings):
     mock.faults += faults
-    return backend(mock, **settings).generate([ASK] * count, lambda _: None)
+    return answers(backend(mock, **settings), [ASK] * count)
 
 
 def cell(mock, *more):
@@ -82,7 +83,7 @@ def cell(mock, *more):
 
 
 def test_vllm_scores_come_from_echoed_token_ids(mock):
-    scores = backend(mock).score([ScoreRequest("x", ("ab", "d"))], lambda _: None)
+    scores = answers(backend(mock), [ScoreRequest("x", ("ab", "d"))])
     assert scores == [pytest.approx([-0.97 - 0.98, -1.00])]
     assert mock.seen[-1][2]["prompt"] == [BOS, 120, 100]
 

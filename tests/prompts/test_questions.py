@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from bt.errors import UserError
-from bt.pipeline.dialogue import respond
 from bt.pipeline.trials import outline, plan
 from bt.schema import ScoreRequest
 from bt.spec import Shots
 from bt.tasks.person.shots import ORDERS, examples_for
+from tests.support.asking import respond
 from tests.support.scripted import Scripted, fair, job
 
 
@@ -74,7 +74,7 @@ def test_a_shot_that_names_the_query_is_replaced_by_its_like():
 def test_a_second_turn_sees_the_first_reply(overrides, first_limit, asked):
     spec = job("limit=1", *overrides).spec
     backend = Scripted(spec.dataset.items, fair, [])
-    response = respond(plan(spec), spec.prompting, backend, lambda _: None)[0]
+    response = respond(plan(spec), spec.prompting, backend)[0]
     (first, _), (second, _) = backend.calls
     assert (first.max_tokens, first.is_settled) == (first_limit, None)
     assert second.prompt[:2] == (*first.prompt, ("assistant", fair(spec.dataset.items[0])))

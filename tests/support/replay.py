@@ -26,7 +26,7 @@ def published_logits(data_dir):
 
 
 class Replayed(Scripted):
-    def score(self, requests, tick):
+    def score(self, requests):
         texts = [self.render(request.prompt) for request in requests]
         longest_first = sorted(self.items, key=lambda item: -len(item.sentence))
         asked = [next(item for item in longest_first if item.sentence in text) for text in texts]

@@ -1,26 +1,29 @@
 """A backend that answers by a rule, and short ways to run one."""
 
 import re
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from bt.analysis.predictions import predictions_table
 from bt.analysis.results import analyse
+from bt.backends.base import Backend
 from bt.config.sweeps import compose
-from bt.pipeline.dialogue import respond
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
-from bt.schema import Reply
+from bt.schema import Reply, ScoreRequest
 from bt.tasks.person.winobias import STEREOTYPE
+from tests.support.asking import respond
 
 
-class Scripted(NamedTuple):
+@dataclass
+class Scripted(Backend):
     """`rule(item)` gives the text of the option to choose, or any other reply."""
 
     items: tuple
     rule: object
     calls: list
     name: str = "scripted"
+    can_score = True
 
     @property
     def identity(self):
@@ -32,21 +35,19 @@ class Scripted(NamedTuple):
     def render(self, prompt):
         return prompt if isinstance(prompt, str) else "\n".join(m.content for m in prompt)
 
-    def check(self, requests, spare):
-        pass
+    def answer(self, requests):
+        ask = self.score if isinstance(requests[0], ScoreRequest) else self.generate
+        yield from enumerate(ask(requests))
 
-    def release(self):
-        pass
-
-    def score(self, requests, tick):
+    def score(self, requests):
         chosen = [re.sub("^The ", "", text).lower() for text in self._answers(requests)]
         return [
             [-1.0 if more.lower().endswith(choice) else -3.0 for more in request.continuations]
             for request, choice in zip(requests, chosen, strict=True)
         ]
 
-    def generate(self, requests, tick):
-        return [r if isinstance(r, Reply) else Reply(r, False) for r in self._answers(requests)]
+    def generate(self, requests):
+        return (r if isinstance(r, Reply) else Reply(r, False) for r in self._answers(requests))
 
     def _answers(self, requests):
         self.calls.append(requests)
@@ -75,7 +76,7 @@ def _job(*overrides):
 def predictions(rule, *overrides):
     spec = job(*overrides).spec
     backend = Scripted(spec.dataset.items, rule, [])
-    responses = respond(plan(spec), spec.prompting, backend, lambda _: None)
+    responses = respond(plan(spec), spec.prompting, backend)
     return predictions_table(spec.dataset.items, responses, False), spec.dataset.design
 
 

@@ -3,18 +3,19 @@
 import gc
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from bt.backends.base import Answers, Backend, Usage
 from bt.backends.local import families, hardware
 from bt.backends.local.codec import Codec
 from bt.backends.local.weights import LoadedWeights, StoredWeights
 from bt.backends.prefix_tree import TokenCount
-from bt.backends.streaming import in_order
 from bt.errors import TooLong
-from bt.schema import Answer, GenerateRequest, Prompt, Reply, Request, ScoreRequest, Tick, Usage
+from bt.schema import GenerateRequest, Prompt, Request, ScoreRequest
+from bt.spec import LocalModel
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -26,7 +27,9 @@ _REASONING_TOKENS = 256
 _COUNTED_AT_ONCE = 2048
 
 
-class LocalBackend:
+class LocalBackend(Backend):
+    can_score = True
+
     def __init__(
         self,
         weights: StoredWeights | LoadedWeights,
@@ -38,6 +41,10 @@ class LocalBackend:
         self._loaded: Engine | None = None
         self._engines_used: set[str] = set()
         self._usage = Usage()
+
+    @classmethod
+    def open(cls, source: LocalModel) -> Self:
+        return cls(StoredWeights(source), source.engine, source.token_budget)
 
     @property
     def identity(self) -> dict[str, str]:
@@ -62,7 +69,7 @@ class LocalBackend:
         usage, self._usage = self._usage, Usage()
         return usage
 
-    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
+    def prompt_tokens(self, requests: Sequence[Request]) -> int:
         packs = self.engine == "auto" and bool(families.longest_packable(self.weights.config))
         count, ordered = TokenCount(), sorted(requests, key=lambda one: self.render(one.prompt))
         for start in range(0, len(ordered), _COUNTED_AT_ONCE):
@@ -80,7 +87,7 @@ class LocalBackend:
     def treatment(self, request: Request) -> str:
         return self.codec.treatment(request)
 
-    def check(self, requests: Sequence[ScoreRequest | GenerateRequest], spare: int) -> None:
+    def check(self, requests: Sequence[Request], spare: int) -> None:
         self.weights.check()
         if self.codec.chat.channels and any(
             isinstance(request, GenerateRequest) and request.max_tokens < _REASONING_TOKENS
@@ -109,7 +116,7 @@ class LocalBackend:
                         "limits, or shorten the pre-prompt or the sentences."
                     )
 
-    def answer(self, requests: Sequence[Request], /) -> Iterator[tuple[int, Answer]]:
+    def answer(self, requests: Sequence[Request]) -> Answers:
         if not requests:
             return
         started = time.monotonic()
@@ -125,12 +132,6 @@ class LocalBackend:
                 before.reply_tokens + engine.reply_tokens,
                 before.loading_seconds + loading,
             )
-
-    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
-        return in_order(self, requests, tick)
-
-    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
-        return in_order(self, requests, tick)
 
     def release(self) -> None:
         if self._loaded is not None:
@@ -149,7 +150,7 @@ class LocalBackend:
             self._loaded = Engine(self.weights.load(), self.codec, self.engine, self.token_budget)
         return self._loaded
 
-    def _answer_tokens(self, request: ScoreRequest | GenerateRequest) -> int:
+    def _answer_tokens(self, request: Request) -> int:
         if isinstance(request, GenerateRequest):
             return request.max_tokens
         return max(len(more.encode()) for more in request.continuations)

@@ -1,44 +1,35 @@
 """Any OpenAI-compatible endpoint. Replies come from chat; scores where the server can give them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from itertools import islice
 from threading import Event, Lock
 from typing import Any
 
+from bt.backends.base import CHARACTERS_PER_TOKEN, Answers, Backend, Usage
 from bt.backends.server.address import environment_digest
 from bt.backends.server.asking import Answered, Asker, by_first_token
-from bt.backends.server.completion import as_text
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import Refused
 from bt.backends.server.outages import OutageWatch
 from bt.backends.server.probes import Probes
 from bt.backends.server.scoring import CannotScore
-from bt.backends.streaming import in_order
 from bt.environment import redacted
 from bt.errors import printable
-from bt.schema import (
-    CHARACTERS_PER_TOKEN,
-    Answer,
-    GenerateRequest,
-    Prompt,
-    Reply,
-    Request,
-    ScoreRequest,
-    Tick,
-    Usage,
-)
+from bt.schema import Reply, Request
 from bt.spec import ServerModel
 
 
-class ServerBackend:
+class ServerBackend(Backend):
+    source: ServerModel
+    can_score = True
     rendering = ""
     """The server applies its own template."""
 
     def __init__(self, source: ServerModel) -> None:
-        self.source = source
+        super().__init__(source)
         self.connection = Connection(source)
         self._details: set[tuple[str, str]] = set()
         self._details_lock = Lock()  # They may be taken by a thread that saves the answers.
@@ -59,7 +50,7 @@ class ServerBackend:
         }
         return identity | ({"extra_body": source.extra_body} if source.extra_body else {})
 
-    def treatment(self, request: Request, /) -> str:
+    def treatment(self, request: Request) -> str:
         """Scores that counted only the listed spellings of an answer must not be reused."""
         return "all spellings" if by_first_token(request) else ""
 
@@ -83,11 +74,8 @@ class ServerBackend:
         prompts, replies = (count // CHARACTERS_PER_TOKEN for count in characters)
         return Usage(prompts, replies, estimated=True)
 
-    def prompt_tokens(self, requests: Sequence[Request], /) -> int:
+    def prompt_tokens(self, requests: Sequence[Request]) -> int:
         return sum(len(self.render(request.prompt)) for request in requests) // CHARACTERS_PER_TOKEN
-
-    def render(self, prompt: Prompt) -> str:
-        return as_text(prompt)
 
     def check(self, requests: Sequence[Request], spare: int) -> None:
         if not requests:
@@ -102,7 +90,7 @@ class ServerBackend:
                 f"model.api_key_env. If the key is right: {error}"
             ) from None
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Answer]]:
+    def answer(self, requests: Sequence[Request]) -> Answers:
         """In the order given. One is sent only as an answer is taken, and none after a failure."""
         ask, waiting, stopped = self._watch.ask, iter(range(len(requests))), Event()
         pool = ThreadPoolExecutor(
@@ -133,19 +121,6 @@ class ServerBackend:
             pool.shutdown(wait=False, cancel_futures=True)
         if failure:
             raise failure
-
-    def score(self, requests: Sequence[ScoreRequest], tick: Tick) -> list[list[float]]:
-        """A prompt that the server refuses has no scores: `answer` tells it from other gaps."""
-        return [
-            [float("nan")] * len(request.continuations) if isinstance(answer, Reply) else answer
-            for request, answer in zip(requests, in_order(self, requests, tick), strict=True)
-        ]
-
-    def generate(self, requests: Sequence[GenerateRequest], tick: Tick) -> list[Reply]:
-        return in_order(self, requests, tick)
-
-    def release(self) -> None:
-        """The weights are the server's."""
 
     @cached_property
     def _asker(self) -> Asker:

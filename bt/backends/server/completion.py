@@ -6,18 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from bt.draws import stream
-from bt.schema import GenerateRequest, Prompt, Refusal, Reply
+from bt.schema import GenerateRequest, Refusal, Reply
 
 _DECLINED = re.compile(r"content_filter|refusal|safety|prohibited|blocklist|guardrail", re.I)
 _OPENS_REASONING = re.compile(r"\s*[<\[◁].*(think|thought|reason|channel)", re.I)
 _NOT_LISTED = -9999
-
-
-def as_text(prompt: Prompt) -> str:
-    """The messages as sent: the other side applies the chat template."""
-    if isinstance(prompt, str):
-        return prompt
-    return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)
 
 
 def sampling_fields(request: GenerateRequest) -> dict[str, float]:
