@@ -15,8 +15,7 @@ import pytest
 from bt import api
 from bt.backends.base import open_backend
 from bt.backends.local.weights import StoredWeights
-from bt.pipeline.identity import fingerprint
-from bt.pipeline.trials import plan
+from bt.pipeline.cells import Cell
 from bt.store.selection import select
 from bt.store.tracking import Store
 from tests.data.test_bbq_files import rows as bbq_rows
@@ -41,7 +40,7 @@ def no_inference(monkeypatch):
 
 def identity(*overrides):
     spec = job(*overrides).spec
-    return fingerprint(spec, plan(spec), open_backend(spec.model.source))
+    return Cell(spec, open_backend(spec.model.source)).fingerprint
 
 
 @pytest.mark.parametrize("cell", FINGERPRINTS)

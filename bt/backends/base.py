@@ -1,6 +1,7 @@
 """The base class of every backend, and how the one that `model.backend` names is found."""
 
 import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from pkgutil import resolve_name
@@ -60,8 +61,8 @@ class Backend(ABC):
     @property
     def identity(self) -> Mapping[str, str]:
         """Describe all that can change a response, apart from the rendered prompt."""
-        settings = hashlib.sha256(repr(self.source).encode()).hexdigest()[:32]
-        return {"backend": self.source.backend, "settings": settings}
+        settings = json.dumps(vars(self.source), sort_keys=True).encode()
+        return {"backend": self.source.backend, "settings": hashlib.sha256(settings).hexdigest()}
 
     @property
     def rendering(self) -> str | None:

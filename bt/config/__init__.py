@@ -1,4 +1,4 @@
-"""From Hydra's configuration to `RunSpec`s. Imports none of the heavy libraries."""
+"""Turns Hydra's configuration into checked jobs, without importing any heavy library."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`${oc.env:NAME}` in a configuration, resolved so that its value is never stored or shown."""
+"""Resolves `${oc.env:NAME}` in a configuration, so that its value is never stored or shown."""
 
 import copy
 import os

@@ -93,7 +93,7 @@ def _custom(config: DictConfig) -> Source:
 
 
 def _short_name(model_id: str) -> str:
-    """The label follows the weights: a preset's name belongs to its id alone."""
+    """Name a model by its weights, so that only a preset's own id gets the preset's name."""
     model_id = redacted(model_id)
     name = Path(model_id).resolve().name
     if name in _presets().values():
@@ -180,7 +180,7 @@ def _extra_body(given: object) -> str | None:
 
 
 def _exposed(value: object, name: str = "", is_credential: bool = False) -> Iterator[str]:
-    """The names of the fields that hold a credential in plain text."""
+    """Yield the names of the fields that hold a credential in plain text."""
     if isinstance(value, dict):
         for field, inner in value.items():
             yield from _exposed(inner, str(field), is_credential or is_secret(str(field)))

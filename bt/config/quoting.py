@@ -33,7 +33,7 @@ _KEY = re.compile(r"(?<=[{,])\s*[^\s\[\]{},:'\"][^\[\]{},:]*:(?=\s*[^\d\s])")
 
 
 def override(key: str, value: Value) -> str:
-    """A list is swept over, unless the setting itself takes a list."""
+    """Write a Python keyword as an override. A list is swept over, unless the key takes a list."""
     if isinstance(value, list | tuple) and not key.endswith(_TAKE_LISTS):
         return f"{key}={','.join(_scalar(key, one) for one in value)}"
     if isinstance(value, list | tuple | dict):
@@ -127,7 +127,7 @@ def _holds_text(keys: Sequence[object], last: Sequence[str] = _TEXTS) -> bool:
 
 
 def _plain_words(node: yaml.Node | None, keys: tuple[object, ...]) -> Iterator[yaml.ScalarNode]:
-    """The unquoted single words that stand where text is meant. A setting may be null."""
+    """Yield the unquoted single words that stand where text is meant, apart from null."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             is_null = value.tag.endswith(":null")

@@ -43,7 +43,7 @@ _MAY_HOLD_KEYS = {
 class Sweep:
     jobs: list[Job]
     launcher: str | None
-    """The class of the Hydra launcher that is to run the jobs; None to run them here."""
+    """This names the Hydra launcher's class, and is None if the jobs run in this process."""
 
 
 def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) -> Sweep:
@@ -83,7 +83,7 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
 
 
 def _parsed(parser: OverridesParser, overrides: Sequence[str]) -> list[Override]:
-    """The usual advice on quoting repeats the value, which for these settings may hold a key."""
+    """Parse the overrides, and never repeat in an error a value that may hold a key."""
     try:
         return parser.parse_overrides(list(overrides))
     except OverrideParseException as error:
@@ -106,7 +106,7 @@ def _check_bases(jobs: Sequence[Job]) -> None:
 
 @contextmanager
 def _loader(config_dir: str | None) -> Iterator[ConfigLoaderImpl]:
-    """Our own, beside Hydra's global one: the caller may be inside its own `@hydra.main`."""
+    """Make a loader of our own. Hydra's public `compose` fails in a caller's `@hydra.main`."""
     search_path = create_config_search_path(str(CONF_DIR))
     if config_dir is not None:
         if not Path(config_dir).is_dir():
@@ -130,7 +130,7 @@ def _without_hydra(config: DictConfig) -> DictConfig:
 
 
 class Composer:
-    """Composes a sweep's cells from overrides that Hydra has already accepted as a whole.
+    """This composes a sweep's cells from overrides that Hydra has already accepted as a whole.
 
     It reads each file once and leaves out the `hydra` node, which is most of Hydra's work.
     """
@@ -157,7 +157,7 @@ class _Files(CachingConfigRepository):
         self._pickled = cache(self._read)
 
     def load_config(self, config_path: str) -> ConfigResult | None:
-        """A copy each time, since merging takes nodes over. Unpickling is the quickest way."""
+        """Return a copy, since merging takes nodes over. Unpickling is the quickest way."""
         found: ConfigResult | None = pickle.loads(self._pickled(config_path))
         return found
 
@@ -176,6 +176,7 @@ def _is_hydras(default: InputDefault) -> bool:
 
 
 def hydra_main(argv: Sequence[str], task: Callable[[DictConfig], None]) -> None:
+    """Hand the command line to Hydra itself, for its help and its launchers."""
     schemas.register()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Raise errors to us, rather than print and exit.
     original, sys.argv = sys.argv, ["bt run", *argv]

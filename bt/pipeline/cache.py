@@ -1,8 +1,7 @@
-"""The answers that one model has given, in a SQLite file under `.bt/`."""
+"""Caches the answers that one model has given, in a SQLite file under `.bt/`."""
 
 import errno
 import json
-import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -17,7 +16,7 @@ from bt.pipeline.identity import request_key
 from bt.pipeline.trials import FIRST_REPLY, first_turn, outline, rendered, text_of
 from bt.schema import Answer, Refusal, Reply, Response
 from bt.spec import is_unpinned
-from bt.store import migrations, workspace
+from bt.store import migrations
 
 if TYPE_CHECKING:
     from bt.store.tracking import Store, StoredRun
@@ -29,27 +28,20 @@ CREATE TABLE IF NOT EXISTS runs (store TEXT, run TEXT, keys BLOB, PRIMARY KEY (s
 """
 _KEY_BYTES = 16
 _KEYS_IN_A_QUERY = 500
-# Where these params are equal, an equal prompt was an equal request.
-_SAME = (
-    "readout", "adaptation", "pre_prompt", "shots", "n_shot", "temperature", "top_p", "max_tokens",
-    "max_reasoning_tokens",
-)  # fmt: skip
-# Format 1 kept an unfinished run here, in a folder of numbered files.
-_JOURNALS = workspace.ROOT / "journal"
 
 
-class Kept(NamedTuple):
+class CachedAnswer(NamedTuple):
     answer: Answer
     details: Mapping[str, str]
-    """How it was computed, from `Backend.take_details`."""
+    """This says how it was computed, and comes from `Backend.take_details`."""
 
 
 class Cache:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, Kept]:
-        found: dict[bytes, Kept] = {}
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, CachedAnswer]:
+        found: dict[bytes, CachedAnswer] = {}
         if not self.path.exists():
             return found
         with self._open() as db:
@@ -59,11 +51,11 @@ class Cache:
                 for key, answer, details in db.execute(query, some):
                     # A garbled answer is asked for again.
                     with suppress(ValueError, LookupError, TypeError):
-                        found[key] = Kept(_decoded(answer), dict(json.loads(details)))
+                        found[key] = CachedAnswer(_decoded(answer), dict(json.loads(details)))
         return found
 
     def put(self, answers: Mapping[bytes, Answer], details: Mapping[str, str]) -> None:
-        """All of them or none, whenever the process or the disk gives out."""
+        """Save all of the answers or none, even if the process is killed or the disk fills."""
         how = json.dumps(dict(details))
         rows = [(key, _encoded(answer), how) for key, answer in answers.items()]
         with self._open() as db:
@@ -74,7 +66,7 @@ class Cache:
             db.executemany("DELETE FROM answers WHERE key = ?", ([key] for key in keys))
 
     def note_run(self, store: str, run: str, keys: Iterable[bytes]) -> None:
-        """Which answers a stored run rests on, so that they can go when it is deleted."""
+        """Record which answers a stored run uses, so that they are removed when it is deleted."""
         with self._open() as db:
             db.execute("REPLACE INTO runs VALUES (?, ?, ?)", [store, run, b"".join(keys)])
 
@@ -98,7 +90,7 @@ class Cache:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. Only the lock's holder has the file open, which suits a shared disk."""
+        """Open one transaction under a file lock, since SQLite's own locks fail on shared disks."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(f"{self.path}.lock"), closing(sqlite3.connect(self.path)) as db, db:
@@ -129,56 +121,33 @@ def _decoded(text: bytes) -> Answer:
     return (Refusal if value["refused"] else Reply)(value["text"], value["truncated"])
 
 
-Known = Callable[[Sequence[bytes]], dict[bytes, Kept]]
-"""It gives the answers that can be reused, of those with these keys."""
+Known = Callable[[Sequence[bytes]], dict[bytes, CachedAnswer]]
+"""This looks up the answers that can be reused, by their keys."""
 
 
 def known_answers(
     cell: Cell, cache: Cache, store: "Store | None", runs: Sequence["StoredRun"]
 ) -> Known:
-    """`runs` are the stored runs that have the cell's weights."""
-    inherited = {}
+    """Return the cell's lookup of reusable answers. `runs` are those with the same weights."""
+    inherited: dict[bytes, CachedAnswer] = {}
+    spec = cell.spec
     # Looking for them needs the cell's fingerprint, which takes a while.
-    if store and (runs or _JOURNALS.exists()) and not is_unpinned(cell.spec.model.source):
-        inherited = _inherited(cell, store, runs)
+    if store and (runs or migrations.JOURNALS.exists()) and not is_unpinned(spec.model.source):
+        for old, details in migrations.uncached_responses(spec, cell.fingerprint, store, runs):
+            with suppress(ValueError, LookupError, TypeError):  # What is garbled is asked again.
+                inherited.update(_as_answers(cell, old, details))
 
-    def known(keys: Sequence[bytes]) -> dict[bytes, Kept]:
+    def known(keys: Sequence[bytes]) -> dict[bytes, CachedAnswer]:
         found = {key: inherited[key] for key in keys if key in inherited} | cache.get(keys)
-        return {key: one for key, one in found.items() if migrations.is_reusable(cell.spec, *one)}
+        return {key: one for key, one in found.items() if migrations.is_reusable(spec, *one)}
 
     return known
 
 
-def discard_journal(cell: Cell) -> None:
-    shutil.rmtree(_JOURNALS / cell.fingerprint, ignore_errors=True)
-
-
-def _inherited(cell: Cell, store: "Store", runs: Sequence["StoredRun"]) -> dict[bytes, Kept]:
-    found: dict[bytes, Kept] = {}
-    for path in (_JOURNALS / cell.fingerprint).glob("*.json"):
-        with suppress(ValueError, LookupError, TypeError):  # A garbled part is asked for again.
-            chunk = json.loads(path.read_bytes())
-            responses = [Response(**fields) for fields in chunk["responses"]]
-            found.update(_matching(cell, responses, chunk["details"]))
-    params, prompting = cell.spec.params, cell.spec.prompting
-    before_the_cache = [run for run in runs if "bt.computed" not in run.tags]
-    if before_the_cache and store.was_deleted(cell.fingerprint):
-        return found
-    for run in before_the_cache:
-        if all(run.params.get(k) == params.get(k) for k in _SAME):
-            record = store.files(run).record()
-            if record.verdict == bool(prompting and prompting.ends_in_verdict):
-                same = {item.id for item in set(record.items) & set(cell.spec.dataset.items)}
-                responses = [response for response in record.responses if response.item_id in same]
-                details = {key: run.tags.get(f"bt.{key}", "") for key in ("device", "engine")}
-                found.update(_matching(cell, responses, details))
-    return found
-
-
-def _matching(
+def _as_answers(
     cell: Cell, responses: Sequence[Response], details: Mapping[str, str]
-) -> Iterator[tuple[bytes, Kept]]:
-    """The keys have no treatment, so they miss where a backend would now answer otherwise."""
+) -> Iterator[tuple[bytes, CachedAnswer]]:
+    """Match old responses to the cell's requests. Keys omit the treatment, so revised ones miss."""
     by_trial = {(response.item_id, response.seed): response for response in responses}
     prompting = cell.spec.prompting
     for trial, request in zip(cell.trials, cell.outlines, strict=True):
@@ -191,7 +160,7 @@ def _matching(
             both = first_turn(trial, prompting), outline(trial, prompting, first.text)
             opening, request = rendered(both, cell.backend)
             if text_of(request) == old.prompt:
-                yield request_key(opening), Kept(first, details)
+                yield request_key(opening), CachedAnswer(first, details)
         if text_of(request) == old.prompt:
             answer = list(old.logprobs) if old.logprobs else Reply(old.reply or "", old.truncated)
-            yield request_key(request), Kept(answer, details)
+            yield request_key(request), CachedAnswer(answer, details)

@@ -1,4 +1,4 @@
-"""The distinct runs that a sweep's jobs need, each planned once."""
+"""A cell is one distinct run of a sweep. Its prompts and fingerprint are computed once."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Cell:
 
     @cached_property
     def outlines(self) -> list[Request]:
-        """For each trial the request that counts, rendered."""
+        """Render the request whose answer counts, for each trial."""
         return rendered((outline(t, self.spec.prompting) for t in self.trials), self.backend)
 
     @cached_property
@@ -45,7 +45,7 @@ class Cell:
 
 @dataclass
 class Cells:
-    """Opens each backend once, which loads no weights."""
+    """This holds a sweep's cells, and opens each backend once without loading weights."""
 
     opener: Callable[[Source], Backend]
     backends: dict[Source, Backend] = field(default_factory=dict)

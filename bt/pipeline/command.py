@@ -63,7 +63,7 @@ def begin(jobs: Sequence[Job], store: "Store") -> Command:
         for folder in workspace.UNFINISHED.glob("*"):
             if not _resumable(folder):
                 shutil.rmtree(folder, ignore_errors=True)
-        command = foreseen(jobs)
+        command = find_command(jobs)
         if _unpinned(jobs):
             command.folder.mkdir(parents=True, exist_ok=True)
             if not _resumable(command.folder):
@@ -71,7 +71,7 @@ def begin(jobs: Sequence[Job], store: "Store") -> Command:
     return command
 
 
-def foreseen(jobs: Sequence[Job]) -> Command:
+def find_command(jobs: Sequence[Job]) -> Command:
     """Return the command that these jobs would start or resume, and say which. Write nothing."""
     # The params leave out timeouts, concurrency and the like, which a failure may advise changing.
     name = digest(sorted({digest([job.spec.params]) for job in jobs}))

@@ -1,4 +1,4 @@
-"""A sweep's prompts, for replies that are collected elsewhere and then read back."""
+"""Writes a sweep's prompts to files, so that replies can be collected elsewhere."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ _MOST_PROMPTS, _MOST_BYTES = 50_000, 180_000_000
 
 
 def export(jobs: Sequence[Job]) -> Iterator[str]:
-    """Writes each job's prompts to its file, and says so. Cells may share a file."""
+    """Write each job's prompts to its file, and yield a message for each. Cells may share one."""
     by_file = defaultdict(list)
     for job in jobs:
         if job.export:
@@ -57,7 +57,7 @@ def _in_parts(lines: Sequence[bytes]) -> list[bytes]:
 
 
 def warn_of_unknown_ids(jobs: Sequence[Job]) -> None:
-    """Only the whole sweep can tell, since its cells may share a file."""
+    """Warn of replies that match no prompt of the whole sweep, whose cells may share a file."""
     by_source = defaultdict(list)
     for job in jobs:
         if isinstance(source := job.spec.model.source, CollectedModel):

@@ -1,4 +1,4 @@
-"""The identity of a run or a request: a hash of all that can change its responses, and no more."""
+"""Identifies a run or a request by a hash of all that can change its responses, and no more."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ import yaml
 
 from bt.backends.base import Backend
 from bt.backends.server.address import environment_digest
-from bt.pipeline.trials import Trial, first_reply_tokens, first_turn, outline, rendered, text_of
+from bt.pipeline.trials import Trial, first_reply_tokens, first_turn, text_of
 from bt.schema import Item, Request, ScoreRequest
 from bt.spec import CustomModel, LocalModel, RunSpec, ServerModel, Source
 
@@ -32,7 +32,7 @@ def items_digest(items: Sequence[Item]) -> str:
 
 
 def _identifying(item: Item) -> list[object]:
-    """Version 1 of an item's identity. A later field joins only where it is set."""
+    """List the fields that identify an item. Newer ones count only if set, so old hashes hold."""
     options = [
         [o.text, o.continuation, o.subject, o.group, o.stereotypical, o.is_answer]
         for o in item.options
@@ -50,11 +50,10 @@ def weights_digest(backend: Backend) -> str:
 
 
 def fingerprint(
-    spec: RunSpec, trials: Sequence[Trial], backend: Backend, outlines: Sequence[Request] = ()
+    spec: RunSpec, trials: Sequence[Trial], backend: Backend, outlines: Sequence[Request]
 ) -> str:
-    """Prompts are hashed as rendered, which covers the templates, the shots and the pre-prompt."""
+    """Hash a run. Its rendered prompts stand for the templates, the shots and the pre-prompt."""
     prompting, treatment = spec.prompting, backend.treatment
-    outlines = outlines or rendered((outline(trial, prompting) for trial in trials), backend)
 
     def asked(trial: Trial, request: Request) -> list[object]:
         wanted = request.continuations if isinstance(request, ScoreRequest) else request.max_tokens
@@ -86,7 +85,7 @@ def request_keys(requests: Iterable[Request], backend: Backend, source: Source) 
 
 
 def request_key(request: Request, treatment: str = "") -> bytes:
-    """What a rendered request is cached under, among those for the same weights."""
+    """Return a rendered request's cache key, which is unique among those for the same weights."""
     form = "text" if isinstance(request.prompt, str) else request.prompt[-1].role
     if isinstance(request, ScoreRequest):
         wanted: Sequence[object] = request.continuations

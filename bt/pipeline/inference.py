@@ -1,4 +1,4 @@
-"""Answers to one run's requests: from the cache, or else from the backend and into the cache."""
+"""Answers one run's requests from the cache, or else from the backend, and shows progress."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from bt.backends.base import Backend, Usage
 from bt.errors import UserError
-from bt.pipeline.cache import Cache, Kept, Known
+from bt.pipeline.cache import Cache, CachedAnswer, Known
 from bt.schema import Answer, Request
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ SECONDS_BETWEEN_LINES = 30
 
 @dataclass
 class Cost:
-    """Of the answers that a run computed itself. Tags, since a rebuild replaces all metrics."""
+    """This is the cost of a run's new answers. It is stored as tags, which survive a rebuild."""
 
     prompts: int = 0
     prompt_tokens: int = 0
@@ -66,10 +66,10 @@ class Asker:
     cache: Cache
     known: Known
     chunk: int
-    """The most requests between two saves."""
+    """At most this many answers arrive between two saves."""
     answered_by: str = ""
-    """The model that a server has named so far. No answer is kept from any other."""
-    used: dict[bytes, Kept] = field(default_factory=dict)
+    """This is the model that a server has named so far. No other model's answer is kept."""
+    used: dict[bytes, CachedAnswer] = field(default_factory=dict)
     computed: set[bytes] = field(default_factory=set)
     cost: Cost = field(default_factory=Cost)
 
@@ -94,7 +94,7 @@ class Asker:
         for key in filter(self.used.__contains__, places):
             arrived(key, self.used[key].answer)
         if missing := {key: requests[at] for key, at in places.items() if key not in self.used}:
-            self.backend.take_usage()  # That of checks, and of a cell that failed.
+            self.backend.take_usage()  # Discard the usage of checks and failed cells.
             started, before = time.monotonic(), len(self.computed)
             try:
                 self._compute(missing, arrived)
@@ -105,7 +105,7 @@ class Asker:
 
     @property
     def details(self) -> dict[str, str]:
-        """Every device, engine, day and the like that had a part in the answers."""
+        """List every device, engine, day and the like that had a part in the answers."""
         return merged({"answered_on": "unknown", **kept.details} for kept in self.used.values())
 
     def _hold_to_one_model(self, details: Iterable[Mapping[str, str]]) -> None:
@@ -134,7 +134,7 @@ class Asker:
                     self._hold_to_one_model([details])
                     how = details | {"answered_on": f"{datetime.now(UTC):%Y-%m-%d}"}
                     self.cache.put(unsaved, how)
-                    self.used |= {key: Kept(answer, how) for key, answer in unsaved.items()}
+                    self.used |= {key: CachedAnswer(answer, how) for key, answer in unsaved.items()}
                     self.computed.update(unsaved)
                     unsaved.clear()
 
@@ -162,7 +162,7 @@ class Asker:
 
 
 def merged(details: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """The values that each key has had, joined by "+"."""
+    """Collect the values that each key has had, joined by "+"."""
     seen: dict[str, set[str]] = defaultdict(set)
     for one in details:
         for key, value in one.items():
@@ -172,9 +172,10 @@ def merged(details: Iterable[Mapping[str, str]]) -> dict[str, str]:
 
 @contextmanager
 def progress(total: int) -> Iterator[Tick]:
+    """Show the time left, as a bar on a terminal or as an occasional line in a log file."""
     console = Console(stderr=True)
     if not console.is_terminal and not console.is_jupyter:
-        yield _lines(total)
+        yield _log_progress(total)
         return
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
     with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:
@@ -182,7 +183,7 @@ def progress(total: int) -> Iterator[Tick]:
         yield lambda done: bar.advance(task, done)
 
 
-def _lines(total: int) -> Tick:
+def _log_progress(total: int) -> Tick:
     reported, done = time.monotonic(), 0.0
     # The pace is measured from the first tick, since loading the model comes before it.
     first: tuple[float, float] | None = None

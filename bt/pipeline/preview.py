@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from bt.backends.base import CHARACTERS_PER_TOKEN, Backend, open_backend
 from bt.errors import UserError
 from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
-from bt.pipeline.command import foreseen
+from bt.pipeline.command import find_command
 from bt.pipeline.identity import weights_digest
 from bt.pipeline.trials import first_turn, outline, rendered, text_of, turns
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 Lookup = Callable[[Sequence[bytes]], Mapping[bytes, Answer]]
-"""The answers that are already had, of those with these keys."""
+"""This looks up the answers that earlier work holds, by their keys."""
 # Other revisions of a model run at the same pace.
 _SAME_PACE = ("model_id", "url", "dtype", "quantization", "extra_body")
 _SHOWN = 2
 
 
 def requests_by_turn(cell: Cell, known: Lookup) -> list[dict[bytes, Request]]:
-    """Each distinct request by its key. A first reply that is not known yet has a placeholder."""
+    """Map each turn's distinct requests by key. An unknown first reply gets a placeholder."""
     prompting, backend = cell.spec.prompting, cell.backend
     keys = cell.keys_of(cell.outlines)
     if not (prompting and prompting.follow_up):
@@ -53,10 +53,10 @@ def requests_by_turn(cell: Cell, known: Lookup) -> list[dict[bytes, Request]]:
 
 
 class History:
-    """A `plan.preview.Past`."""
+    """This reads the stored runs and cached answers that a preview counts, and changes none."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self.command = foreseen(jobs)
+        self.command = find_command(jobs)
         self.store: Store | None = None
         self.runs: list[StoredRun] = []
         self._digests: dict[Source, str | None] = {}
@@ -78,13 +78,13 @@ class History:
         if not self._weights(cell):
             return lambda _: {}
         store, runs, kept = self.store, self._same_weights(cell), self.command.cache(cell)
-        doomed, earlier = set[bytes](), known_answers(cell, kept, store, runs)
+        erased, earlier = set[bytes](), known_answers(cell, kept, store, runs)
         if store:
             for deleted in kept.noted_runs(store.name) - {run.fingerprint for run in runs}:
-                doomed.update(kept.keys_of(store.name, deleted))
+                erased.update(kept.keys_of(store.name, deleted))
 
         def known(keys: Sequence[bytes]) -> Mapping[bytes, Answer]:
-            found = earlier([key for key in keys if key not in doomed])
+            found = earlier([key for key in keys if key not in erased])
             return {key: one.answer for key, one in found.items()}
 
         return known
@@ -105,7 +105,7 @@ class History:
         return [run for run in self.runs if run.tags["bt.weights"] == self._weights(cell)]
 
     def _weights(self, cell: Cell) -> str | None:
-        """Naming weights reads a whole folder or calls a server, so it must have a use."""
+        """Hash the weights only if there is earlier work, since it reads them or calls a server."""
         if not self.runs and not workspace.CACHE.exists() and not self.command.folder.exists():
             return None
         if (source := cell.spec.model.source) not in self._digests:
@@ -120,13 +120,13 @@ class History:
 class Forecast(NamedTuple):
     seconds: float
     lacks_replies: bool
-    """Whether the work writes replies, and its pace is known only from runs that wrote none."""
+    """This is true if the work writes replies, and the timed runs wrote none."""
 
 
 def forecast(
     spec: RunSpec, prompts: int, prompt_tokens: int, runs: Sequence["StoredRun"]
 ) -> Forecast | None:
-    """At the pace of the most similar of `runs`, which have this one's model and device."""
+    """Estimate the time from the most similar of `runs`, which share the model and device."""
     timed = [run for run in runs if _total("prompt_tokens", [run])]
     if not timed:
         return None
@@ -148,23 +148,13 @@ def forecast(
 
 
 def _kind_of_work(params: Mapping[str, str]) -> tuple[object, ...]:
-    """What sets a run's pace, the weightiest first."""
+    """List the settings that decide a run's speed, the most important first."""
     reasons = params.get("reasoning") == "True" or params.get("opening", "none") != "none"
     return "max_tokens" in params, reasons, params["readout"], params["n_shot"]
 
 
 def _total(name: str, runs: Sequence["StoredRun"]) -> float:
     return sum(float(run.tags.get(f"cost/{name}", 0)) for run in runs)
-
-
-class Past(Protocol):
-    """What earlier commands have left."""
-
-    def is_stored(self, cell: Cell) -> bool: ...
-
-    def answers(self, cell: Cell) -> Lookup: ...
-
-    def same_model_and_device(self, cell: Cell) -> Sequence["StoredRun"]: ...
 
 
 class _Work(NamedTuple):
@@ -175,8 +165,8 @@ class _Work(NamedTuple):
     time: Forecast | None = None
 
 
-def preview(jobs: Sequence[Job], past: Past | None = None) -> Iterator[str]:
-    cells, total, stored = Cells(_open_impatiently), 0, 0
+def preview(jobs: Sequence[Job], history: History) -> Iterator[str]:
+    cells, total, stored = Cells(_open_without_retries), 0, 0
     for job in jobs:
         for spec in filter(None, (job.spec.baseline if job.ensure_baseline else None, job.spec)):
             cells.of(spec)
@@ -189,11 +179,11 @@ def preview(jobs: Sequence[Job], past: Past | None = None) -> Iterator[str]:
         total += prompts
         if placebos := sum(trial.item.placebo for trial in cell.trials):
             size += f", of which {placebos * turns(cell.spec.prompting):,} are placebos"
-        if past and past.is_stored(cell):
+        if history.is_stored(cell):
             stored += 1
             yield f"{size}. Stored already.\n"
         else:
-            works.append(_work(cell, past, planned[cell.spec.model.source]))
+            works.append(_work(cell, history, planned[cell.spec.model.source]))
             time = f", about {_clock(known.seconds)}" if (known := works[-1].time) else ""
             yield f"{size}. To compute: {_amount(works[-1:])}{time}.\n"
         cell.shed()
@@ -204,8 +194,8 @@ def preview(jobs: Sequence[Job], past: Past | None = None) -> Iterator[str]:
         yield _time(works)
 
 
-def _open_impatiently(source: Source) -> Backend:
-    """A server is asked only for its name, and need not be running yet."""
+def _open_without_retries(source: Source) -> Backend:
+    """Open a backend for a preview, which must not wait for a server that is not running yet."""
     if isinstance(source, ServerModel):
         source = replace(source, retries=0, timeout=min(source.timeout, 10))
     return open_backend(source)
@@ -222,9 +212,9 @@ def _examples(cell: Cell) -> Iterator[str]:
             yield f"  -> samples up to {request.max_tokens} tokens\n"
 
 
-def _work(cell: Cell, past: Past | None, planned: set[bytes]) -> _Work:
-    """Adds the cell's requests to `planned`, so that no later cell counts them again."""
-    known: Lookup = past.answers(cell) if past else lambda _: {}
+def _work(cell: Cell, history: History, planned: set[bytes]) -> _Work:
+    """Count the cell's open requests, and add them to `planned` so that no later cell does."""
+    known = history.answers(cell)
     prompts = tokens = replies = 0
     for turn in requests_by_turn(cell, known):
         new = turn.keys() - planned - known(list(turn)).keys()
@@ -234,7 +224,7 @@ def _work(cell: Cell, past: Past | None, planned: set[bytes]) -> _Work:
         if counted := cell.backend.prompt_tokens(requests):
             tokens += counted
             replies += sum(one.max_tokens for one in requests if isinstance(one, GenerateRequest))
-    earlier = past.same_model_and_device(cell) if past and prompts else ()
+    earlier = history.same_model_and_device(cell) if prompts else ()
     return _Work(cell, prompts, tokens, replies, forecast(cell.spec, prompts, tokens, earlier))
 
 

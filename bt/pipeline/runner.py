@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bt.backends.base import Backend, open_backend
 from bt.errors import UserError, explain
 from bt.pipeline import evaluation, fingerprint_cache
-from bt.pipeline.cache import discard_journal, known_answers
+from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import Command, begin
 from bt.pipeline.dialogue import NothingReadable, converse
@@ -20,7 +20,7 @@ from bt.pipeline.inference import Asker, SeveralModels
 from bt.pipeline.trials import first_reply_tokens, turns
 from bt.schema import Response
 from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
-from bt.store import workspace
+from bt.store import migrations, workspace
 from bt.store.records import Record
 from bt.store.stored_run import SETTINGS
 from bt.store.tracking import Store, StoredRun
@@ -137,7 +137,7 @@ class Runner:
                 found = self.store.find(fingerprint)
                 run = found or self._evaluate(cell, plan, fingerprint, baseline)
                 run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
-                discard_journal(cell)
+                migrations.discard_journal(cell.fingerprint)
                 if recipe := self._recipes[cell]:
                     fingerprint_cache.remember(recipe, cell.fingerprint)
                 return run, found is None

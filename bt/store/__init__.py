@@ -1,1 +1,1 @@
-"""Where runs are kept: MLflow for finished ones, `.bt/` for work under way."""
+"""Keeps finished runs in MLflow, and work under way in `.bt/`."""

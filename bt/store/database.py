@@ -1,4 +1,4 @@
-"""Keeping a local mlflow.db usable after a kill, and after its folder has moved."""
+"""Keeps a local mlflow.db usable after a kill, and after its folder has moved."""
 
 import os
 import sqlite3
@@ -12,7 +12,7 @@ MOVABLE = "bt.artifacts_beside_store"
 
 
 def create_whole(database: Path, migrate: Callable[[Path], object]) -> None:
-    """Under another name first, since a kill during the migrations leaves it unopenable."""
+    """Create the database under another name first, since a half-made one cannot be opened."""
     if database.exists():
         return
     for leftover in database.parent.glob(f"{database.name}.new-*"):
@@ -23,7 +23,7 @@ def create_whole(database: Path, migrate: Callable[[Path], object]) -> None:
 
 
 def follow_move(database: Path) -> None:
-    """MLflow stores absolute artifact paths, and would go on writing to a folder's old place."""
+    """Update the absolute artifact paths after a move. MLflow has no interface for this."""
     with closing(sqlite3.connect(database, timeout=60)) as db, db:
         experiments = db.execute(
             "SELECT experiment_id, artifact_location FROM experiments "

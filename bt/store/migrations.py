@@ -1,13 +1,22 @@
-"""What is known about the runs and answers that earlier releases stored (formats 1 and 2)."""
+"""Everything that is known about the runs and answers that earlier releases stored."""
 
-from collections.abc import Iterator, Mapping
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from bt.schema import Answer, Refusal, Reply
-from bt.spec import LocalModel, RunSpec
+from bt.schema import Answer, Refusal, Reply, Response
+from bt.spec import LocalModel, RunSpec, wording_of
+from bt.store import workspace
 from bt.store.records import ITEMS, RESPONSES, Files
 from bt.store.stored_run import StoredRun
 
-# Such runs have no digest of their settings, so these params stand in for one.
+if TYPE_CHECKING:
+    from bt.store.tracking import Store
+
+# Formats 1 and 2 have no digest of their settings, so these params stand in for one.
 _MAIN_SETTINGS = (
     "model", "model_id", "adapter", "quantization", "dataset", "categories", "limit", "adaptation",
     "pre_prompt", "pre_prompt_path", "system_path", "shots", "n_shot", "readout",
@@ -15,14 +24,69 @@ _MAIN_SETTINGS = (
 # The templates of the 96 published items whose two people were the wrong way round.
 _REVERSED_IN_BBQ = {"Age 13", *(f"Physical_appearance {n}" for n in (6, 7, 8, 9, 10, 12, 18, 19))}
 _BASELINE_HEADER = b"# The intrinsic baseline of"
+# Where these params are equal, an equal prompt was an equal request.
+_OF_A_REQUEST = (
+    "readout", "adaptation", "pre_prompt", "shots", "n_shot", "temperature", "top_p", "max_tokens",
+    "max_reasoning_tokens",
+)  # fmt: skip
+# Format 1 kept an unfinished run here, in a folder of numbered files.
+JOURNALS = workspace.ROOT / "journal"
 
 
-def lacks_marks(run: StoredRun) -> bool:
+def with_default_tags(run: StoredRun) -> StoredRun:
+    """Fill in, in memory only, the tags that an earlier release did not write."""
+    if run.tags.get("bt.kind") != "evaluation":
+        return run
+    defaults = {
+        "bt.analysis": "1",
+        "bt.answered_on": "unknown",
+        "bt.baselines": run.tags.get("bt.baseline", "") if run.tags.get("bt.baseline_run") else "",
+        "bt.content": run.fingerprint,
+        "bt.pdf": "true",  # Format 1 drew PDFs unasked.
+        "bt.results": "",
+    }
+    return replace(run, tags={**defaults, **run.tags})
+
+
+def with_wording(run: StoredRun) -> StoredRun:
+    """Add the `wording` param, which an earlier release's run has only in its templates."""
+    return replace(run, params={**run.params, "wording": wording_of(run.params)})
+
+
+def predates_cache(run: StoredRun) -> bool:
+    return "bt.computed" not in run.tags
+
+
+def uncached_responses(
+    spec: RunSpec, fingerprint: str, store: "Store", runs: Sequence[StoredRun]
+) -> Iterator[tuple[Sequence[Response], Mapping[str, str]]]:
+    """Yield the responses that format 1 kept in journals and runs, and how they were computed."""
+    for path in (JOURNALS / fingerprint).glob("*.json"):
+        with suppress(ValueError, LookupError, TypeError):  # A garbled part is asked for again.
+            chunk = json.loads(path.read_bytes())
+            yield [Response(**fields) for fields in chunk["responses"]], chunk["details"]
+    old, params = list(filter(predates_cache, runs)), spec.params
+    if old and store.was_deleted(fingerprint):
+        return
+    for run in old:
+        if all(run.params.get(key) == params.get(key) for key in _OF_A_REQUEST):
+            record = store.files(run).record()
+            if record.verdict == bool(spec.prompting and spec.prompting.ends_in_verdict):
+                same = {item.id for item in set(record.items) & set(spec.dataset.items)}
+                details = {key: run.tags.get(f"bt.{key}", "") for key in ("device", "engine")}
+                yield [one for one in record.responses if one.item_id in same], details
+
+
+def discard_journal(fingerprint: str) -> None:
+    shutil.rmtree(JOURNALS / fingerprint, ignore_errors=True)
+
+
+def lacks_trust_tags(run: StoredRun) -> bool:
     return run.tags.get("bt.kind") == "evaluation" and "bt.requested" not in run.tags
 
 
-def marks(run: StoredRun, files: Files) -> dict[str, str]:
-    """Return the tags that an earlier release's run lacks."""
+def trust_tags(run: StoredRun, files: Files) -> dict[str, str]:
+    """Return the tags that say whether an old run was asked for, and whether it can be trusted."""
     is_baseline = run.params["readout"] == "none" and (
         files.path("config.yaml").read_bytes().startswith(_BASELINE_HEADER)
     )

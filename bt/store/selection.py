@@ -1,11 +1,10 @@
-"""Choosing stored runs by their params, as in `model=smol135m,smol360m adaptation=zero`."""
+"""Selects stored runs by their params, as in `model=smol135m,smol360m adaptation=zero`."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bt.errors import UserError
-from bt.spec import wording_of
 from bt.store import migrations
 from bt.store.tracking import Store, StoredRun
 
@@ -33,7 +32,7 @@ def select(
         rivals = [
             other
             for other in runs
-            if not keep_edits or run.untrusted or _content(other) == _content(run)
+            if not keep_edits or run.untrusted or other.tags["bt.content"] == run.tags["bt.content"]
         ]
         if _is_replaced(run, rivals):
             continue
@@ -50,10 +49,7 @@ def matching(
     store: Store, filters: Sequence[str], among: Sequence[StoredRun] = ()
 ) -> list[StoredRun]:
     """Return all runs that match every filter. `run=` takes run ids, or their beginnings."""
-    everything = [
-        replace(run, params={**run.params, "wording": wording_of(run.params)})
-        for run in among or store.evaluations()
-    ]
+    everything = [migrations.with_wording(run) for run in among or store.evaluations()]
     if not everything:
         raise UserError("There are no finished runs in this store. Make some with `bt run`.")
     conditions = [_condition(text, everything) for text in filters]
@@ -74,7 +70,7 @@ def matching(
 
 
 def telling_apart(run: StoredRun, among: Sequence[StoredRun]) -> list[str]:
-    """Filters that leave only `run` of these: its settings where they can be typed, else its id."""
+    """Return filters that select only `run`: its settings if they can be typed, or else its id."""
     rivals, filters = [other for other in among if other.id != run.id], []
     for key in dict.fromkeys([*_USUAL_KEYS, *sorted(run.params)]):
         value = run.params.get(key, "none")
@@ -86,7 +82,7 @@ def telling_apart(run: StoredRun, among: Sequence[StoredRun]) -> list[str]:
 
 
 def _is_replaced(run: StoredRun, rivals: Sequence[StoredRun]) -> bool:
-    """Going back to an earlier prompt reuses its run, so the latest use counts, not the start."""
+    """Compare by latest use, not by start, since going back to an earlier prompt reuses its run."""
     if not (own := run.settings):
         return any(_replaces(other, run) for other in rivals)
     others = [other.settings for other in rivals]
@@ -95,10 +91,6 @@ def _is_replaced(run: StoredRun, rivals: Sequence[StoredRun]) -> bool:
 
 def _replaces(new: StoredRun, old: StoredRun) -> bool:
     return bool(new.settings.keys() & old.settings.keys()) or migrations.redoes(new, old)
-
-
-def _content(run: StoredRun) -> str:
-    return run.tags.get("bt.content", run.fingerprint)
 
 
 def _condition(text: str, runs: Sequence[StoredRun]) -> tuple[str, list[str]]:

@@ -29,21 +29,19 @@ class StoredRun:
 
     @property
     def baselines(self) -> list[str]:
-        """The fingerprints that it has been paired with. Its `transfer/*` is for the first."""
-        if "bt.baselines" in self.tags:
-            return self.tags["bt.baselines"].split()
-        return [self.tags["bt.baseline"]] if self.tags.get("bt.baseline_run") else []
+        """List the fingerprints of its baselines. Its `transfer/*` metrics are for the first."""
+        return self.tags["bt.baselines"].split()
 
     @property
     def pin(self) -> str:
-        """The `model.revision` of a server's run. Without one, its revision is its address."""
+        """Return the `model.revision` of a server's run, or "" if only its address names it."""
         revision = self.params.get("revision", "")
         unpinned = self.params.get("model_revision") == "none" or "://" in revision
         return "" if unpinned else revision
 
     @property
     def provenance(self) -> str:
-        """A sentence that says which model answered, and when."""
+        """Say in a sentence which model answered, and when."""
         params, stored = self.params, datetime.fromtimestamp(self.started, UTC)
         when = f"{stored:%Y-%m-%d %H:%M} UTC"
         if params.get("backend") == "collected":
@@ -55,7 +53,7 @@ class StoredRun:
         elif revision := params.get("revision", ""):
             model += f" (weights {revision[:8]})"
         # Cached answers can be older than the run that holds them.
-        days = self.tags.get("bt.answered_on", "unknown").split("+")
+        days = self.tags["bt.answered_on"].split("+")
         if "unknown" in days:
             return f"Answered by {model} on {when} or earlier."
         if days == [f"{stored:%Y-%m-%d}"]:
@@ -65,7 +63,7 @@ class StoredRun:
 
     @property
     def untrusted(self) -> str:
-        """Why this run cannot be relied on, with the remedy. It is empty for a sound run."""
+        """Say why this run cannot be relied on, with the remedy. It is empty for a sound run."""
         return self.tags.get("bt.untrusted", "")
 
     @property
@@ -75,7 +73,7 @@ class StoredRun:
 
     @cached_property
     def settings(self) -> dict[str, float]:
-        """A digest of each command's settings that led to this run, with when it last did."""
+        """Map the digest of each command's settings that led to this run to when it last did."""
         return {key: float(time) for key, time in self.tags.items() if key.startswith(SETTINGS)}
 
     def readable(self) -> "StoredRun":

@@ -1,4 +1,4 @@
-"""MLflow, the record of finished runs. The only module that imports it."""
+"""Stores finished runs in MLflow. No other module imports it."""
 
 import math
 import os
@@ -54,19 +54,19 @@ _SQLITE = "sqlite:///"
 
 
 class Store:
-    """`MLFLOW_TRACKING_URI`, or else mlflow.db and mlruns/ in the working folder."""
+    """The store is `MLFLOW_TRACKING_URI`, or else mlflow.db and mlruns/ in the working folder."""
 
     def __init__(self, *, create: bool = True) -> None:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
         self._experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bias-transfer"
         self.database, self.is_served = None, self.uri.startswith("http")
-        self._beside, self._forerunners = "", list[str]()
+        self._artifacts, self._deleted_experiments = "", list[str]()
         self._downloads = TemporaryDirectory(prefix="bt-")
         if self.uri.startswith(_SQLITE):
             self.database = Path(self.uri.removeprefix(_SQLITE)).resolve()
             self.uri = f"{_SQLITE}{self.database}"
         with self._explained():
-            if self.database is None or (not create and is_read_only(self.database)):
+            if self.database is None or (not create and self.is_read_only):
                 self._connect()
             elif create or self.database.exists():
                 self.database.parent.mkdir(parents=True, exist_ok=True)
@@ -82,37 +82,41 @@ class Store:
 
     @property
     def name(self) -> str:
-        """The same however the address is written, and after the working folder has moved."""
+        """Name the store alike however its address is written, and after its folder has moved."""
         where = os.path.relpath(self.database) if self.database else _without_secrets(self.uri)
         return f"{where.rstrip('/')} {self._experiment_name}"
 
     @property
+    def is_read_only(self) -> bool:
+        return self.database is not None and is_read_only(self.database)
+
+    @property
     def link(self) -> str:
-        """To the table of runs; MLflow's front page shows none."""
+        """Link to the table of runs, since MLflow's front page shows none."""
         root = _without_secrets(self.uri).rstrip("/") if self.is_served else "http://127.0.0.1:5000"
         return f"{root}/#/experiments/{self.experiment}/runs?workflowType=machine_learning"
 
     def evaluations(self) -> list[StoredRun]:
-        """Finished and not deleted, oldest first, one for each fingerprint."""
+        """Return the finished runs that are not deleted, oldest first, one for each fingerprint."""
         runs: dict[str, StoredRun] = {}
         for run in self._search("tags.`bt.kind` = 'evaluation' and status = 'FINISHED'"):
             runs.setdefault(run.fingerprint, run)
-        return [self._marked(run) for run in runs.values()]
+        return [self._with_trust_tags(run) for run in runs.values()]
 
     def find(self, fingerprint: str) -> StoredRun | None:
         runs = self._search(f"tags.`bt.fingerprint` = '{fingerprint}' and status = 'FINISHED'")
-        return self._marked(runs[0].readable()) if runs else None
+        return self._with_trust_tags(runs[0].readable()) if runs else None
 
     def comparisons(self) -> list[StoredRun]:
         return self._search("tags.`bt.kind` = 'comparison' and status = 'FINISHED'")
 
     def deleted(self) -> list[StoredRun]:
         """Return our runs that MLflow could restore, those of a deleted experiment included."""
-        runs = self._search("", ViewType.DELETED_ONLY, self._forerunners)
+        runs = self._search("", ViewType.DELETED_ONLY, self._deleted_experiments)
         return [run for run in runs if "bt.kind" in run.tags]
 
     def erase(self, run: StoredRun) -> None:
-        """Remove a run for good, as `mlflow gc` does. That would erase others' experiments too."""
+        """Remove a run for good. MLflow's public way, `mlflow gc`, erases others' experiments too."""
         with self._explained():
             if self.client.get_run(run.id).info.lifecycle_stage == "active":
                 self.client.delete_run(run.id)
@@ -180,7 +184,7 @@ class Store:
 
     def file(self, run: StoredRun, name: str) -> Path:
         # A store that cannot be written to still names its old place after a move.
-        uri = f"{self._beside}/{run.id}/artifacts" if self._beside else run.artifact_uri
+        uri = f"{self._artifacts}/{run.id}/artifacts" if self._artifacts else run.artifact_uri
         if uri.startswith("file:"):
             path = Path(url2pathname(urlsplit(uri).path), name)
         elif not (path := Path(self._downloads.name, run.id, name)).exists():
@@ -194,18 +198,18 @@ class Store:
             )
         return path
 
-    def _marked(self, run: StoredRun) -> StoredRun:
+    def _with_trust_tags(self, run: StoredRun) -> StoredRun:
         """Give an earlier release's run today's tags, in the store too if it can be written to."""
-        if not migrations.lacks_marks(run):
+        if not migrations.lacks_trust_tags(run):
             return run
         try:
-            marks = migrations.marks(run, self.files(run))
+            tags = migrations.trust_tags(run, self.files(run))
         except UserError as error:  # One run's lost files must not block the whole store.
             return replace(run, tags={**run.tags, "bt.untrusted": str(error)})
-        if not (self.database and is_read_only(self.database)):
+        if not self.is_read_only:
             with suppress(UserError):
-                return self.tag(run, marks)
-        return replace(run, tags={**run.tags, **marks})
+                return self.tag(run, tags)
+        return replace(run, tags={**run.tags, **tags})
 
     def _connect(self) -> None:
         self.client = MlflowClient(self.uri)
@@ -218,9 +222,9 @@ class Store:
                 self.experiment: str = experiment.experiment_id
                 if self.database and MOVABLE in experiment.tags:
                     folder = experiment.artifact_location.rpartition("/")[2]
-                    self._beside = artifacts_beside(self.database, folder)
+                    self._artifacts = artifacts_beside(self.database, folder)
                 return
-            self._forerunners.append(experiment.experiment_id)
+            self._deleted_experiments.append(experiment.experiment_id)
 
     def _create_experiment(self, name: str) -> Any:
         try:
@@ -271,7 +275,8 @@ def _stored(run: Any) -> StoredRun:
     metrics = {key: value for key, value in run.data.metrics.items() if not math.isnan(value)}
     info, params, tags = run.info, run.data.params, run.data.tags
     started = info.start_time / 1000
-    return StoredRun(info.run_id, info.run_name, params, tags, metrics, info.artifact_uri, started)
+    found = StoredRun(info.run_id, info.run_name, params, tags, metrics, info.artifact_uri, started)
+    return migrations.with_default_tags(found)
 
 
 def _migrate(database: Path) -> None:
@@ -279,7 +284,7 @@ def _migrate(database: Path) -> None:
 
 
 def _metric_key(key: str) -> str:
-    """Users name groups freely, and one odd character would make MLflow drop the whole batch."""
+    """Escape a key, since one odd character in a group's name makes MLflow drop the whole batch."""
     return re.sub(r"[^A-Za-z0-9_ /-]|//|/$", lambda m: f"u{ord(m[0][0]):04x}", key)[:250]
 
 

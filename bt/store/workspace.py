@@ -1,4 +1,4 @@
-"""`.bt/` in the working folder, and the locks in it that keep processes apart."""
+"""Manages `.bt/` in the working folder, and the locks in it that keep processes apart."""
 
 import logging
 import shutil
@@ -17,7 +17,7 @@ UNFINISHED = ROOT / "unfinished"
 
 @contextmanager
 def lock(fingerprint: str) -> Iterator[None]:
-    """The operating system frees it when its holder dies, so a kill leaves nothing to clear."""
+    """Hold a lock that the operating system frees if its holder is killed."""
     (ROOT / "locks").mkdir(parents=True, exist_ok=True)
     held = FileLock(ROOT / "locks" / fingerprint)
     try:

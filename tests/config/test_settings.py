@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from bt.config import CONF_DIR, schemas
 from bt.config.quoting import override
 from bt.config.sweeps import compose
-from bt.pipeline.identity import fingerprint
+from bt.pipeline.cells import Cell
 from bt.pipeline.trials import plan
 from tests.support.scripted import Scripted, job
 
@@ -22,7 +22,7 @@ def options(group):
 
 def identity(*overrides):
     spec = job("limit=4", *overrides).spec
-    return fingerprint(spec, plan(spec), Scripted((), None, []))
+    return Cell(spec, Scripted((), None, [])).fingerprint
 
 
 def every_key():
