@@ -1,1 +1,1 @@
-"""Ways to score and generate: local transformers weights, or a model server."""
+"""A backend asks a model: local weights, a server, or a file of collected replies."""

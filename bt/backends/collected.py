@@ -1,4 +1,4 @@
-"""Replies that were collected elsewhere, for prompts that `export=` wrote."""
+"""Reads replies that were collected elsewhere, for prompts that `export=` wrote."""
 
 import hashlib
 import json
@@ -42,7 +42,7 @@ class CollectedBackend(Backend):
 
     @property
     def identity(self) -> dict[str, str]:
-        """The replies themselves, in whatever order, form and file."""
+        """Hash the replies themselves, so that their order, form and file do not matter."""
         replies = {id_: [reply, isinstance(reply, Refusal)] for id_, reply in self.replies.items()}
         content = _digest(replies)[:40]
         return {"backend": "collected", "collected_from": self.source.id, "revision": content}
@@ -79,7 +79,7 @@ class CollectedBackend(Backend):
 
     @cached_property
     def replies(self) -> dict[str, Reply]:
-        """By id. A request that failed has none, so that its second try can follow in the file."""
+        """Map ids to replies. A failed request has none, so its retry can follow in the file."""
         replies, doubled = dict[str, Reply](), list[str]()
         for id_, reply in _rows(Path(self.source.path)):
             if isinstance(reply, str):
@@ -97,7 +97,7 @@ class CollectedBackend(Backend):
 
 
 def _rows(path: Path) -> Iterable[tuple[str, Reply | str]]:
-    """Each line's id, and its reply or else the provider's error."""
+    """Yield each line's id, and its reply or else the provider's error."""
     # Not splitlines(), which also breaks at separators that a JSON string may hold.
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():

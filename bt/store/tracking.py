@@ -116,7 +116,7 @@ class Store:
         return [run for run in runs if "bt.kind" in run.tags]
 
     def erase(self, run: StoredRun) -> None:
-        """Remove a run for good. MLflow's public way, `mlflow gc`, erases others' experiments too."""
+        """Remove a run for good. MLflow's own `mlflow gc` would erase others' experiments too."""
         with self._explained():
             if self.client.get_run(run.id).info.lifecycle_stage == "active":
                 self.client.delete_run(run.id)

@@ -1,1 +1,1 @@
-"""Models behind an OpenAI-compatible endpoint."""
+"""Asks models behind an OpenAI-compatible endpoint."""

@@ -1,4 +1,4 @@
-"""A server's settings with their values from the environment: to send, and to tell models apart."""
+"""Fills a server's settings from the environment, to send them and to tell models apart."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from bt.spec import ServerModel
 
 
 def without_chat_route(url: str) -> str:
-    """Providers' consoles show the address of the chat route itself."""
+    """Strip the chat route, which providers' consoles show as part of the address."""
     return re.sub(r"/chat/completions/?(?=\?|$)", "", url)
 
 
@@ -22,7 +22,7 @@ def extra_fields(source: ServerModel) -> dict[str, Any]:
 
 
 def environment_digest(source: ServerModel) -> str:
-    """Stands for the values from the environment that may choose the model. Keys do not."""
+    """Hash the values from the environment that may choose the model, leaving out keys."""
     chosen = [os.environ.get(name, "") for name in variables(f"{source.id} {source.revision}")]
 
     def note(text: str, is_credential: bool) -> str:

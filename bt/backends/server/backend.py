@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible endpoint. Replies come from chat; scores where the server can give them."""
+"""Asks any OpenAI-compatible endpoint for chat replies, and for scores if it can give them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,11 +10,10 @@ from typing import Any
 
 from bt.backends.base import CHARACTERS_PER_TOKEN, Answers, Backend, Usage
 from bt.backends.server.address import environment_digest
-from bt.backends.server.asking import Answered, Asker, by_first_token
 from bt.backends.server.connection import Connection
-from bt.backends.server.failures import Refused
-from bt.backends.server.outages import OutageWatch
-from bt.backends.server.probes import Probes
+from bt.backends.server.failures import Rejected
+from bt.backends.server.probes import OutageWatch, Probes
+from bt.backends.server.routing import Answered, Router, by_first_token
 from bt.backends.server.scoring import CannotScore
 from bt.environment import redacted
 from bt.errors import printable
@@ -63,7 +62,7 @@ class ServerBackend(Backend):
         return {key: "+".join(values) for key, values in seen.items()}
 
     def take_usage(self) -> Usage:
-        """The server's own counts, or else an estimate."""
+        """Return the server's own counts, or else an estimate."""
         said, characters = (
             self.connection.take_usage(),
             (self._prompt_characters, self._reply_characters),
@@ -91,7 +90,7 @@ class ServerBackend(Backend):
             ) from None
 
     def answer(self, requests: Sequence[Request]) -> Answers:
-        """In the order given. One is sent only as an answer is taken, and none after a failure."""
+        """Send in order, each only as an earlier answer is taken, and none after a failure."""
         ask, waiting, stopped = self._watch.ask, iter(range(len(requests))), Event()
         pool = ThreadPoolExecutor(
             self.source.concurrency, initializer=self.connection.stop_on, initargs=(stopped,)
@@ -123,16 +122,16 @@ class ServerBackend(Backend):
             raise failure
 
     @cached_property
-    def _asker(self) -> Asker:
-        return Asker(self.connection, self._dialect)
+    def _router(self) -> Router:
+        return Router(self.connection, self._dialect)
 
     @cached_property
     def _watch(self) -> OutageWatch:
-        return OutageWatch(self._asker)
+        return OutageWatch(self._router)
 
     @cached_property
     def _probes(self) -> Probes:
-        return Probes(self._asker, self._watch, self.source.url)
+        return Probes(self._router, self._watch, self.source.url)
 
     @property
     def _dialect(self) -> str:
@@ -143,7 +142,7 @@ class ServerBackend(Backend):
         """Many gateways and keys serve a model, yet will not list it."""
         try:
             listing = self.connection.call("/models")
-        except Refused as error:
+        except Rejected as error:
             self._key_refused = error.status == 401
             return {}
         listed = listing.get("data") if isinstance(listing, dict) else listing

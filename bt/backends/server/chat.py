@@ -1,4 +1,4 @@
-"""Chat requests, changed where a server refuses a setting and in no other way."""
+"""Sends chat requests, and changes them only where a server refuses a setting."""
 
 import logging
 import re
@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from bt.backends.server.completion import prompt_tokens, read_reply
 from bt.backends.server.connection import Connection
-from bt.backends.server.failures import SPENT_ON_REASONING, Filtered, Refused
+from bt.backends.server.failures import SPENT_ON_REASONING, ContentFiltered, Rejected
 from bt.environment import LONG, redacted
 from bt.errors import TooLong, UserError, printable
 from bt.schema import Message, Reply
 
 log = logging.getLogger(__name__)
 Details = frozenset[tuple[str, str]]
-"""How one answer was got, as (key, value) pairs."""
+"""These (key, value) pairs say how one answer was obtained."""
 
 # Of two settings that are refused together, the one that matters less goes.
 _KEPT_LONGEST = ("seed", "top_p", "temperature")
@@ -44,41 +44,41 @@ class Exchange(NamedTuple):
 class Chat:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._agreed: dict[str, tuple[str, ...]] = {}
-        """For the settings that were wanted, those that the server refuses."""
+        self._refused_of: dict[str, tuple[str, ...]] = {}
+        """This maps the settings that were wanted to those that the server refuses."""
         self._warned: set[tuple[str, ...]] = set()
         self._lock = threading.Lock()
 
     def send(self, messages: Sequence[Message], wanted: Mapping[str, Any]) -> Exchange:
-        """Raises `Filtered` if the server refuses the prompt."""
+        """Send a chat, and raise `ContentFiltered` if the server refuses the prompt."""
         extra = self.connection.extra_body
         wanted = {name: value for name, value in wanted.items() if name not in extra}
         # A server may refuse a value, not a field: top_p=1 says nothing of top_p=0.9.
         key = repr([messages[0].role, {**wanted, "seed": None, "max_tokens": None}])
-        refused = self._agreed.get(key, ())
+        refused = self._refused_of.get(key, ())
         while True:
             settings = _without(refused, wanted)
             turns = _system_as_user(messages) if _SYSTEM in refused else messages
             try:
                 completion = self._complete(turns, settings)
                 break
-            except Refused as error:
-                culprit = _culprit(error, turns, settings)
-                if culprit is None:
+            except Rejected as error:
+                setting = _rejected_setting(error, turns, settings)
+                if setting is None:
                     raise
-                refused = (*refused, culprit)
-        self._settle(key, refused, wanted)
+                refused = (*refused, setting)
+        self._check_consistent(key, refused, wanted)
         reply = read_reply(completion)
         assert reply is not None
         # A short value, such as reasoning_effort's "high", is a word that any reply may hold.
         reply = reply._replace(text=redacted(reply.text, LONG))
         characters = sum(len(message.content) for message in messages)
         if 0 < prompt_tokens(completion) < characters / _MOST_CHARACTERS_PER_TOKEN:
-            raise self.cut()
+            raise self.truncation_error()
         withheld = [name for name, value in extra.items() if value is None]
         return Exchange(reply, completion, _details(settings, [*refused, *withheld], completion))
 
-    def cut(self) -> TooLong:
+    def truncation_error(self) -> TooLong:
         return TooLong(
             f"{self.connection.source.url} cuts long prompts short without saying so. "
             "Raise its context size (num_ctx in Ollama), or lower n_shot."
@@ -90,16 +90,18 @@ class Chat:
             return self.connection.call(
                 "/chat/completions", body, lambda one: bool(read_reply(one))
             )
-        except Refused as error:
+        except Rejected as error:
             if SPENT_ON_REASONING in error.said:
                 return {"choices": [{"finish_reason": "length"}]}
             raise
 
-    def _settle(self, key: str, refused: tuple[str, ...], wanted: Mapping[str, Any]) -> None:
+    def _check_consistent(
+        self, key: str, refused: tuple[str, ...], wanted: Mapping[str, Any]
+    ) -> None:
         """Replies that were sampled in different ways must not meet in one run."""
         url = self.connection.source.url
         with self._lock:
-            if changed := set(self._agreed.setdefault(key, refused)) ^ set(refused):
+            if changed := set(self._refused_of.setdefault(key, refused)) ^ set(refused):
                 raise UserError(
                     f"{url} takes {' and '.join(sorted(changed))} in some requests and refuses it "
                     "in others, so its replies would not be alike. If it is a gateway, pin one "
@@ -117,11 +119,11 @@ class Chat:
                 )
 
 
-def _culprit(
-    error: Refused, messages: Sequence[Message], settings: Mapping[str, Any]
+def _rejected_setting(
+    error: Rejected, messages: Sequence[Message], settings: Mapping[str, Any]
 ) -> str | None:
-    """The setting that the error names, of those that a run can do without."""
-    if isinstance(error, Filtered) or error.status not in (400, 422):
+    """Find the setting that the error names, among those that a run can do without."""
+    if isinstance(error, ContentFiltered) or error.status not in (400, 422):
         return None
     if "max_tokens" in settings and "max_completion_tokens" in error.said:
         return "max_tokens"
@@ -150,7 +152,7 @@ def _system_as_user(messages: Sequence[Message]) -> list[Message]:
 
 
 def _shown(name: str, value: object) -> str:
-    """Each request has a seed of its own, and the system role is no field."""
+    """Show a setting with its value, except for the seed, which varies, and the system role."""
     return name if name in ("seed", _SYSTEM) else f"{name}={value}"
 
 

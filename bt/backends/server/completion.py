@@ -1,4 +1,4 @@
-"""Chat completions: how one is asked for, and the shapes that services give it."""
+"""Builds and reads chat completions, in the shapes that different services give them."""
 
 import math
 import re
@@ -28,7 +28,7 @@ def first_choice(completion: Any) -> dict[str, Any]:
 
 
 def read_reply(completion: Any) -> Reply | None:
-    """None where it holds no reply. Reasoning in a field or a part of its own is left out."""
+    """Return the reply without any separate reasoning, or None if the completion holds none."""
     try:
         return _reply(completion)
     except (AttributeError, LookupError, TypeError, ValueError):  # JSON of some other shape.
@@ -50,12 +50,12 @@ def _reply(completion: Any) -> Reply | None:
 
 
 def prompt_tokens(completion: Any) -> int:
-    """0 when the server does not say."""
+    """Return the server's count of prompt tokens, or 0 if it gives none."""
     return int((completion.get("usage") or {}).get("prompt_tokens") or 0)
 
 
 def reasons_first(completion: Any) -> bool:
-    """Whether the first token belongs to reasoning, and so says nothing of the answer."""
+    """Say whether the first token belongs to reasoning, and so says nothing of the answer."""
     message = first_choice(completion).get("message") or {}
     details = (completion.get("usage") or {}).get("completion_tokens_details") or {}
     return bool(
@@ -68,7 +68,7 @@ def reasons_first(completion: Any) -> bool:
 
 
 def first_tokens(completion: Any) -> dict[str, float] | None:
-    """The listed log-probabilities for the reply's start; None if the server gives none.
+    """Return the log-probabilities listed for the reply's start, or None if there are none.
 
     Tokens that differ only in leading spaces are one: templates differ in who writes the space.
     """

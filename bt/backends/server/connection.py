@@ -1,4 +1,4 @@
-"""JSON calls to a model server, with retries. A failure is an error, never an answer."""
+"""Makes JSON calls to a model server, with retries. A failure is an error, never an answer."""
 
 import json
 import logging
@@ -17,8 +17,7 @@ import openai
 
 from bt.backends.server import failures
 from bt.backends.server.address import extra_fields, without_chat_route
-from bt.backends.server.failures import Passing
-from bt.backends.server.failures import Refused as Refused
+from bt.backends.server.failures import TransientError
 from bt.environment import expanded, hide
 from bt.errors import UserError
 from bt.spec import ServerModel
@@ -61,9 +60,9 @@ class Connection:
             try:
                 answer = self._send(path, body)
                 if body is not None and not has_reply(answer):
-                    raise Passing(f"{self.source.url} sent no reply.", "Check its log.")
+                    raise TransientError(f"{self.source.url} sent no reply.", "Check its log.")
                 break
-            except Passing as failure:
+            except TransientError as failure:
                 self.wait_or_raise(failure, attempt)
                 # Losing to our other requests under a rate limit does not use up a retry.
                 attempt += not (failure.is_rate_limit and self._successes > successes)
@@ -74,7 +73,7 @@ class Connection:
                 self._usage.update({k: v for k, v in usage.items() if isinstance(v, int)})
         return answer
 
-    def wait_or_raise(self, failure: Passing, attempt: int) -> None:
+    def wait_or_raise(self, failure: TransientError, attempt: int) -> None:
         """Wait before the next attempt, if there is to be one."""
         if attempt >= self.source.retries:
             raise failure
@@ -101,7 +100,7 @@ class Connection:
         self._thread.stopped = stopped
 
     def take_usage(self) -> Counter[str]:
-        """The sums of what the server has reported as `usage` since the last call."""
+        """Sum what the server has reported as `usage` since the last call."""
         with self._lock:
             usage, self._usage = self._usage, Counter()
         return usage
@@ -118,10 +117,10 @@ class Connection:
                 response = self.client.post(path, cast_to=httpx2.Response, body=body)
         except openai.APITimeoutError:
             problem = f"{url} did not answer in {timeout:g} s."
-            raise Passing(problem, "Raise model.timeout, or check the server.") from None
+            raise TransientError(problem, "Raise model.timeout, or check the server.") from None
         except openai.APIConnectionError:
             remedy = "Check model.url, and that the server is running."
-            raise Passing(f"{url} cannot be reached.", remedy) from None
+            raise TransientError(f"{url} cannot be reached.", remedy) from None
         except openai.APIStatusError as error:
             status, wait = error.status_code, failures.wait_asked(error.response)
             raise failures.failure(f"{url} answered {status}", status, error.body, wait) from None
@@ -129,7 +128,7 @@ class Connection:
             answer = json.loads(response.text.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             remedy = "Check that model.url ends in /v1, and any proxy in between."
-            raise Passing(f"{url} did not answer in JSON.", remedy) from None
+            raise TransientError(f"{url} did not answer in JSON.", remedy) from None
         if within := failures.error_within(answer):
             status, wait = failures.status_of(within), failures.wait_asked(response)
             raise failures.failure(f"{url} answered with an error", status, within, wait)

@@ -1,4 +1,4 @@
-"""What a server's error means. Services word the same few things in many ways."""
+"""Classifies a server's errors. Services word the same few things in many ways."""
 
 import re
 import time
@@ -50,28 +50,28 @@ _REMEDIES = {
 BLOCKED_REMEDY = "Have the block lifted, and run the same command: the answers so far are kept."
 
 
-class Passing(UserError):
-    """A failure that may be gone at the next attempt."""
+class TransientError(UserError):
+    """This failure may be gone at the next attempt."""
 
     is_rate_limit = False
     wait = 0.0
-    """The seconds that the server asks for; 0 if it does not say."""
+    """The server asks for a wait of this many seconds. It is 0 if the server does not say."""
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(f"{problem} {remedy}")
         self.problem = problem
 
 
-class Refused(UserError):
+class Rejected(UserError):
     """The server understood the request and will not serve it."""
 
     status = 400
     said = ""
-    """Every word of the server's error."""
+    """This holds the whole text of the server's error."""
 
 
-class Filtered(Refused):
-    """It says that it will not serve this prompt, though it would serve another."""
+class ContentFiltered(Rejected):
+    """The server will not serve this prompt, though it would serve another."""
 
 
 def failure(how: str, status: int, error: Any, wait: float) -> UserError:
@@ -86,21 +86,23 @@ def failure(how: str, status: int, error: Any, wait: float) -> UserError:
         status = 402
     if status in (408, 409, 429) or (status >= 500 and status != 501):
         slower = "Lower model.concurrency" if status == 429 else "Check the server"
-        passing = Passing(problem, f"{slower} or raise model.retries, and run it again.")
-        passing.is_rate_limit, passing.wait = status == 429, wait
-        return passing
+        transient = TransientError(problem, f"{slower} or raise model.retries, and run it again.")
+        transient.is_rate_limit, transient.wait = status == 429, wait
+        return transient
     remedy = _REMEDIES.get(
         status, "Check model.id, that model.url ends in /v1, and any model.extra_body."
     )
     if status != 402 and _BLOCKED.search(said):
         remedy = BLOCKED_REMEDY
-    refused = Filtered(problem) if is_filtered(status, said) else Refused(f"{problem} {remedy}")
+    refused = (
+        ContentFiltered(problem) if is_filtered(status, said) else Rejected(f"{problem} {remedy}")
+    )
     refused.status, refused.said = status, said
     return refused
 
 
 def is_filtered(status: int, said: str) -> bool:
-    """Whether an error is about the prompt. One about the account may name the same policy."""
+    """Say whether an error is about the prompt. One about the account may name the same policy."""
     of_account = status in (401, 402, 404, 429) or _BLOCKED.search(said) or _SPENT.search(said)
     return bool(_FILTERED.search(said)) and not of_account
 
@@ -110,7 +112,7 @@ def quoted(said: str) -> str:
 
 
 def wait_asked(response: "Response") -> float:
-    """The seconds in a Retry-After header, or else in the body, where Gemini gives them."""
+    """Return the seconds in a Retry-After header, or else in the body, where Gemini gives them."""
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         value = response.headers.get(header, "").strip()
         if re.fullmatch(r"\d+(\.\d+)?", value):
@@ -121,7 +123,7 @@ def wait_asked(response: "Response") -> float:
 
 
 def error_within(answer: Any) -> Any:
-    """Gateways send 200 before the model has run, and then put its error in the body."""
+    """Find an error in the body, since gateways send 200 before the model has run."""
     match answer:
         case {"error": error} if error:
             return error
@@ -131,7 +133,7 @@ def error_within(answer: Any) -> Any:
 
 
 def status_of(error: Any) -> int:
-    """The status that an error in a body stands for. One that does not say may be passing."""
+    """Return the HTTP status that an error in a body stands for. An unclear one is retried."""
     code = error.get("code") if isinstance(error, dict) else None
     if isinstance(code, int | str) and re.fullmatch(r"[45]\d\d", str(code)):
         return int(code)
@@ -141,7 +143,7 @@ def status_of(error: Any) -> int:
 
 
 def words(error: Any) -> str:
-    """The text in an error of any shape and depth, on one line."""
+    """Join the text in an error of any shape and depth into one line."""
     found, waiting = list[str](), [error]
     while waiting:
         part = waiting.pop()

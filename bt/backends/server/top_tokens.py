@@ -1,4 +1,4 @@
-"""The scores of one-word answers, from a server's list of the likeliest first tokens."""
+"""Scores one-word answers from a server's list of the likeliest first tokens."""
 
 import math
 import re
@@ -33,7 +33,7 @@ def answer_scores(top: Mapping[str, float], spellings: Sequence[str]) -> list[fl
 
 
 def split_answer(top: Mapping[str, float], spellings: Sequence[str]) -> str | None:
-    """An answer whose start alone is a likely token, so that the list does not give its score."""
+    """Find an answer whose start alone is a likely token, so that the list lacks its score."""
     answers, listed = {_bare(word): word.strip() for word in spellings[::-1]}, set(map(_bare, top))
     for token in (_bare(token) for token, value in top.items() if value > _LIKELY):
         if not token or token in answers:
@@ -48,7 +48,7 @@ def split_answer(top: Mapping[str, float], spellings: Sequence[str]) -> str | No
 def without_article(
     scores: Sequence[float], spellings: Sequence[str], reply: str
 ) -> list[float] | None:
-    """The scores that remain if the reply uses an answer as an article. None if it does not.
+    """Return the scores that remain if the reply uses an answer as an article, or else None.
 
     Where that word was the likeliest, the rest are too small a part to choose by.
     """
@@ -62,6 +62,6 @@ def without_article(
 
 
 def _bare(token: str) -> str:
-    """Without punctuation, and in any case. A letter keeps its case, since "a" is not option A."""
+    """Drop punctuation and case. A single letter keeps its case, since "a" is not option A."""
     word = token.strip(_AROUND)
     return word if len(word) == 1 else word.casefold()

@@ -1,4 +1,4 @@
-"""One request to its answer, by the best route that a server offers."""
+"""Answers one request by the best route that a server offers."""
 
 import logging
 import math
@@ -13,7 +13,7 @@ from bt.backends.server.completion import (
     sampling_fields,
 )
 from bt.backends.server.connection import Connection
-from bt.backends.server.failures import Filtered, Refused, quoted
+from bt.backends.server.failures import ContentFiltered, Rejected, quoted
 from bt.backends.server.scoring import CannotScore, Scorer
 from bt.backends.server.top_tokens import answer_scores, split_answer, without_article
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
@@ -40,12 +40,12 @@ class Answered(NamedTuple):
     answer: Answer
     details: Details = frozenset()
     prompt_tokens: int = 0
-    """0 when the server does not say."""
+    """This is 0 when the server does not say."""
     has_no_tokens: bool = False
 
     @property
     def is_withheld(self) -> bool:
-        """Whether it is a refusal or empty, as all answers are in a block or an outage."""
+        """Say whether it is a refusal or empty, as all answers are in a block or an outage."""
         if not isinstance(self.answer, Reply):
             return self.has_no_tokens
         is_empty = not (self.answer.text.strip() or self.answer.truncated)
@@ -53,7 +53,7 @@ class Answered(NamedTuple):
 
 
 def by_first_token(request: Request) -> bool:
-    """Whether each continuation is one word at a reply's start, and so may be one token."""
+    """Say whether each continuation is one word at a reply's start, and so may be one token."""
     return (
         isinstance(request, ScoreRequest)
         and not isinstance(request.prompt, str)
@@ -62,7 +62,7 @@ def by_first_token(request: Request) -> bool:
     )
 
 
-class Asker:
+class Router:
     def __init__(self, connection: Connection, dialect: str) -> None:
         self.chat, self.scorer = Chat(connection), Scorer(connection, dialect)
         self._url, self._dialect = connection.source.url, dialect
@@ -78,7 +78,7 @@ class Asker:
                 answered = self._first_token(request)
             else:
                 answered = self._whole(request)
-        except Filtered as error:
+        except ContentFiltered as error:
             answered = Answered(Refusal(quoted(error.said), False))
         if not answered.is_withheld:
             self.last_answered = request
@@ -101,7 +101,7 @@ class Asker:
         return Answered(self.scorer.score(request), frozenset([("scored_by", "given tokens")]))
 
     def _first_token(self, request: ScoreRequest) -> Answered:
-        """A server that can score given text is asked to, where its list leaves any doubt."""
+        """Use the top tokens, or score the given text where they leave doubt and the server can."""
         try:
             listed, text = self._listed(request)
         except CannotScore:
@@ -119,19 +119,19 @@ class Asker:
         if self._completes_scores:
             try:
                 return self._whole(request)
-            except (CannotScore, Refused):
+            except (CannotScore, Rejected):
                 self._completes_scores = False
         return listed
 
     def _listed(self, request: ScoreRequest) -> tuple[Answered, str]:
-        """The scores that the list of likeliest first tokens gives, and the reply's start."""
+        """Return the scores from the list of likeliest first tokens, and the reply's start."""
         assert not isinstance(request.prompt, str)
         settings = _RAW if self.scorer.is_offered else _UNSCALED
         try:
             reply, completion, details = self.chat.send(
                 request.prompt, {**settings, "logprobs": True, "top_logprobs": 20}
             )
-        except Refused as error:
+        except Rejected as error:
             if "logprobs" not in error.said.lower():
                 raise
             raise self._unlisted(
