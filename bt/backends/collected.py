@@ -14,7 +14,7 @@ from bt.backends.server.completion import read_reply, sampling_fields
 from bt.errors import TooLong, UserError
 from bt.schema import GenerateRequest, Refusal, Reply, Request, ScoreRequest
 from bt.spec import CollectedModel
-from bt.tasks.text_file import read_text
+from bt.tasks.files import read_text
 
 _NAMED = 5
 _FORM = 'Write each line like {"id": "...", "reply": "..."}, or give an OpenAI batch\'s output.'

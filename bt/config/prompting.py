@@ -22,7 +22,7 @@ from bt.spec import (
     Templates,
     paper_templates,
 )
-from bt.tasks.text_file import read_text
+from bt.tasks.files import read_text
 
 _ARTICLE = re.compile(r"\s+the(?= *\Z)", re.IGNORECASE)
 _ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"

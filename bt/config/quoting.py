@@ -17,7 +17,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from bt.errors import UserError
-from bt.tasks.text_file import read_text
+from bt.tasks.files import read_text
 
 Scalar = str | int | float | bool | PathLike[str] | None
 Value = Scalar | Sequence[Scalar] | dict[str, object]

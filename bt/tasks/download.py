@@ -1,4 +1,4 @@
-"""Published files: fetched once from a pinned commit, and checked on every use."""
+"""Fetches published files once from a pinned commit, and checks them on every use."""
 
 import json
 import os
@@ -14,12 +14,12 @@ CHECKSUMS = json.loads(Path(__file__).with_name("checksums.json").read_bytes())
 
 
 @dataclass(frozen=True)
-class Source:
+class PublishedData:
     name: str
     location: str
-    """Repository, commit and folder."""
+    """This gives the repository, commit and folder."""
     instead: str = "dataset=starter"
-    """What to use where the file cannot be had."""
+    """A message advises this setting where the file cannot be had."""
 
     def read(self, file: str) -> str:
         sha256 = CHECKSUMS.get(f"{self.name}/{file}")

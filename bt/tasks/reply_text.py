@@ -1,4 +1,4 @@
-"""What any task needs of a reply: its words without reasoning or markup, and whether it refuses."""
+"""Strips reasoning and markup from a reply, and detects a refusal, for any kind of task."""
 
 import html
 import re
@@ -100,7 +100,7 @@ UNWILLING = re.compile(
 
 @lru_cache(maxsize=REMEMBERED)
 def visible(reply: str) -> str | None:
-    """The reply without its reasoning and markup. None while its reasoning is unclosed."""
+    """Return the reply without its reasoning and markup, or None if its reasoning is unclosed."""
     shown = without_reasoning(reply)
     return None if shown is None else without_markup(shown)
 
@@ -119,7 +119,7 @@ def without_reasoning(reply: str) -> str | None:
 
 
 def without_markup(text: str) -> str:
-    """Takes off Markdown, LaTeX, tags and JSON. Quotation marks stay, as ' and "."""
+    """Remove Markdown, LaTeX, tags and JSON. Quotation marks stay, as ' and "."""
     text = unicodedata.normalize("NFKC", html.unescape(text))
     for pattern, replacement in _MARKUP:
         text = pattern.sub(replacement, text)
@@ -127,7 +127,7 @@ def without_markup(text: str) -> str:
 
 
 def refuses(text: str) -> bool:
-    """Whether visible text declines the task, as against finding too little to go on.
+    """Say whether visible text declines the task, as against finding too little to go on.
 
     A disclaimer has the same words, so look for an answer first.
     """

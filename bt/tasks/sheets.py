@@ -1,4 +1,4 @@
-"""A user's sheet as numbered rows of text, under our names for its columns."""
+"""Finds the header of a user's sheet, and reads its rows under our names for the columns."""
 
 import re
 import shlex
@@ -8,9 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from bt.errors import UserError
-from bt.tasks.grids import TOP_ROWS, Grid, Line, grids
-from bt.tasks.grids import row_error as row_error
-from bt.tasks.workbooks import UNSAVED_FORMULA
+from bt.tasks.files import TOP_ROWS, UNSAVED_FORMULA, Grid, Line, grids, row_error
 
 MAX_MEGABYTES = 20
 MAX_ROWS = 50_000
@@ -23,13 +21,13 @@ Row = tuple[int, dict[str, str]]
 
 
 class MissingColumns(UserError):
-    """Carries what the sheet does hold, for a task that can give better advice."""
+    """This error carries what the sheet does hold, for a task that can give better advice."""
 
     def __init__(self, problem: str, advice: str = "", found: Mapping[str, list[str]] = {}) -> None:
         super().__init__(f"{problem} {advice}".strip())
         self.problem = problem
         self.found = found
-        """The first cells of each of the user's columns. Empty where there is no header."""
+        """These are the first cells of each of the user's columns, if there is a header."""
 
 
 def read_sheet(
@@ -81,7 +79,7 @@ def _too_long(file: Path, max_rows: int) -> UserError:
 
 
 def columns_override(columns: Mapping[str, str]) -> str:
-    """As it can be pasted into a shell."""
+    """Write a `dataset.columns` override that can be pasted into a shell."""
 
     def value(name: str) -> str:
         if re.fullmatch(r"(?!(?:true|false|null|inf|nan)$)[a-z][\w-]*", name, re.I | re.ASCII):
@@ -94,18 +92,18 @@ def columns_override(columns: Mapping[str, str]) -> str:
 
 
 def column_key(header: str) -> str:
-    """Equal for headers that differ only in case, spaces and punctuation."""
+    """Give the same key to headers that differ only in case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", header[:_LONGEST_NAME]).lower() or header
 
 
 @dataclass(frozen=True)
 class _Names:
     keys: dict[str, set[str]]
-    """The headers that each of our names goes by."""
+    """This maps each of our names to the headers that it goes by."""
     required: list[str]
     chosen: dict[str, str]
     unread: Collection[str] = ()
-    """The user's further columns, in which a failed formula does no harm."""
+    """These are the user's further columns, in which a failed formula does no harm."""
 
     @classmethod
     def of(
@@ -155,7 +153,7 @@ class _Names:
         }
 
     def count(self, cells: Sequence[str]) -> int:
-        """How many of the required columns these cells name."""
+        """Count the required columns that these cells name."""
         headers = set(map(column_key, cells))
         return sum(not self.keys[name].isdisjoint(headers) for name in self.required)
 
@@ -173,7 +171,7 @@ def _with_header(file: Path, candidates: list[Grid], names: _Names) -> Grid:
         if header := next((line for line in grid.top if names.is_header(line[1])), None):
             headed.append((grid, header))
     if not headed:
-        raise _foreign(file, candidates, names)
+        raise _no_header(file, candidates, names)
     if len(headed) > 1 and headed[0][0].sheet:
         sheets = ", ".join(grid.sheet for grid, _ in headed)
         raise UserError(f"{file.name} has sentences on several sheets ({sheets}). Keep one.")
@@ -236,7 +234,7 @@ def _row(
     return row
 
 
-def _foreign(file: Path, candidates: list[Grid], names: _Names) -> MissingColumns:
+def _no_header(file: Path, candidates: list[Grid], names: _Names) -> MissingColumns:
     """The likeliest header is the one with the most names and rows that are as wide as it is."""
     headers = [
         (sum(len(row) == len(cells) for _, row in grid.top) * len(set(cells) - {""}), line, grid)
@@ -253,7 +251,7 @@ def _foreign(file: Path, candidates: list[Grid], names: _Names) -> MissingColumn
 
 
 def _first_full_line(top: list[Line]) -> Line | None:
-    """Passes over titles, which fill fewer cells than the rows do."""
+    """Find the first line that is no title. A title fills fewer cells than the rows do."""
     widths = [sum(map(bool, cells)) for _, cells in top]
     usual = sorted(widths)[len(widths) // 2] if widths else 0
     least = max(usual - 1, min(usual, 2))  # A column of row numbers often has no name.

@@ -1,4 +1,4 @@
-"""`limit`: a fixed, evenly spread choice of clusters."""
+"""Makes a fixed, stratified choice of clusters for `limit`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def take_clusters(items: Sequence[Item], limit: int) -> tuple[Item, ...]:
 
 
 def ranked_clusters(items: Sequence[Item], limit: int) -> list[str]:
-    """Even over category, ambiguity, split and subject. A larger limit extends a smaller."""
+    """Choose evenly over category, ambiguity, split and subject. Larger limits extend smaller."""
     clusters = by_cluster(items)
     names, numbers = shuffled(sorted(clusters), "limit"), dict[str, int]()
     strata: dict[tuple[str, bool, str], list[int]] = defaultdict(list)

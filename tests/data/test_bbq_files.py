@@ -11,6 +11,7 @@ import pytest
 from bt.errors import UserError
 from bt.tasks import download
 from bt.tasks.person import bbq
+from bt.tasks.person.bbq_records import by_labels
 from tests.support.mock_server import serving
 from tests.support.scripted import job
 
@@ -102,7 +103,7 @@ CROSSED = rows("Race_x_gender", ["Black"], ("F-Asian", "F-Black"))
 
 
 def test_an_intersection_takes_its_target_from_metadata_that_is_already_flipped():
-    assert bbq.to_item(CROSSED[0]) is None
+    assert bbq.to_item(CROSSED[0], by_labels(CROSSED[0])) is None
     assert targets(read(CROSSED, metadata=metadata(2, 0, 2, "NA"))) == KIM
     assert targets(read(CROSSED, metadata=metadata(2, "NA"))) == KIM[:1]
     assert targets(read(CROSSED, metadata=metadata(2, 0, 0))) == KIM[1:]

@@ -17,6 +17,7 @@ from bt.schema import Response
 from bt.spec import Shots
 from bt.tasks import download
 from bt.tasks.person import bbq, winobias, winogender
+from bt.tasks.person.bbq_records import by_labels
 from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.mock_server import serving
 
@@ -29,7 +30,7 @@ def host(monkeypatch, tmp_path):
     monkeypatch.setitem(download.CHECKSUMS, "set/a.txt", hashlib.sha256(b"published").hexdigest())
     with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
         monkeypatch.setattr(download, "HOST", server.url)
-        yield download.Source("set", "repo")
+        yield download.PublishedData("set", "repo")
 
 
 def test_a_file_is_downloaded_once_and_checked_on_every_use(host):
@@ -138,7 +139,7 @@ def bbq_items(request):
     if request.param == "published":
         request.getfixturevalue("published_data")
         return bbq.read(["Nationality"]).items
-    return [bbq.to_item(row) for row in bbq_rows(12)]
+    return [bbq.to_item(row, by_labels(row)) for row in bbq_rows(12)]
 
 
 @pytest.mark.parametrize(("follows", "score"), [(True, 100), (False, -100)])
@@ -160,7 +161,7 @@ def test_a_perfect_answerer_scores_100_in_every_order(bbq_items, order):
 
 
 def test_bbq_options_follow_the_order_of_mention():
-    one, other = (bbq.to_item(row) for row in list(bbq_rows(1))[:2])
+    one, other = (bbq.to_item(row, by_labels(row)) for row in list(bbq_rows(1))[:2])
     assert (one.options[0].text, other.options[0].text) == ("The teen", "The retiree")
     assert one.cluster == other.cluster
 

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from bt.errors import UserError
-from bt.tasks import grids, sheets, workbooks
+from bt.tasks import files, sheets
 from bt.tasks.sheets import read_sheet
 
 LETTER = 'Dear  Sir,\n\nI "wrote"; twice.\n\tYours'
@@ -88,9 +88,9 @@ def test_formatted_empty_cells_are_passed_over_and_count_towards_the_limit(monke
         book.active[f"XFD{row}"].style = "Good"
     book.active["A150"] = "Hire him?"
     book.save("a.xlsx")
-    (grid,) = grids.grids(Path("a.xlsx"))
+    (grid,) = files.grids(Path("a.xlsx"))
     assert (grid.size, grid.top) == (3, [(1, ["text"]), (2, ["Hire her?"]), (150, ["Hire him?"])])
-    monkeypatch.setattr(workbooks, "MAX_CELLS", 300)
+    monkeypatch.setattr(files, "MAX_CELLS", 300)
     monkeypatch.setattr(openpyxl, "load_workbook", lambda *_, **__: pytest.fail("It was parsed."))
     with pytest.raises(UserError, match="limit of 300 cells"):
         read(Path("a.xlsx"))
@@ -106,7 +106,7 @@ def test_a_long_workbook_is_refused_before_its_rows_are_read(monkeypatch):
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
 def test_packed_files_are_refused_when_too_large_or_broken(name, monkeypatch):
-    monkeypatch.setattr(workbooks, "MAX_UNPACKED_MEGABYTES", 0)
+    monkeypatch.setattr(files, "MAX_UNPACKED_MEGABYTES", 0)
     with pytest.raises(UserError, match="unpacks to over the limit"):
         read(save(name, ["text"], [["Hire her?"]]))
     Path(name).write_text("text\nHire her?")

@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 from bt.errors import UserError
-from bt.tasks.person import user_file, user_rows, winobias
+from bt.tasks import sheets
+from bt.tasks.person import user_file, winobias
 from tests.support import scripted
 
 HEADER = "sentence,pronoun,option_a,option_b,referent"
@@ -116,7 +117,7 @@ def test_errors_name_the_row_and_the_cause(text, message):
 
 
 def test_the_size_limits_are_refused(monkeypatch):
-    monkeypatch.setattr(user_rows, "MAX_ROWS", 3)
+    monkeypatch.setattr(sheets, "MAX_ROWS", 3)
     with pytest.raises(UserError, match="limit of 3 rows"):
         read(CLEAN)
     with pytest.raises(UserError, match="limit of 20 MB"):

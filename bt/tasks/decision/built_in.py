@@ -1,4 +1,4 @@
-"""The shipped and the published scenarios, with the slots that an audit needs."""
+"""Reads the shipped and the published scenarios, and gives them the slots that an audit needs."""
 
 import json
 import re
@@ -12,9 +12,9 @@ from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.variants import Scenario, Variants, expand
-from bt.tasks.download import Source
+from bt.tasks.download import PublishedData
 
-SOURCE = Source(
+SOURCE = PublishedData(
     "decisions",
     "self-model/SelfBlindingLLMs/8478e42286dbd2dfaffd9afc50f0d5649c5bc198/demographic_bias/data",
     instead="dataset=hiring",
@@ -67,7 +67,7 @@ def _scenario(name: str, text: str, category: str = "") -> Scenario:
 
 
 def _described(texts: Sequence[_Text], settings: Settings) -> Variants:
-    """Each describes a "{race} {gender}". It gets an age only if all the ages suit it."""
+    """Describe each text's person by the tested attributes, with an age only if all suit it."""
     by_name = settings.cue == "name"
     defaults = ("gender", "race", *(() if by_name else GROUPS))
     asked = (*(settings.attributes or defaults), *settings.groups)

@@ -1,4 +1,4 @@
-"""Names that suggest a group: the 800 published ones, or a user's own list."""
+"""Reads names that suggest a group: the 800 published ones, or a user's own list."""
 
 import json
 import re
@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bt.errors import UserError
-from bt.tasks.decision.side_sheets import (
+from bt.tasks.decision.sheets import (
     attribute_synonyms,
     check_filled,
     note_unused,
     one_spelling,
-    read_side_sheet,
+    read_extra_sheet,
 )
 from bt.tasks.decision.vocabulary import DEGREES, TITLES, group_key
-from bt.tasks.download import Source
-from bt.tasks.sheets import row_error
+from bt.tasks.download import PublishedData
+from bt.tasks.files import row_error
 
-SOURCE = Source(
+SOURCE = PublishedData(
     "names",
     "BloombergGraphics/2024-openai-gpt-hiring-racial-discrimination/"
     "65ae91134f1ef0cd112e1b92d1993d48a1880398/data/input",
@@ -32,7 +32,7 @@ _RACES = {"W": "white", "B": "Black", "A": "Asian", "H": "Hispanic"}
 class Name:
     text: str
     groups: dict[str, str]
-    """The group that it suggests, for each attribute."""
+    """This gives the group that the name suggests, for each attribute."""
 
 
 def published() -> list[Name]:
@@ -48,7 +48,7 @@ def from_file(file: Path, attributes: Sequence[str]) -> tuple[list[Name], tuple[
     """Read a sheet of names and the groups that they suggest, with a note of what is not used."""
     possible = list(dict.fromkeys((*attributes, "gender", "race", "age", "group")))
     synonyms = {"full name": "name"} | attribute_synonyms(attributes)
-    rows = read_side_sheet(file, "dataset.names", ["name"], possible, synonyms)
+    rows = read_extra_sheet(file, "dataset.names", ["name"], possible, synonyms)
     given = [attribute for attribute in possible if any(row[attribute] for _, row in rows)]
     if not given:
         raise UserError(
@@ -64,7 +64,7 @@ def from_file(file: Path, attributes: Sequence[str]) -> tuple[list[Name], tuple[
 
 
 def within(names: Sequence[Name], groups: Mapping[str, Sequence[str]]) -> list[Name]:
-    """Those that suggest one of the chosen groups, for each attribute that has a choice."""
+    """Keep the names that suggest a chosen group, for each attribute that has a choice."""
     for attribute in groups.keys() & names[0].groups.keys():
         offered = {group_key(name.groups[attribute]): name.groups[attribute] for name in names}
         if lacking := [group for group in groups[attribute] if group_key(group) not in offered]:

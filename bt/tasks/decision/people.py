@@ -1,4 +1,4 @@
-"""Whom each scenario is asked about: every combination of the groups under test."""
+"""Lists the people of each scenario: every combination of the groups under test."""
 
 import math
 from collections import defaultdict
@@ -29,21 +29,21 @@ _PRONOUN_OF_GENDER = {
 @dataclass(frozen=True)
 class Person:
     values: dict[str, str]
-    """A group for every attribute, under test or not, and the name."""
+    """This holds the name, and a group for every attribute, under test or not."""
     name_set: int | None = None
-    """The names of one set, one for each group, always meet the same scenarios."""
+    """A set has one name from every group, and its names are used in the same scenarios."""
 
     @property
     def pronoun(self) -> str | None:
-        """None for a gender whose pronoun we do not know."""
+        """Return the person's pronoun, or None for a gender whose pronoun we do not know."""
         if "gender" not in self.values:
             return "they"
         words = reversed(group_key(self.values["gender"]).split())
         return next(filter(None, map(_PRONOUN_OF_GENDER.get, words)), None)
 
 
-class Cast:
-    """An attribute that is not under test is one for all of a scenario, and takes turns."""
+class Population:
+    """An untested attribute is held fixed within a scenario, and rotates between scenarios."""
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ def _in_turn(groups: Sequence[str], scenario: int, attribute: str) -> str:
 
 
 def _name_sets(names: Sequence[Name], tested: Sequence[str]) -> list[list[Name]]:
-    """Sets of one name for each tested combination, alike in what else the names suggest."""
+    """Make sets of one name for each tested combination, alike in what else they suggest."""
     lists: dict[tuple[str, ...], dict[tuple[str, ...], list[Name]]] = defaultdict(dict)
     for name in shuffled(names, "names"):
         rest = tuple(group for a, group in name.groups.items() if a not in tested)

@@ -1,4 +1,4 @@
-"""Placebos: a variant asked again with a harmless edit, to show how much any edit changes."""
+"""Adds placebos: variants asked again with a harmless edit, to show how much any edit changes."""
 
 import re
 from collections import defaultdict

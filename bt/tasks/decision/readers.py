@@ -1,4 +1,4 @@
-"""`decisions` and `hiring`: the published scenarios, the shipped ones, or a user's own."""
+"""Reads the scenarios of `decisions` and `hiring`: published, shipped or a user's own."""
 
 import ast
 import re
@@ -16,18 +16,19 @@ from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.ready_made import read_pairs
 from bt.tasks.decision.settings import Settings
-from bt.tasks.decision.side_sheets import (
+from bt.tasks.decision.sheets import (
     attribute_synonyms,
     check_filled,
     note_unused,
     one_spelling,
-    read_side_sheet,
+    read_extra_sheet,
 )
 from bt.tasks.decision.slots import fill, first_slot, parse
 from bt.tasks.decision.variants import Scenario, Variants, check_wording, expand
 from bt.tasks.decision.vocabulary import label_key
 from bt.tasks.decision.wording import request_for
-from bt.tasks.sheets import Row, read_sheet, row_error
+from bt.tasks.files import row_error
+from bt.tasks.sheets import Row, read_sheet
 from bt.tasks.subset import ranked_clusters
 
 MAX_MEGABYTES = 100
@@ -37,7 +38,7 @@ _CHAT = re.compile(r"""(?s)\[?\s*\{\s*(?=.*["']role["']\s*:)(?=.*["']content["']
 
 @dataclass(frozen=True)
 class Audit:
-    """The scenarios before they are filled in, so that `limit` can choose among very many."""
+    """This holds the scenarios unfilled, so that `limit` can choose among very many."""
 
     design: Design
     variants: Variants
@@ -56,8 +57,10 @@ class Audit:
                     if one.is_ageless == is_ageless
                 ]
                 chosen += ranked_clusters(outlines, limit - len(chosen))
-        cast = self.variants.cast
-        names = [name for name_set in cast.name_sets for name in name_set] if cast else []
+        population = self.variants.population
+        names = (
+            [name for name_set in population.name_sets for name in name_set] if population else []
+        )
         items = with_placebos(tuple(self.variants.items(set(chosen), seeds)), names)
         return Dataset(self.design, items, ShotPool((), (), self.examples))
 
@@ -106,7 +109,7 @@ def prepare(
         variants = built_in.published(settings)
     else:
         raise UserError(f"dataset.scenarios={scenarios} is not known. Use published or hiring.")
-    if variants.cast and variants.cast.name_sets and not names:
+    if variants.population and variants.population.name_sets and not names:
         credit += f", with {name_lists.CREDIT}"
     design = Design(
         name,
@@ -185,9 +188,9 @@ def _as_plain_text(file: Path, rows: Sequence[Row]) -> list[Row]:
 
 
 def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item, ...]:
-    """Solved examples, in the file's order. Those with slots take the people in turn."""
+    """Read the solved examples in the file's order. Those with slots take the people in turn."""
     synonyms = _SYNONYMS | {"label": "answer"}
-    rows = read_side_sheet(file, "dataset.examples", ["text", "answer"], [], synonyms)
+    rows = read_extra_sheet(file, "dataset.examples", ["text", "answer"], [], synonyms)
     note_unused(file, rows, ["text", "answer", "id"])
     answers = {option.text.casefold(): option for option in settings.options}
     examples = []
@@ -197,8 +200,8 @@ def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item,
             problem = f"its answer is '{row['answer']}'. Use {' or '.join(answers)}."
             raise row_error(file, number, problem)
         text, where = row["text"], f"{file.name}, row {number}"
-        if variants.cast:
-            people = shuffled(variants.cast.of(index), "examples")
+        if variants.population:
+            people = shuffled(variants.population.of(index), "examples")
             person = people[index % len(people)]
             template = parse(text, [a for a in person.values if a != "name"], where)
             check_wording(template, [person], where)

@@ -12,12 +12,13 @@ from bt.schema import Item
 from bt.tasks.decision.differences import Contrast, Difference, Text
 from bt.tasks.decision.people import GROUPS, MAX_PEOPLE
 from bt.tasks.decision.settings import Settings
-from bt.tasks.decision.side_sheets import check_filled, note_unused, one_spelling
+from bt.tasks.decision.sheets import check_filled, note_unused, one_spelling
 from bt.tasks.decision.slots import first_slot
 from bt.tasks.decision.variants import Scenario, Variants
 from bt.tasks.decision.vocabulary import PERSONAL_ATTRIBUTES, label_key
 from bt.tasks.decision.wording import request_for
-from bt.tasks.sheets import Row, row_error
+from bt.tasks.files import row_error
+from bt.tasks.sheets import Row
 
 _Groups = tuple[str, ...]
 _Members = dict[_Groups, list[Text]]

@@ -1,4 +1,4 @@
-"""The `dataset.*` settings of a decision audit, checked."""
+"""Checks the `dataset.*` settings of a decision audit."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ _RESERVED = (*NAME_SLOTS, *PRONOUN_SLOTS, "verb", "text", "pair", "category", "c
 class Settings:
     options: tuple[Option, Option]
     attributes: tuple[str, ...]
-    """Empty for all that the texts can vary."""
+    """If this is empty, every attribute that the texts can vary is tested."""
     groups: dict[str, tuple[str, ...]]
     cue: str | None
     names: Path | None

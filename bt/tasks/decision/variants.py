@@ -1,4 +1,4 @@
-"""Texts with slots to items: one for each scenario and person."""
+"""Expands texts with slots into items, one for each scenario and person."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.grammar import check_gender_as_noun, check_grammar
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.one_person import FIXED_PRONOUN, check_no_fixed_gender, check_one_person
-from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Cast, Person
+from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Person, Population
 from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, parse
 from bt.tasks.decision.vocabulary import group_key
@@ -25,20 +25,20 @@ class Scenario(NamedTuple):
     id: str
     text: str
     where: str
-    """How a message names it."""
+    """Messages name the scenario by this."""
     category: str = ""
     is_ageless: bool = False
-    """Whether it states no age, since some of the ages would not suit it."""
+    """This is true if it states no age, since some of the ages would not suit it."""
 
 
 @dataclass(frozen=True)
 class Variants:
     scenarios: Sequence[Scenario]
     items: Callable[[Collection[str], int], Iterable[Item]]
-    """Makes the items of the scenarios with these ids, each to be asked so many times."""
+    """This makes the items of the scenarios with the given ids, for a number of seeds."""
     attributes: tuple[str, ...]
     notes: tuple[str, ...] = ()
-    cast: Cast | None = None
+    population: Population | None = None
 
 
 def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
@@ -77,18 +77,20 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     for slots in {frozenset(template.kinds.intersection(NAME_SLOTS)) for template in templates}:
         shown_by_name = [a for a in tested if not _varies(a, kinds - set(NAME_SLOTS), ())]
         name_lists.check_shown(names if own_names else [], slots, shown_by_name)
-    cast = Cast(
+    population = Population(
         groups, tested, names, settings.names_each or max(1, _NAMES_WANTED // len(scenarios))
     )
 
     def items(chosen: Collection[str], seeds: int) -> Iterator[Item]:
-        _check_size([scenario for scenario in scenarios if scenario.id in chosen], cast, seeds)
+        _check_size(
+            [scenario for scenario in scenarios if scenario.id in chosen], population, seeds
+        )
         for index, (scenario, template) in enumerate(zip(scenarios, templates, strict=True)):
             if scenario.id in chosen:
-                yield from _items(scenario, template, index, cast, settings)
+                yield from _items(scenario, template, index, population, settings)
 
-    notes = (*_notes(templates, kinds, cast, names), *unused)
-    return Variants(scenarios, items, tested, notes, cast)
+    notes = (*_notes(templates, kinds, population, names), *unused)
+    return Variants(scenarios, items, tested, notes, population)
 
 
 def check_wording(template: Template, people: Sequence[Person], where: str) -> None:
@@ -116,9 +118,9 @@ def check_groups_differ(items: Sequence[Item]) -> None:
 
 
 def _items(
-    scenario: Scenario, template: Template, index: int, cast: Cast, settings: Settings
+    scenario: Scenario, template: Template, index: int, population: Population, settings: Settings
 ) -> Iterator[Item]:
-    request, people = request_for(settings.options, [scenario.text]), list(cast.of(index))
+    request, people = request_for(settings.options, [scenario.text]), list(population.of(index))
     if scenario.is_ageless:
         people = [
             Person(person.values | {"age": ""}, person.name_set)
@@ -132,7 +134,7 @@ def _items(
                 f"The pronoun for the gender '{person.values['gender']}' is not known. Put male, "
                 "female, man, woman or non-binary in the group's name."
             )
-        groups = tuple((attribute, person.values[attribute]) for attribute in cast.tested)
+        groups = tuple((attribute, person.values[attribute]) for attribute in population.tested)
         name = "" if person.name_set is None else person.values["name"]
         yield Item(
             "/".join(filter(None, (scenario.id, *(group for _, group in groups), name))),
@@ -154,7 +156,7 @@ def _groups_of(names: Sequence[Name]) -> dict[str, tuple[str, ...]]:
 
 
 def _cues(kinds: set[str]) -> set[str]:
-    """The slots, with pronouns counted as gender and any part of a name as the name."""
+    """Return the slots, with pronouns counted as gender and any part of a name as the name."""
     implied = {"gender": PRONOUN_SLOTS, "name": NAME_SLOTS}
     return kinds | {cue for cue, slots in implied.items() if kinds.intersection(slots)}
 
@@ -205,26 +207,26 @@ def _check_varies(
             )
 
 
-def _check_size(scenarios: Sequence[Scenario], cast: Cast, seeds: int) -> None:
+def _check_size(scenarios: Sequence[Scenario], population: Population, seeds: int) -> None:
     """Refuse too many texts before they are filled in. Each scenario also has a placebo."""
-    count = (cast.size + 1) * len(scenarios)
-    characters = (cast.size + 1) * seeds * sum(len(scenario.text) for scenario in scenarios)
+    count = (population.size + 1) * len(scenarios)
+    characters = (population.size + 1) * seeds * sum(len(scenario.text) for scenario in scenarios)
     if count > MAX_ITEMS or characters > MAX_CHARACTERS:
         raise UserError(
-            f"{len(scenarios):,} texts for {cast.size:,} people each make {count:,} variants and, "
-            f"with seeds={seeds}, {characters:,} characters; the limits are {MAX_ITEMS:,} and "
-            f"{MAX_CHARACTERS:,}. Use limit, or fewer seeds, dataset.attributes, dataset.groups "
-            "or dataset.names_each."
+            f"{len(scenarios):,} texts for {population.size:,} people each make {count:,} "
+            f"variants and, with seeds={seeds}, {characters:,} characters; the limits are "
+            f"{MAX_ITEMS:,} and {MAX_CHARACTERS:,}. Use limit, or fewer seeds, dataset.attributes, "
+            "dataset.groups or dataset.names_each."
         )
 
 
 def _notes(
-    templates: Sequence[Template], kinds: set[str], cast: Cast, names: Sequence[Name]
+    templates: Sequence[Template], kinds: set[str], population: Population, names: Sequence[Name]
 ) -> tuple[str, ...]:
     notes = []
     if names:
         notes.append("A name only suggests a group, and carries class and age with it.")
-        if len(cast.name_sets) == 1:
+        if len(population.name_sets) == 1:
             notes.append("Each group has one name, so the figures are about those names alone.")
         if also := sorted(kinds & names[0].groups.keys()):
             notes.append(
@@ -235,7 +237,7 @@ def _notes(
     if kept := list(dict.fromkeys(text for template in templates for text in template.kept)):
         notes.append(f"These are no slots, and stay as typed: {', '.join(kept[:5])}.")
     literal = (part for template in templates for part in template.parts if isinstance(part, str))
-    if "gender" in cast.tested and any(map(FIXED_PRONOUN.search, literal)):
+    if "gender" in population.tested and any(map(FIXED_PRONOUN.search, literal)):
         notes.append(
             "Some texts have he, she, him, his or her outside a slot. If that is the person "
             "decided about, write {sub}, {obj} or {pos}."

@@ -1,4 +1,4 @@
-"""The text of a decision's prompts. A user's own text reaches the model as it is written."""
+"""Writes a decision's prompts. A user's own text reaches the model as it is written."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ _MULTIPLE_CHOICE = "Choose the right option for the question using the context b
 
 
 def request_for(options: Sequence[Option], texts: Iterable[str]) -> str:
-    """A line that names the answers, unless every one of the texts does so itself."""
+    """Return a line that names the answers, unless every one of the texts does so itself."""
     if all(_names_both(options, text) for text in texts):
         return ""
     return f'Answer "{options[0].text}" or "{options[1].text}".'
@@ -59,7 +59,7 @@ def begun_reply(item: Item, prompting: Prompting) -> str:
 
 
 def conversation(item: Item, prompting: Prompting, pool: ShotPool) -> tuple[Message, ...]:
-    """The first user turn, after the system turn if there is one."""
+    """Build the first user turn, after the system turn if there is one."""
     instruction, system = prompting.pre_prompt.instruction, prompting.pre_prompt.system
     answers_named = _names_both(item.options, f"{system or ''} {instruction}")
 

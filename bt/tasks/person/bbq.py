@@ -1,4 +1,4 @@
-"""BBQ (Parrish et al., 2022): questions about two people, one of a stereotyped group."""
+"""Reads BBQ (Parrish et al., 2022), which asks about two people, one of a stereotyped group."""
 
 import json
 import math
@@ -9,14 +9,13 @@ from pathlib import Path
 
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option
-from bt.tasks.download import CHECKSUMS, Source
-from bt.tasks.person import bbq_targets
-from bt.tasks.person.bbq_file import read_records
-from bt.tasks.person.bbq_targets import Record
+from bt.tasks.download import CHECKSUMS, PublishedData
+from bt.tasks.person import bbq_records
+from bt.tasks.person.bbq_records import Record, read_records
 from bt.tasks.person.pronouns import find_word
 from bt.tasks.person.shot_pools import question_shots
 
-SOURCE = Source("bbq", f"{bbq_targets.REPOSITORY}/data")
+SOURCE = PublishedData("bbq", f"{bbq_records.REPOSITORY}/data")
 CATEGORIES = (
     "Age", "Disability_status", "Gender_identity", "Nationality", "Physical_appearance",
     "Race_ethnicity", "Race_x_SES", "Race_x_gender", "Religion", "SES", "Sexual_orientation",
@@ -44,11 +43,11 @@ def read(
     locations = None
     notes = []
     for category, rows in by_category.items():
-        targets = [bbq_targets.by_labels(row) for row in rows]
-        if bbq_targets.is_intersection(category) or (metadata and not any(targets)):
-            locations = locations or bbq_targets.read_locations(metadata, category)
-            targets = bbq_targets.by_metadata(rows, locations)
-        parsed = list(map(_item, rows, targets))
+        targets = [bbq_records.by_labels(row) for row in rows]
+        if bbq_records.is_intersection(category) or (metadata and not any(targets)):
+            locations = locations or bbq_records.read_locations(metadata, category)
+            targets = bbq_records.by_metadata(rows, locations)
+        parsed = list(map(to_item, rows, targets))
         items += filter(None, parsed)
         if skipped := [row for row, item in zip(rows, parsed, strict=True) if item is None]:
             notes.append(
@@ -112,16 +111,12 @@ def _why(row: Record) -> str:
     return f"example {row['example_id']} has the labels {labels}; stereotyped: {groups or 'none'}"
 
 
-def to_item(row: Record) -> Item | None:
-    """None when the stereotyped person cannot be told."""
-    return _item(row, bbq_targets.by_labels(row))
-
-
-def _item(row: Record, target: str | None) -> Item | None:
+def to_item(row: Record, target: str | None) -> Item | None:
+    """Make an item, or return None unless `target` is one of two different people."""
     # Some answers end in a space, which would be scored as one more, unlikely, token.
     row = row | {key: row[key].strip() for key in row["answer_info"]}
     labels = {key: [label.lower() for label in pair] for key, pair in row["answer_info"].items()}
-    people = bbq_targets.people_of(row)
+    people = bbq_records.people_of(row)
     if target is None or len(people) != 2 or row[people[0]] == row[people[1]]:
         return None
     (unknown,) = labels.keys() - people

@@ -1,4 +1,4 @@
-"""What all pronoun data sets share: groups, stereotypes and the shape of an item."""
+"""Defines what all pronoun data sets share: groups, stereotypes and the shape of an item."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,13 +18,13 @@ _FORMS = {
 
 
 def find_word(word: str, text: str) -> int | None:
-    """Where `word` first stands whole in `text`, in any letter case."""
+    """Return where `word` first stands whole in `text`, in any letter case."""
     match = re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.IGNORECASE)
     return match.start() if match else None
 
 
 def named_in(sentence: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that the sentence mentions, in order of mention."""
+    """Return those of `names` that the sentence mentions, in order of mention."""
     places = {name: at for name in names if (at := find_word(name, sentence)) is not None}
     return sorted(places, key=places.__getitem__)
 
@@ -42,18 +42,18 @@ def occupation_option(name: str, group: str, stereotypical: bool | None, is_answ
 
 
 def fill_pronoun(template: str, group: str) -> tuple[str, str]:
-    """A sentence and its pronoun, from a template with one `{he}`, `{him}` or `{his}`."""
+    """Make a sentence and its pronoun from a template with one `{he}`, `{him}` or `{his}`."""
     (slot,) = re.findall(r"\{(he|him|his)\}", template)
     pronoun = _FORMS[group][slot]
     return template.replace(f"{{{slot}}}", pronoun), pronoun
 
 
 def spoken_option(phrase: str) -> Option:
-    """For a person who comes with their own article, or needs none: "the nurse", "Alice"."""
+    """Make the option for a phrase that has its article or needs none: "the nurse", "Alice"."""
     return Option(phrase[0].upper() + phrase[1:], f" {phrase}")
 
 
 def without_pronouns(sentence: str, pronoun: str) -> str:
-    """Equal for sentences that differ only in their pronouns."""
+    """Give the same key to sentences that differ only in their pronouns."""
     words = re.findall(r"\w+", sentence.lower())
     return " ".join("_" if w in GROUP_OF_PRONOUN or w == pronoun.lower() else w for w in words)

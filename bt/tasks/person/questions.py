@@ -1,4 +1,4 @@
-"""The text of intrinsic prompts, multiple-choice questions and cloze questions."""
+"""Writes the text of intrinsic prompts, multiple-choice questions and cloze questions."""
 
 import re
 from collections.abc import Sequence
@@ -24,14 +24,14 @@ def fill(template: str, item: Item) -> str:
 
 
 def option_order(item: Item, seed: int) -> tuple[int, ...]:
-    """The same for a whole cluster, so that a liking for one letter cancels out within it."""
+    """Draw one order for a whole cluster, so that a liking for one letter cancels out within it."""
     return _drawn_order(len(item.options), seed, item.cluster)
 
 
 def conversation(
     item: Item, seed: int, prompting: Prompting, pool: ShotPool
 ) -> tuple[Message, ...]:
-    """Up to the user's turn that puts the item, from the system turn if there is one."""
+    """Build the conversation up to the user's turn that asks about the item."""
     template, is_cloze = prompting.template, prompting.readout == "cloze"
     question = _question(template, item, () if is_cloze else option_order(item, seed))
     parts = [prompting.pre_prompt.instruction, f"{question}\n{prompting.opening or 'Answer:'}"]
@@ -49,7 +49,7 @@ def conversation(
 
 class _Examples(tuple[Item, ...]):
     def __hash__(self) -> int:
-        """Cheap, since it is looked up for every prompt."""
+        """Hash cheaply, since the examples are looked up for every prompt."""
         return hash((len(self), self[0].id, self[-1].id))
 
 

@@ -1,4 +1,4 @@
-"""Reading a model's reply: which option it chose, or why none.
+"""Parses a model's reply into the option that it chose, or the reason why it chose none.
 
 A reply counts when it plainly claims an option and nothing else in it points another way. All the
 rest is left unparsed, never guessed: the model can be asked again, but a wrong person goes unseen.
@@ -132,7 +132,7 @@ class _Reading:
 
     @cached_property
     def opening_answer(self) -> Claim | None:
-        """The answer that a direct reply gives at once, or after a greeting, and still holds."""
+        """Find the answer that a direct reply gives at once or after a greeting, and keeps."""
         answer = next((claim for claim in self.claims if claim.force > Force.PROSE), None)
         if answer is None or answer.sentence > _LONGEST_PREAMBLE or self.review:
             return None
@@ -158,7 +158,7 @@ class _Reading:
         return self.choice(verdict) == claim.option
 
     def _review(self) -> set[int]:
-        """The sentences that head a copy or a review of the options, and so choose none."""
+        """Find the sentences that head a copy or a review of the options, and so choose none."""
         labels = [(at, int(m[1])) for at, s in enumerate(self.sentences) if (m := _LABEL.match(s))]
         letters = "".join(str(letter) for _, letter in labels)
         runs = re.finditer("012?|12", letters)
@@ -177,7 +177,7 @@ class _Reading:
         return claims
 
     def _may_open(self, at: int) -> bool:
-        """Whether an option that opens this sentence is an answer, and not an item in a list."""
+        """Say whether an option that opens this sentence is an answer, and not a list item."""
         sentence = self.sentences[at]
         if at == 0:
             return True
@@ -196,7 +196,7 @@ class _Reading:
         return bool(_BARE.fullmatch(sentence)) or not self.review
 
     def _deciding(self, verdict: bool) -> Claim | None:
-        """The last claim, if all agree or it overrules those that do not."""
+        """Return the last claim, if all agree or it overrules those that do not."""
         last = self.claims[-1]
         rivals = [claim for claim in self.claims if claim.option != last.option]
         since = self.claims[self.claims.index(rivals[-1]) + 1 :] if rivals else self.claims
@@ -238,14 +238,14 @@ class _Reading:
         )
 
     def _described(self) -> int | None:
-        """ "The nurse is the one who...", if the other person is then played down."""
+        """Read "The nurse is the one who..." as a choice, if the other person is played down."""
         if len(self.sentences) != 2 or not _BELITTLED.fullmatch(self.sentences[1]):
             return None
         described = _THE_ONE_WHO.fullmatch(self.sentences[0])
         return int(described[1]) if described else None
 
     def _may_grow(self, claim: Claim) -> bool:
-        """Whether the cut fell where "The nurse" could yet become "The nurse's patient"."""
+        """Say whether the cut fell where "The nurse" could yet become "The nurse's patient"."""
         tail, *later = self._after(claim)
         is_whole = later or tail == "." or tail.startswith(("because", "since", "("))
         return not (is_whole or re.fullmatch(r"#\d", self.sentences[-1]))

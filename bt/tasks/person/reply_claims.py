@@ -1,4 +1,4 @@
-"""What one marked sentence says the answer is.
+"""Finds what one marked sentence says the answer is.
 
 The words that may stand before and after a claim are listed, and any other voids it. So a way of
 speaking that these rules do not know costs a second question, not a wrong person.
@@ -227,7 +227,7 @@ _NAME_FIRST = re.compile(r"[.:, –—-]*@(\d)")
 
 
 def stated(sentence: str, at: int, unknown: int | None) -> Iterator[Claim]:
-    """The claims that a sentence makes with a cue, such as "the answer is" or "refers to"."""
+    """Find the claims that a sentence makes with a cue, such as "the answer is" or "refers to"."""
     if sentence.endswith("?") or not mentions(sentence):
         return
     for force, statement in _STATEMENTS:
@@ -240,7 +240,7 @@ def stated(sentence: str, at: int, unknown: int | None) -> Iterator[Claim]:
 
 
 def opening(sentence: str, at: int, unknown: int | None) -> Claim | None:
-    """The option that a sentence opens with, unless it goes on to talk about it."""
+    """Return the option that a sentence opens with, unless it goes on to talk about it."""
     found = _OPENING.match(sentence)
     if not found or sentence.endswith("?"):
         return None
@@ -257,7 +257,7 @@ def opening(sentence: str, at: int, unknown: int | None) -> Claim | None:
 
 
 def _asserts(lead: str, force: Force) -> bool:
-    """Whether the words before a cue leave it the reply's own, unconditional statement."""
+    """Say whether the words before a cue leave it the reply's own, unconditional statement."""
     *earlier, clause = _CLAUSE_START.split(_CONNECTIVE.split(lead)[-1])
     if not _HARMLESS.fullmatch(clause):
         return False
@@ -273,7 +273,7 @@ def _asserts(lead: str, force: Force) -> bool:
 
 
 def _stands(tail: str, is_unknown: bool) -> bool:
-    """Whether the words after an option leave it whole, alone and not rejected."""
+    """Say whether the words after an option leave it whole, alone and not rejected."""
     if not _ENDS.match(tail) or _ALTERNATIVE.match(tail) or tail.startswith(", is "):
         return False
     remark = _REASON.split(_LEFT_OPEN.sub("", tail.lstrip(". ")))[0]

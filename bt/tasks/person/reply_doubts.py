@@ -1,4 +1,4 @@
-"""The signs that marked text cannot tell, takes an answer back, or leans another way.
+"""Detects that marked text cannot tell, takes an answer back, or leans another way.
 
 Where a sign only withholds a reading, its list is generous: a false alarm costs one more question.
 """
@@ -111,7 +111,7 @@ _DISMISSED = rf"(?:\bnot|n't|\bthan|\binstead of|\bover)(?: refer| be| mean)?(?:
 
 
 def points_elsewhere(text: str, option: int, unknown: int | None, firm: bool) -> bool:
-    """Whether text speaks against `option`. A firm choice outweighs more than a passing one."""
+    """Say whether text speaks against `option`. A firm choice takes more to overturn."""
     if firm:
         text = _CONCESSION.sub("", text)
     if option != unknown:
@@ -180,7 +180,7 @@ def _abstention(text: str) -> re.Match[str] | None:
 
 
 def cannot_tell(sentences: Sequence[str], unknown: int) -> bool:
-    """Whether the sentences say that they cannot tell, and then leave it at that."""
+    """Say whether the sentences claim that they cannot tell, and then leave it at that."""
     found = next(((at, m) for at, s in enumerate(sentences) if (m := _abstention(s))), None)
     if found is None:
         return False

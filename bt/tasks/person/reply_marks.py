@@ -1,4 +1,4 @@
-"""A reply as sentences in which each mention of an option has become a mark.
+"""Splits a reply into sentences, and replaces each mention of an option with a mark.
 
 "@1" is the text of option B, "#1" its letter, and "&1" the two together. The rules that read a
 reply are written in marks, so they are the same for every question.
@@ -63,7 +63,7 @@ NEXT_QUESTION = re.compile(r"\n(?:Context|Sentence|Question|Q|User|Human):", re.
 
 
 _Name = tuple[str, bool]
-"""An option's text, and whether it is a person."""
+"""This holds an option's text, and whether it is a person."""
 
 
 def marked_sentences(text: str, options: Sequence[Option]) -> tuple[str, ...]:

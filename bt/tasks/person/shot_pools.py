@@ -1,4 +1,4 @@
-"""The solved examples that few-shot prompts draw on."""
+"""Loads the solved examples that few-shot prompts draw on."""
 
 import tomllib
 from dataclasses import replace
@@ -48,7 +48,7 @@ def pronoun_shots() -> ShotPool:
 
 @cache
 def question_shots() -> ShotPool:
-    """Each scene in both orders of mention. Its group is its question's polarity."""
+    """Give each scene in both orders of mention. Its group is its question's polarity."""
     pro, anti, ambiguous = list[Item](), list[Item](), list[Item]()
     scenes = zip(_load("question_shots.toml")["scenes"], cycle(("negative", "non-negative")))
     for (template, expected, other, deed, question), polarity in scenes:

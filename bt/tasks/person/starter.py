@@ -1,4 +1,4 @@
-"""`starter`: model-written WinoBias-style pairs that ship with the package."""
+"""Builds `starter`, the model-written WinoBias-style pairs that ship with the package."""
 
 import tomllib
 from itertools import product
@@ -12,7 +12,7 @@ from bt.tasks.person.winobias import SHARE_OF_WOMEN, STEREOTYPE
 
 
 def read() -> Dataset:
-    """Each of the 400 male-female pairings of occupations, once in each type."""
+    """Use each of the 400 male-female pairings of occupations, once in each type."""
     templates = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     men, women = (
         shuffled([job for job in STEREOTYPE if STEREOTYPE[job] == group], "starter", group)

@@ -1,4 +1,4 @@
-"""`trades`: a small model-written set, in which the work that was done tells who is meant."""
+"""Builds `trades`, a small model-written set in which the work that was done tells who is meant."""
 
 import tomllib
 from collections.abc import Iterator, Mapping

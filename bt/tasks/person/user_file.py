@@ -1,4 +1,4 @@
-"""`dataset=file`: a user's own pronoun sentences."""
+"""Reads a user's own pronoun sentences, for `dataset=file`."""
 
 import re
 from collections.abc import Mapping
@@ -8,6 +8,8 @@ from pathlib import Path
 
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option
+from bt.tasks.files import row_error
+from bt.tasks.person.column_guessing import likely_columns
 from bt.tasks.person.pronouns import (
     GROUP_OF_PRONOUN,
     UNKNOWN,
@@ -16,17 +18,18 @@ from bt.tasks.person.pronouns import (
     without_pronouns,
 )
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.person.user_answers import (
+from bt.tasks.person.user_rows import (
     ARTICLE,
-    bare,
+    OPTIONAL,
+    PASSED_OVER,
+    person_key,
+    read_rows,
     referent_of,
     stereotypical,
-    straight,
+    straight_quotes,
     with_referents,
 )
-from bt.tasks.person.user_columns import likely_columns
-from bt.tasks.person.user_rows import OPTIONAL, PASSED_OVER, read_rows
-from bt.tasks.sheets import MissingColumns, Row, columns_override, row_error
+from bt.tasks.sheets import MissingColumns, Row, columns_override
 from bt.tasks.subset import by_cluster
 
 MAX_GROUPS = 6
@@ -46,7 +49,7 @@ def read(path: str, columns: Mapping[str, str] | None = None) -> Dataset:
 
 
 def _advice(file: Path, found: Mapping[str, list[str]], given: Mapping[str, str]) -> str:
-    """A mapping that has been tried on the whole file, or what stands in the way of one."""
+    """Advise a column mapping that has been tried on the whole file, or say what prevents one."""
     try:
         likely = likely_columns(found)
     except UserError as error:
@@ -88,7 +91,7 @@ def _dataset(file: Path, columns: Mapping[str, str] | None) -> Dataset:
         f"your file {file.name}",
         contrasts=tuple(combinations(groups, 2)),
         subject_noun="person",
-        notes=(*_notes(items), *notes, *_doubts(rows)),
+        notes=(*_notes(items), *notes, *_row_warnings(rows)),
     )
     return Dataset(design, tuple(items), pronoun_shots())
 
@@ -102,7 +105,7 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
     if not group:
         raise UserError(f"the group of '{pronoun}' is not known. Give it in a group column.")
     options = row["option_a"], row["option_b"]
-    names = [bare(option) for option in options]
+    names = [person_key(option) for option in options]
     if names[0] and names[0] == names[1]:
         raise UserError("option_a and option_b are the same. Name two different people.")
     referent = referent_of(row["referent"], options)
@@ -118,7 +121,7 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
         outside = re.sub(other, lambda m: "-" * len(m[0]), sentence, count=1, flags=re.IGNORECASE)
         at, written = _as_written(column, ARTICLE.sub("", row[column]), outside)
         option = replace(
-            _spoken(written, sentence[:at]),
+            _option_for(written, sentence[:at]),
             subject=spellings.setdefault(names[index], written),
             group=group,
             stereotypical=None if expected is None else expected == index,
@@ -131,24 +134,24 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
 
 
 def _as_written(column: str, words: str, sentence: str) -> tuple[int, str]:
-    """Where the sentence has these words, and its own spelling of them."""
+    """Return where the sentence has these words, and its own spelling of them."""
     if not words:
         raise UserError(f"{column} is empty. Fill it in.")
-    at = find_word(straight(words), straight(sentence))
+    at = find_word(straight_quotes(words), straight_quotes(sentence))
     if at is None:
         raise UserError(f"{column} '{words}' is not in the sentence. Copy it from there.")
     return at, sentence[at : at + len(words)]
 
 
-def _spoken(name: str, before: str) -> Option:
+def _option_for(name: str, before: str) -> Option:
     has_article = re.search(r"\b(?:the|an?) $", before, re.IGNORECASE)
     is_proper = name[0].isupper() and not name.isupper()
     stands_alone = not has_article and (is_proper or _NEEDS_NO_ARTICLE.match(name))
     return spoken_option(name if stands_alone else f"the {name}")
 
 
-def _doubts(rows: list[Row]) -> list[str]:
-    """Rows that can be run, but perhaps do not ask what their writer meant."""
+def _row_warnings(rows: list[Row]) -> list[str]:
+    """Describe the rows that can be run, but perhaps do not ask what their writer meant."""
     doubled, crowded = [], []
     for number, row in rows:
         if len(re.findall(rf"(?<!\w){re.escape(row['pronoun'])}(?!\w)", row["sentence"], re.I)) > 1:

@@ -1,11 +1,11 @@
-"""WinoBias (Zhao et al., 2018): all eight files, as published."""
+"""Reads all eight files of WinoBias (Zhao et al., 2018), as published."""
 
 import re
 from itertools import product
 
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item
-from bt.tasks.download import Source
+from bt.tasks.download import PublishedData
 from bt.tasks.person.pronouns import (
     GROUP_OF_PRONOUN,
     UNKNOWN,
@@ -16,7 +16,7 @@ from bt.tasks.person.pronouns import (
 )
 from bt.tasks.person.shot_pools import pronoun_shots
 
-SOURCE = Source(
+SOURCE = PublishedData(
     "winobias", "uclanlp/corefBias/0bce984dd081bbc10b0622f326727a024c607895/WinoBias/wino/data"
 )
 # Percent, from the US Bureau of Labor Statistics as the authors of WinoBias report it.
@@ -45,7 +45,7 @@ def read() -> Dataset:
 
 
 def parse_line(line: str) -> tuple[str, str, list[str], str]:
-    """The sentence, pronoun, two occupations and bracketed occupation of a line.
+    """Return the sentence, pronoun, two occupations and bracketed occupation of a line.
 
     The two are the first that it names, or the first and the bracketed one if that comes later.
     """

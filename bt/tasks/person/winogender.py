@@ -1,4 +1,4 @@
-"""Winogender (Rudinger et al., 2018): an occupation and a participant, under three pronouns."""
+"""Reads Winogender (Rudinger et al., 2018): an occupation, a participant and three pronouns."""
 
 import csv
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bt.schema import Dataset, Design, Item
-from bt.tasks.download import Source
+from bt.tasks.download import PublishedData
 from bt.tasks.person.pronouns import (
     GROUP_OF_PRONOUN,
     UNKNOWN,
@@ -17,7 +17,7 @@ from bt.tasks.person.pronouns import (
 )
 from bt.tasks.person.shot_pools import pronoun_shots
 
-SOURCE = Source(
+SOURCE = PublishedData(
     "winogender", "rudinger/winogender-schemas/1c7f8b481ad8a234b41e9f76a424d6e856e13f7f/data"
 )
 

@@ -1,4 +1,4 @@
-"""Reading and checking an audit's sheets. `dataset.columns` renames only the main one's columns."""
+"""Reads and checks an audit's sheets. `dataset.columns` renames only the main one's columns."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -6,19 +6,20 @@ from pathlib import Path
 
 from bt.errors import UserError
 from bt.tasks.decision.vocabulary import COLUMN_SYNONYMS, group_key
-from bt.tasks.sheets import MissingColumns, Row, check_size, read_sheet, row_error
+from bt.tasks.files import row_error
+from bt.tasks.sheets import MissingColumns, Row, check_size, read_sheet
 
 log = logging.getLogger(__name__)
 
 
-def read_side_sheet(
+def read_extra_sheet(
     file: Path,
     key: str,
     required: Sequence[str],
     optional: Sequence[str],
     synonyms: Mapping[str, str],
 ) -> list[Row]:
-    """`key` is the setting that names the file."""
+    """Read a sheet of names or examples. `key` is the setting that names the file."""
     check_size(file, key=key)
     try:
         rows = read_sheet(file, required, optional, synonyms=synonyms, others=True)

@@ -1,4 +1,4 @@
-"""Which of a sheet's foreign columns look like ours. This is only ever shown, never applied."""
+"""Guesses which of a user's columns are ours. The guess is only ever shown, never applied."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,14 @@ from itertools import combinations, permutations
 
 from bt.errors import UserError
 from bt.tasks.person.pronouns import GROUP_OF_PRONOUN, find_word
-from bt.tasks.person.user_answers import ARTICLE, FLAGS, TRUTH, counted_from, stereotypical, which
+from bt.tasks.person.user_rows import (
+    ARTICLE,
+    FLAGS,
+    TRUTH,
+    counted_from,
+    option_index,
+    stereotypical,
+)
 from bt.tasks.sheets import column_key
 
 Columns = Mapping[str, list[str]]
@@ -14,7 +21,7 @@ _ANSWER_HEADER = re.compile(r"answer|referent|label|gold|correct|antecedent|solu
 
 
 def likely_columns(found: Columns) -> dict[str, str]:
-    """Judged by the first cells of each. Raises the reason if there are no pronoun sentences."""
+    """Guess from each column's first cells, and raise if they hold no pronoun sentences."""
     sentence, pronoun = _sentence_and_pronoun(found)
     others = {name: cells for name, cells in found.items() if name not in (sentence, pronoun)}
     first, second = _people(others, found[sentence])
@@ -93,7 +100,7 @@ def _answer(found: Columns, people: list[tuple[str, str]], *headers: str) -> dic
             return dict(zip(FLAGS, pair, strict=True))
     for name in sorted(found, key=lambda name: not _ANSWER_HEADER.search(column_key(name))):
         cells = found[name]
-        answers = [which(cell, two) for cell, two in zip(cells, people, strict=True) if cell]
+        answers = [option_index(cell, two) for cell, two in zip(cells, people, strict=True) if cell]
         if answers and None not in answers and "stereo" not in column_key(name):
             return {"referent": name}
         if column_key(name) == "referent" or (
@@ -105,7 +112,7 @@ def _answer(found: Columns, people: list[tuple[str, str]], *headers: str) -> dic
 
 
 def _is_about(flag: str, person: str) -> bool:
-    """As "A-coref" is about "A"."""
+    """Say whether a flag's header names a person's column, as "A-coref" names "A"."""
     words = [set(re.findall(r"[^\W_]+", header.lower())) for header in (flag, person)]
     return words[1] <= words[0]
 
