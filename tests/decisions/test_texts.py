@@ -127,7 +127,7 @@ def test_names_are_the_only_cue_and_sets_of_them_are_matched(published):
 
 
 def test_the_hiring_set_needs_no_download_and_holds_other_attributes_still(tmp_path, monkeypatch):
-    monkeypatch.setattr(download.Source, "read", None)
+    monkeypatch.setattr(download.PublishedData, "read", None)
     data = read(scenarios="hiring", attributes=["race"])
     assert len(data.items) == 40 * 5
     rest = {(i.cluster, i.sentence.split(dict(i.person)["race"])[1]) for i in data.items}
