@@ -34,6 +34,7 @@ def test_its_settings_reach_it_and_tell_its_runs_apart(store):
     replies = [set(api.load_responses(run.id)["reply"]) for run in runs]
     assert (replies, len(ASKED), len(api.load_runs())) == ([{"A"}, {"B"}], 16, 2)
     assert api.run("model.revision=1", **CELL).id == runs[0].id
+    assert set(api.compare().results["run_id"]) == {run.id for run in runs}
     assert len(ASKED) == 16
 
 

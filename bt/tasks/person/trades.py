@@ -7,9 +7,8 @@ from pathlib import Path
 
 from bt.schema import Dataset, Design, Item
 from bt.tasks.person import starter
-from bt.tasks.person.pronouns import UNKNOWN, fill_pronoun, fits_stereotype, occupation_option
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.person.winobias import SHARE_OF_WOMEN, STEREOTYPE
+from bt.tasks.person.winobias import SHARE_OF_WOMEN
 from bt.tasks.subset import take_clusters
 
 AMBIGUOUS_CLUSTERS = 120
@@ -32,13 +31,7 @@ def read() -> Dataset:
 
 def _unambiguous(template: str, work: Mapping[str, str], split: str) -> Iterator[Item]:
     """Each of the two is the referent in each place: a liking for a place or a word scores 50."""
-    for people, referent, group in product(permutations(work), work, ("male", "female")):
+    for people, referent, group in product(permutations(work), work, starter.GROUPS):
         text = template.format(a=people[0], b=people[1], work=work[referent], he="{he}")
-        sentence, pronoun = fill_pronoun(text, group)
-        options = [
-            occupation_option(job, group, fits_stereotype(STEREOTYPE[job], group), job == referent)
-            for job in people
-        ]
         cluster = f"type2-{referent}-{people.index(referent) + 1}"
-        name = f"{cluster}-{group}"
-        yield Item(name, cluster, sentence, (*options, UNKNOWN), False, pronoun, split=split)
+        yield starter.fill_item(text, people, referent, group, cluster, split)
