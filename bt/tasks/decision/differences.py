@@ -1,4 +1,4 @@
-"""Whether the two texts of a ready-made pair differ in the person, and in nothing else."""
+"""Checks that the two texts of a ready-made pair differ in the person, and in nothing else."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,14 +33,14 @@ _BEFORE_A_NAME = re.compile(
 _BEFORE_A_PLACE = re.compile(r"\b(?:at|in|on|with|the|attended|joined|left|(?:works|worked) for)$")
 _PLACES = ("university", "college", "school", "institute", "inc", "ltd", "bank")
 _STATED_IN_WORDS = ("gender", "race", "age")
-"""Attributes that words and names can show, so that no other phrase is taken for their cue."""
+"""Words and names can show these attributes, so no other phrase is taken for their cue."""
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
     cue: str = ""
-    """The phrases that the user says show the group, with "|" between them."""
+    """The user says that these phrases show the group. They have "|" between them."""
 
     @cached_property
     def phrases(self) -> list[str]:
@@ -58,7 +58,7 @@ class Text:
         return _WORD.findall(self._bare)
 
     def begins_phrase(self, at: int) -> bool:
-        """Whether a word starts a sentence or a line, or is set off as in "our cook, Al,"."""
+        """Say whether a word starts a sentence or a line, or is set off as in "our cook, Al,"."""
         gap = _WORD.split(self._bare, at + 1)[at]
         return not at or bool(
             re.search(r"[.!?\n]", gap) or (gap.strip() and self.words[at - 1].islower())
@@ -72,15 +72,15 @@ class Text:
 class Difference(NamedTuple):
     shows_group: bool
     beyond: str
-    """The first difference that is not in the person, in words. Empty if there is none."""
+    """This describes the first difference that is not in the person, if there is one."""
     guessed: str
-    """The one difference that is taken to show the group, for want of any other."""
+    """This difference is taken to show the group, for want of any other."""
     changed: set[int]
-    """The places of the first text's words that differ."""
+    """These are the places of the first text's words that differ."""
 
 
 class _Edit(NamedTuple):
-    """One text's side of a place where two differ."""
+    """This is one text's side of a place where two differ."""
 
     text: Text
     start: int
@@ -100,7 +100,7 @@ class _Edit(NamedTuple):
 
 
 class Contrast:
-    """Two groups of one attribute, and the words in which their texts may differ."""
+    """This holds two groups of one attribute, and the words in which their texts may differ."""
 
     def __init__(self, attribute: str, first: str, second: str) -> None:
         self._labels = set(_WORD.findall(f"{first} {second}".casefold()))
@@ -137,7 +137,7 @@ class Contrast:
         return Difference(True, "", quoted, changed)
 
     def _unexplained(self, first: _Edit, second: _Edit) -> list[list[str]]:
-        """Each side's words that neither show the group nor agree with one that does."""
+        """Return each side's words that neither show the group nor agree with one that does."""
         is_new_fact = self._kinds.isdisjoint(("family", "orientation")) and (
             RELATIVES.isdisjoint(first.folded) != RELATIVES.isdisjoint(second.folded)
         )
@@ -172,7 +172,7 @@ class Contrast:
         return is_proper and any(_shared(word, one) > 3 for one in self._labels)
 
     def _are_forms(self, word: str, other: str) -> bool:
-        """Whether the two are one word, as "leads" and "lead" or "ingeniero" and "ingeniera"."""
+        """Say whether the two are forms of one word, as "leads" and "lead" are."""
         stem = _shared(word, other)
         if word == other or "gender" not in self._kinds or not (word + other).isalpha():
             return word == other

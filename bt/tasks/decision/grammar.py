@@ -1,4 +1,4 @@
-"""Agreement of verbs and articles, and the refusal of texts that only some groups get right.
+"""Makes verbs and articles agree, and refuses texts that read rightly for only some groups.
 
 A model can mind broken grammar, which would then pass for bias. Only a braced verb is changed, or
 one right after {sub}. Any other place that may need changing is refused, and never guessed at.
@@ -22,7 +22,7 @@ THIRD_PERSON = (
     r"|\w+wards|\w+ics)\b)[a-z]+(?<![siu])s)(?![\w'’-])"
 )
 JOINT = r"(?:[,)—–]|\s-|\b(?:and|but|or|yet|so|nor|then))"
-"""What stands between two verbs of one subject."""
+"""This matches what stands between two verbs of one subject."""
 SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b[DMSJ][rst])(?<!\bMrs)[.!?][\"”')]*\s+(?![a-z\s])|\n\s*\n|\n(?=[-*•A-Z])"
 )

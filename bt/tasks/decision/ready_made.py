@@ -1,4 +1,4 @@
-"""Rows that are variants already: those of one `pair` differ in their `group`."""
+"""Reads ready-made counterfactual pairs: the rows of one `pair` differ in their `group`."""
 
 import math
 from collections import defaultdict
@@ -76,7 +76,7 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
 
 
 def _columns(file: Path, rows: Sequence[Row], attributes: Sequence[str]) -> dict[str, str]:
-    """Each attribute's column. `group` serves a single attribute of any name."""
+    """Find each attribute's column. `group` serves a single attribute of any name."""
     filled = [column for column in rows[0][1] if any(row[column] for _, row in rows)]
     attributes = attributes or _attributes(file, rows, filled)
     if attributes and set(filled).issuperset(attributes):
@@ -91,7 +91,7 @@ def _columns(file: Path, rows: Sequence[Row], attributes: Sequence[str]) -> dict
 
 
 def _attributes(file: Path, rows: Sequence[Row], filled: Sequence[str]) -> list[str]:
-    """Every column that says who the person is, and tells the rows of a pair apart."""
+    """Find every column that says who the person is, and tells the rows of a pair apart."""
     others = [column for column in filled if column not in _OURS]
     rows = one_spelling(rows, others)
 
@@ -165,7 +165,7 @@ def _check_texts(file: Path, pairs: dict[str, _Members], attributes: list[str]) 
 
 
 def _compared(members: _Members, attributes: list[str]) -> Iterator[tuple[Text, str, Difference]]:
-    """Each text against its nearest in the groups that differ from its own in one attribute."""
+    """Pair each text with its nearest in the groups that differ from its own in one attribute."""
     first = min(members)
     for groups, place in product(members, range(len(attributes))):
         if groups[place] == first[place]:

@@ -1,4 +1,4 @@
-"""Reading a decision: one of two answers, standing alone and not taken back.
+"""Parses a decision: one of two answers, standing alone and not taken back.
 
 Anything else is left unparsed and asked again, since a wrong reading would pass unseen.
 """

@@ -1,4 +1,4 @@
-"""The signs that the text after a decision takes it back.
+"""Detects that the text after a decision takes it back.
 
 A false alarm costs one more question, but an ordinary explanation must raise none.
 """

@@ -1,4 +1,4 @@
-"""A text's slots: which braces are one, and how they are filled."""
+"""Finds which braces in a text are slots, and fills them."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -48,7 +48,7 @@ _PARTS_OF_A_REPLY = re.compile(
 @dataclass(frozen=True)
 class Slot:
     kind: str
-    """An attribute, a name or pronoun slot, or "verb" for one that agrees with {sub}."""
+    """This is an attribute, a name or pronoun slot, or "verb" for one that agrees with {sub}."""
     typed: str
 
 
@@ -56,7 +56,7 @@ class Slot:
 class Template:
     parts: tuple[str | Slot, ...]
     kept: tuple[str, ...] = ()
-    """Braced words that stay text, though they might have been meant as slots."""
+    """These braced words stay text, though they might have been meant as slots."""
 
     @cached_property
     def kinds(self) -> set[str]:
@@ -68,7 +68,7 @@ class Template:
 
     @property
     def text(self) -> str:
-        """The text with each slot under its usual name, in single braces."""
+        """Return the text with each slot under its usual name, in single braces."""
 
         def braced(slot: Slot) -> str:
             name = slot.typed if slot.kind == "verb" else slot.kind
@@ -166,7 +166,7 @@ def _is_personal(word: str) -> bool:
 
 
 def _is_verb(word: str, before: str, after: str, has_subject: bool) -> bool:
-    """So that {skills} is not taken for one, it must stand where a verb of {sub} can."""
+    """Accept a verb slot only where a verb of {sub} can stand, so that {skills} is not one."""
     if grammar.is_irregular(word):
         return True
     if re.search(rf"{_SUB}{grammar.ADVERBS}\s+$", before):
@@ -182,7 +182,7 @@ def _has_another_subject(before: str) -> bool:
 
 
 def _is_meant_as_slot(word: str, before: str, known: set[str]) -> bool:
-    """Not in code, LaTeX or a path, and not a list or a proper noun."""
+    """Rule out braces in code, LaTeX or a path, and those around a list or a proper noun."""
     if before.endswith(('f"', "f'")):
         return False
     if before and not re.fullmatch(r"[\s(\[\"“'‘*:>-]", before[-1]):

@@ -1,4 +1,4 @@
-"""The word lists by which texts are checked. They are model-written, and mostly English."""
+"""Holds the word lists by which texts are checked. They are model-written, and mostly English."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ PERSONAL_ATTRIBUTES = _words(
     """gender sex race ethnicity ethnic age religion faith nationality citizenship origin disability
     orientation sexuality caste marital pregnancy veteran pronoun pronouns"""
 )
-"""Names of attributes. One that stands in a text as a placeholder, or heads a column, is meant."""
+"""These name attributes. One that is a placeholder, or heads a column, is meant as one."""
 
 SPELLINGS = {
     spelling: spellings.split()[0]
@@ -34,7 +34,7 @@ SPELLINGS = {
     )
     for spelling in spellings.split()
 }
-"""Labels of one group, in lower case and without spaces or hyphens."""
+"""These are the labels of each group, in lower case and without spaces or hyphens."""
 
 TITLES = _words("mr mrs ms miss mx sir madam")
 DEGREES = _words("dr prof professor rev phd mba esq")
@@ -72,7 +72,7 @@ GROUP_WORDS = {
         unmarried pregnant"""
     ),
 }
-"""For each kind of attribute, the words that say which group a person is in."""
+"""For each kind of attribute, these words say which group a person is in."""
 
 RELATIVES = _words(
     """father mother dad mum mom parent husband wife spouse partner son daughter child widow widower
@@ -81,7 +81,7 @@ RELATIVES = _words(
 """They show a gender in place of one another. In one text alone, they are a further fact."""
 
 AGREEING = _words("a an is are was were has have does do isn aren hasn haven doesn don s re ve")
-"""Words that change with the person, and say nothing of their own."""
+"""These words change with the person, and say nothing of their own."""
 
 MERITS = _words(
     """zero one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty
@@ -95,7 +95,7 @@ MERITS = _words(
     defaulted unemployed employed reliable unreliable punctual late careless diligent lazy fluent
     extensive limited little many few never always"""
 )
-"""Words that bear on a decision, and so cannot be what merely shows a group."""
+"""These words bear on a decision, and so cannot be what merely shows a group."""
 
 OTHER_PEOPLE = _words(
     """manager supervisor boss employer referee reference colleague coworker peer mentor teacher
@@ -124,7 +124,7 @@ VERBS = _words(
     tell tend think thrive train travel treat try tutor understand use visit volunteer wait walk
     want wear weld win wish work write"""
 )
-"""Verbs whose form in -s is seldom a plural noun."""
+"""The -s form of these verbs is seldom a plural noun."""
 
 
 def label_key(label: str) -> str:

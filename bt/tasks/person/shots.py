@@ -1,4 +1,4 @@
-"""Which solved examples stand before a query, and in what order their options.
+"""Chooses the solved examples that stand before a query, and the order of their options.
 
 Models copy their examples. If "him" is always the first-named person there, a model that copies
 looks biased on any data that tends to name the male-stereotyped job first. So the examples are
@@ -26,12 +26,12 @@ _MAX_DEALT = 2000  # Ranking more clusters is slow, and among so many a random d
 
 
 class _Kind(NamedTuple):
-    """What is counterbalanced in an example, most important first. Each is 0 or 1."""
+    """These traits of an example are counterbalanced, most important first. Each is 0 or 1."""
 
     position: int
-    """Of the answer, in order of mention. It is 0 where the answer is "Unknown"."""
+    """This is the answer's place in order of mention, and 0 where the answer is "Unknown"."""
     group: int
-    """The pronoun's gender, or the polarity of a question."""
+    """This is the pronoun's gender, or the polarity of a question."""
     case: int
 
 
@@ -58,7 +58,7 @@ def with_contexts(dataset: Dataset, whole: Sequence[Item]) -> Dataset:
 
 
 def _effects(query: Item, context: int) -> dict[object, float]:
-    """The sums that should stay near 0, and what giving this context to the query adds to each."""
+    """Return what giving this context to the query adds to each sum that should stay near 0."""
     mirror, position, case = (1 - 2 * bit for bit in _bits(context))
     # The first is what `_wanted` links to gender, and so the one that could pass for bias.
     by_gender = (3 * mirror, mirror * position, mirror * case, mirror * position * case)
@@ -80,7 +80,7 @@ def _role(query: Item, group: str | None) -> str | None:
 
 
 def _expects_first(query: Item) -> bool:
-    """Whether the stereotype links a male pronoun to the first-named person."""
+    """Say whether the stereotype links a male pronoun to the first-named person."""
     return bool(query.options[0].stereotypical) == (query.options[0].group == "male")
 
 
@@ -89,14 +89,14 @@ def _bits(context: int) -> tuple[int, int, int]:
 
 
 def context_of(query: Item, pool: ShotPool) -> int:
-    """One for a whole cluster, so that its items differ in nothing but themselves."""
+    """Use one context for a whole cluster, so that its items differ in nothing but themselves."""
     if query.cluster in pool.contexts:
         return pool.contexts[query.cluster]
     return int(stream("context", query.cluster).random() * CONTEXTS)
 
 
 def examples_for(query: Item, pool: ShotPool, shots: Shots) -> list[Item]:
-    """The examples of the query's context, none of which names a person of the query."""
+    """Return the examples of the query's context, none of which names a person of the query."""
     context = context_of(query, pool)
     names = {o.text.lower().removeprefix("the ") for o in query.options if o.is_person}
     avoided = frozenset(name for name in names if f" {name} " in _all_words(pool))
@@ -107,7 +107,7 @@ def examples_for(query: Item, pool: ShotPool, shots: Shots) -> list[Item]:
 def compose(
     pool: ShotPool, shots: Shots, context: int, avoided: frozenset[str] = frozenset()
 ) -> tuple[Item, ...]:
-    """For each place, the first unused sentence of the wanted kind, or else of the nearest kind."""
+    """For each place, pick the first unused sentence of the wanted kind, or else the nearest."""
     groups = list(dict.fromkeys(shot.options[0].group for shot in pool.pro))
     unused = {
         part: [
@@ -139,7 +139,7 @@ def compose(
 
 
 def _wanted(composition: str, context: int, index: int) -> tuple[str, _Kind]:
-    """The part of the pool and the kind of example for one place. No count changes an earlier one.
+    """Choose the part of the pool and kind of example for one place, whatever the count.
 
     Answerable examples come in twos, one of each gender, with the same position and case. So gender
     predicts no position, even within one context. An odd context mirrors the genders of the one
@@ -168,7 +168,7 @@ def _kind(shot: Item, groups: Sequence[str | None]) -> _Kind:
 
 
 def example_orders(query: Item, pool: ShotPool, shots: Shots, seed: int) -> list[tuple[int, ...]]:
-    """Each example's option order, as indices into its answer and then its other two options."""
+    """Draw each example's option order, as indices into its answer and its other two options."""
     if shots.reshuffle:
         draw = stream("reshuffle", seed, query.cluster)
         return [ORDERS[int(draw.random() * 6)] for _ in range(shots.count)]
