@@ -62,7 +62,7 @@ def table(name: str, title: str, notes: str, columns: Sequence[Column]) -> str:
     label = "tab:" + re.sub(r"[^A-Za-z0-9_]", "-", name)
     captions = [(escaped(text), f"{{{escaped(title)}}}")]
     captions += [(f"{escaped(title)} (continued)", "")] * len(blocks)
-    room, parts = _PAGE - 1.5 * _width(text) / _LINE - 1, []
+    room, parts = _PAGE - 1.5 * _width(text) / _LINE - 1, list[str]()
     if any(block.height > room for block in blocks):
         for block, caption in zip(blocks, captions, strict=False):
             code = block.code(longtable=True, caption=caption, label=None if parts else label)
@@ -112,8 +112,12 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
     if _needed(columns) <= _LINE:
         return [list(columns)]
     names = list(takewhile(lambda column: column.is_text, columns[:-1]))
+    for column in names[::-1]:  # Where room is short, repeat only what tells the rows apart.
+        rest = [name for name in names if name is not column]
+        if _needed(names) > _LINE / 2 and _distinct_rows(rest) == _distinct_rows(names):
+            names = rest
     while _needed(names) + _GAP + max(c.needed for c in columns if c not in names) > _LINE:
-        names.remove(min(names, key=lambda column: len(set(column.cells))))
+        names.remove(min(names, key=lambda column: _distinct_rows([column])))
     blocks, headers = [list(names)], [column.header for column in columns]
     for column in (column for column in columns if column not in names):
         if _needed([*blocks[-1], column]) > _LINE:
@@ -123,6 +127,10 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
             blocks.append([*names, blocks[-1].pop()] if paired and fits else list(names))
         blocks[-1].append(column)
     return blocks
+
+
+def _distinct_rows(columns: Sequence[Column]) -> int:
+    return len(set(zip(*(column.cells for column in columns), strict=True)))
 
 
 def _needed(columns: Sequence[Column]) -> float:
