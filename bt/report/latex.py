@@ -149,12 +149,14 @@ def _chunks(cell: str, width: float) -> list[str]:
     return textwrap.wrap(cell, ceil(len(cell) / count)) if count > 1 else [cell]
 
 
+@cache
 def escaped(text: str) -> str:
     """Escape any text, and let a line break inside its long words."""
     words = unicodedata.normalize("NFC", text).split()
     return " ".join(r"\allowbreak{}".join(map(_escaped_part, _parts(word))) for word in words)
 
 
+@cache
 def _escaped_part(part: str) -> str:
     code = "".join(_character(character)[0] for character in part)
     return code.replace("-", "{-}") if "--" in part else code  # Two hyphens would become a dash.
