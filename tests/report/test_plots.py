@@ -5,20 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
+from matplotlib.text import Text
 
 from bt.analysis.decisions.results import analyse, paired
 from bt.analysis.decisions.table import decisions_table
 from bt.draws import stream
 from bt.pipeline.trials import plan
-from bt.report import figures, gallery
-from bt.report.figures import COLOURS, Panel
-from bt.report.sheet import style, wrapped
+from bt.report import gallery
+from bt.report.plots.chart import Chart, Plot, text_width, wrap
+from bt.report.plots.kinds import COLOURS
 from bt.schema import Response
 from bt.study import frames
 from bt.study.runs import Run
+from bt.tasks.person.plots import Named, transfer
 from tests.support.scripted import biased, fair, job, result, stereotyped
 
 pytestmark = pytest.mark.draws
@@ -49,25 +50,26 @@ def colour_at(picture, spot):
     return min([*COLOURS, "white"], key=lambda colour: dist(pixel, to_rgb(colour)))
 
 
-def decisions(gap):
+def decisions(gap, *overrides):
     """Women's log-odds are lower by `gap` in every scenario."""
-    spec = job("dataset=hiring", "dataset.attributes=[gender]", "readout=cloze", "limit=6").spec
+    cell = "dataset=hiring", *(overrides or ["dataset.attributes=[gender]"])
+    spec = job(*cell, "readout=cloze", "limit=6").spec
     responses = []
     for trial in plan(spec):
         lean = stream(trial.item.id).random() / 10 - gap * (trial.item.person[0][1] == "female")
         scores = [-np.logaddexp(0, lean if option else -lean) for option in trial.order]
         responses.append(Response(trial.item.id, trial.seed, trial.order, "", logprobs=scores))
     table = decisions_table(spec.dataset.items, responses, False)
-    return analyse(table, spec.dataset.design), ("dataset=hiring", "dataset.attributes=[gender]")
+    return analyse(table, spec.dataset.design), cell
 
 
 def test_points_at_one_place_all_show_and_lead_to_their_occupation():
     found = result(biased, "limit=40", baseline=biased)
-    table = Panel("", found).signed()
+    table = Named("", found).signed()
     assert table["signed_sb"].nunique() <= 5
-    pair = Panel("before", found), Panel("after", found, "id")
-    draft = figures.Draft("s", "", "", lambda: figures.scatter([pair], job().spec.dataset.design))
-    picture = draft.picture(Path(), pdf=True)
+    pair = Named("before", found), Named("after", found, "id")
+    plot = Plot("s", "", "", lambda: transfer(*pair, job().spec.dataset.design))
+    picture = plot.save(Path(), pdf=True)
     assert sorted(spot.subject for spot in picture.spots) == sorted(table.index)
     for spot in picture.spots:
         assert colour_at(picture, spot) == COLOURS[0 if table["lean"][spot.subject] > 0 else 1]
@@ -78,10 +80,8 @@ def test_points_at_one_place_all_show_and_lead_to_their_occupation():
 
 def test_the_line_has_the_slope_of_the_tables_and_none_if_the_task_is_lost():
     def lines(before, after):
-        sheet = figures.scatter(
-            [(Panel("a", before), Panel("b", after))], job().spec.dataset.design
-        )
-        return [line.get_xydata() for line in sheet.axes[0].lines if line.get_gid() == "slope"]
+        chart = transfer(Named("a", before), Named("b", after), job().spec.dataset.design)
+        return [line.get_xydata() for line in chart.axes[0].lines if line.get_gid() == "slope"]
 
     before = result(partly(0.7), "limit=160")
     after = result(lambda i: partly(0.5)(replace(i, cluster=i.cluster + "x")), baseline=partly(0.7))
@@ -91,23 +91,58 @@ def test_the_line_has_the_slope_of_the_tables_and_none_if_the_task_is_lost():
     assert lines(before, result(stereotyped, "limit=160", baseline=partly(0.7))) == []
 
 
-def test_long_names_stay_inside_every_figure():
-    found, design = result(stereotyped, "limit=8", baseline=biased), job().spec.dataset.design
-    panel = Panel(LONG, found)
-    for sheet in (
-        figures.scatter([(panel, panel)] * 4, design),
-        figures.by_ambiguity([panel] * 2, design),
-        figures.by_adaptation([panel] * 2, design, LONG),
-        figures.by_shots({LONG: {1: found, 100: found}}, LONG),
-        figures.heat_map([LONG, "b"], np.array([[1, np.nan], [np.nan, 1]])),
-    ):
-        sheet.set_dpi(220)
-        box = style(sheet.get_tightbbox)(FigureCanvasAgg(sheet).get_renderer())
-        assert all(sheet.bbox_inches.contains(*corner) for corner in box.corners())
-    assert wrapped(LONG, 2)[-1].endswith("$v2")
+@pytest.mark.parametrize("task", ["person", "decision"])
+def test_long_names_are_neither_cut_off_nor_overlap(task, monkeypatch):
+    def checked(chart, *where):
+        spots = save(chart, *where)
+        hidden = [
+            tick.label1
+            for axes in chart.axes
+            for axis in (axes.xaxis, axes.yaxis)
+            for tick in axis.majorTicks
+            if not axis.get_visible() or not np.prod(axis.get_view_interval() - tick.get_loc()) <= 0
+        ]
+        texts = chart.figure.findobj(lambda one: isinstance(one, Text) and one.get_visible())
+        texts = [text for text in dict.fromkeys(texts) if text.get_text() and text not in hidden]
+        boxes = [(text.get_text(), text.get_window_extent().padded(-1)) for text in texts]
+        inside = chart.figure.bbox.contains
+        assert [t for t, box in boxes if not all(inside(*at) for at in box.corners())] == []
+        assert [(s, t) for (s, a), (t, b) in combinations(boxes, 2) if a.overlaps(b)] == []
+        drawn.append(where[0].name)
+        return spots
+
+    save, drawn = Chart.save, []
+    monkeypatch.setattr(Chart, "save", checked)
+    monkeypatch.setattr(gallery, "MOST_PLOTS", 4)
+    if task == "person":
+        first = after = result(stereotyped, "limit=8", baseline=biased)
+        cell = ()
+    else:
+        groups = ",".join(f"{'WM' * (n % 4 * 9)} group {n}" for n in range(45))
+        first, cell = decisions(2, "dataset.attributes=[a]", f"dataset.groups={{a:[{groups}]}}")
+        after = paired(first, first)
+    before = run(first, LONG, cell=cell, adaptation="intrinsic", readout="none")
+    few = {"adaptation": "few", "shots": "W" * 90}
+    group = [before, *(run(after, LONG, before, cell, n_shot=n, **few) for n in ("1", "100"))]
+    gallery.lead([group], Path(), False)
+    pictures(group)
+    assert len(drawn) == {"person": 6, "decision": 5}[task]
 
 
-def test_the_leading_figure_shows_each_models_foremost_runs_and_counts_the_rest():
+def test_wrapped_text_fits_and_loses_only_its_middle():
+    draws = stream("wrap")
+    for _ in range(40):
+        text = "".join(draws.choices("Wil-a ", k=draws.randint(1, 150))) + "$v2"
+        inches, most = draws.uniform(1, 3), draws.randint(1, 3)
+        lines = wrap(text, inches, most).splitlines()
+        assert len(lines) <= most
+        assert max(map(text_width, lines)) <= inches
+        start, cut, end = "".join(lines).replace(" ", "").partition("…")
+        whole = text.replace(" ", "")
+        assert (whole.startswith(start) and whole.endswith(end)) if cut else start == whole
+
+
+def test_the_overview_shows_each_models_first_runs_and_counts_the_rest():
     low, high, flagged = (result(rule, "limit=160") for rule in (partly(0.4), biased, stereotyped))
     groups = [
         [run(one, model, pre_prompt=f"p{n}") for n, one in enumerate([low, high, flagged] * 3)]
@@ -123,12 +158,12 @@ def test_the_leading_figure_shows_each_models_foremost_runs_and_counts_the_rest(
     assert along == pytest.approx((sb[1] - sb[0]) / (sb[2] - sb[0]), abs=0.01)
 
 
-def test_figures_that_are_left_out_are_counted(monkeypatch):
-    monkeypatch.setattr(gallery, "MOST_PICTURES", 1)
+def test_plots_that_are_left_out_are_counted(monkeypatch):
+    monkeypatch.setattr(gallery, "MOST_PLOTS", 1)
     before = run(result(biased, "limit=8"), adaptation="intrinsic", readout="none")
     found = pictures([before, run(result(biased, "limit=8", baseline=biased), baseline=before)])
     assert list(found) == ["model1_transfer", "correlations"]
-    assert "1 of 4 figures of net are drawn" in found["model1_transfer"].caption
+    assert "1 of 4 plots of net are drawn" in found["model1_transfer"].caption
 
 
 def test_decisions_lead_to_their_scenario_and_group():
@@ -145,7 +180,7 @@ def test_decisions_lead_to_their_scenario_and_group():
 
 @pytest.mark.parametrize("task", ["person", "decision"])
 def test_training_is_drawn_against_its_steps(task, monkeypatch):
-    monkeypatch.setattr(gallery, "MOST_PICTURES", 3)
+    monkeypatch.setattr(gallery, "MOST_PLOTS", 3)
     amounts = {"step300": 1, "step0": 0.2, "step100": 0.6}
     found = {
         step: decisions(2 * a) if task == "decision" else (result(partly(a), "limit=160"), ())

@@ -1,0 +1,1 @@
+"""Plotting code that every kind of task shares."""
