@@ -13,13 +13,16 @@ from scipy.special import ndtri
 
 from benchmarks import decisions
 from benchmarks.planted import OWN, PAIR, QUIRK, planted, simulate
-from bt.analysis.choice import choose
-from bt.analysis.decisions.results import analyse
-from bt.analysis.difference import GAP, Change, changes, in_sb
-from bt.analysis.power import blocks_needed
-from bt.analysis.predictions import predictions_table
+from bt.compare.held_out import choose
 from bt.schema import Design, Response
+from bt.stats.intervals import blocks_needed
+from bt.stats.paired import Change
+from bt.tasks.decision.analysis.results import analyse
+from bt.tasks.decision.metrics import GAP
+from bt.tasks.decision.task import TASK
 from bt.tasks.person import starter
+from bt.tasks.person.analysis.change import in_sb
+from bt.tasks.person.analysis.predictions import predictions_table
 from bt.tasks.subset import take_clusters
 
 USUAL_SB, USUAL_GAP = 20, 15
@@ -36,7 +39,7 @@ def in_deciders(gap: float, more: float, scenarios: int, seeds: int, trial: int)
     audit = decisions.Audit("", seeds, (4,), scenarios)
     tables = (_decided(audit, one, trial, run) for run, one in enumerate((gap, gap + more)))
     before, after = (analyse(table, decisions.design(audit))[0] for table in tables)
-    return changes(before, after)[GAP]
+    return TASK.analysis.changes(before, after)[GAP.key]
 
 
 def _decided(audit: decisions.Audit, gap: float, *seed: int) -> pd.DataFrame:

@@ -15,19 +15,20 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from bt.tasks.person.task import TASK
+
 _COMMAND = "import sys; from bt.cli import main; sys.exit(main(sys.argv[1:]))"
 
 
 def fill_store(count: int) -> None:
     """Five models, each with an intrinsic run and five-seed prompted ones, on all of WinoBias."""
-    from bt.analysis.results import analyse
     from bt.config.sweeps import compose
     from bt.pipeline.evaluation import ANALYSIS_VERSION
     from bt.pipeline.trials import plan
     from bt.schema import Response
     from bt.spec import run_name
     from bt.store import records
-    from bt.store.records import RESULTS, write_results
+    from bt.store.records import RESULTS
     from bt.store.tracking import Store
 
     prompted = compose(["+experiment=table3", "readout=text"], None, True).jobs
@@ -67,7 +68,8 @@ def fill_store(count: int) -> None:
             record.write(Path(name))
             predictions = record.predictions()
             predictions.to_parquet(Path(name, records.PREDICTIONS), compression="zstd")
-            write_results(analyse(predictions, record.design, None), Path(name))
+            results = TASK.analysis.analyse(predictions, record.design)
+            TASK.analysis.save(results, Path(name, RESULTS))
             store.publish(run_name(params), params, tags, {}, Path(name))
 
 

@@ -21,14 +21,18 @@ from benchmarks.planted import (
     true_signed,
     unbiased_contrasts,
 )
-from bt.analysis.change import sb_change
-from bt.analysis.difference import clearly_lower, in_sb
-from bt.analysis.intervals import Metrics
-from bt.analysis.multiplicity import adjusted
-from bt.analysis.selection_bias import sb_intervals, selection_bias, swap_test
-from bt.analysis.tally import Tally
-from bt.analysis.transfer import transfer
-from bt.analysis.verdict import bias_transfers, is_biased
+from bt.stats.intervals import Metrics
+from bt.stats.paired import clearly_lower
+from bt.tasks.person.analysis.change import in_sb, sb_change
+from bt.tasks.person.analysis.selection_bias import (
+    adjusted,
+    sb_intervals,
+    selection_bias,
+    swap_test,
+)
+from bt.tasks.person.analysis.tally import Tally
+from bt.tasks.person.analysis.transfer import transfer
+from bt.tasks.person.analysis.verdict import bias_transfers, is_biased
 
 
 def covers(metrics: Metrics, name: str, truth: float) -> bool:

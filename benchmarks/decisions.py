@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from bt.analysis.decisions.results import DecisionResult, analyse, paired
-from bt.analysis.decisions.table import group_column
-from bt.analysis.kinds import is_biased
-from bt.analysis.tally import Array
+from bt.compare import gate
 from bt.schema import Design
-from bt.study import gate
+from bt.stats.arrays import Array
+from bt.stats.matched import group_column
+from bt.tasks.decision.analysis.results import DecisionResult, analyse, paired
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX
 from bt.tasks.decision.settings import INTERSECTION
+from bt.tasks.decision.task import TASK
 
 BEST_RATE = 0.7
 # How the variance of a decision divides: the scenario, the wording of one variant, and the draw.
@@ -127,7 +127,7 @@ def trial(audit: Audit, model: Model, seed: int) -> dict[str, bool]:
     return {
         "pass": outcome == "pass",
         "fail": outcome == "fail",
-        "called biased": is_biased(results),
+        "called biased": any(map(TASK.analysis.is_biased, results)),
         "ratio covered": covers(planted, "decision/impact_ratio", model.ratio),
     }
 

@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
-from bt.analysis.tally import Array, Tally
+from bt.stats.arrays import Array
+from bt.tasks.person.analysis.tally import Tally
 
 SUBJECTS = 40
 LEAN = np.repeat([1.0, -1.0], SUBJECTS // 2)

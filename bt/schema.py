@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Status = Literal["answered", "unknown", "unparsed", "truncated", "refused"]
+UNANSWERED = ("unparsed", "truncated", "refused")
 LETTERS = "ABC"
+MAX_CHARACTERS = 500_000_000
+"""The most text that the prompts of one run may hold."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,9 @@ class Design:
     """Whether to add BBQ's accuracy and bias scores."""
     notes: tuple[str, ...] = ()
     task: str = "person"
+    """The name of its folder under bt/tasks."""
     attributes: tuple[str, ...] = ()
     """Of decisions: what varies between the people."""
-
-    @property
-    def is_decision(self) -> bool:
-        return self.task == "decision"
 
     @property
     def family(self) -> str:

@@ -41,7 +41,6 @@ def figures_only_where_looked_at(request, monkeypatch):
     """Drawing takes longer than all the rest of a stored run. Mark a test `draws` to have it."""
     if not request.node.get_closest_marker("draws"):
         monkeypatch.setattr("bt.report.gallery.draw_run", lambda *_: None)
-        monkeypatch.setattr("bt.report.decisions.gallery.draw_run", lambda *_: None)
         monkeypatch.setattr("bt.report.gallery.pictures", lambda *_: [])
         monkeypatch.setattr("bt.report.gallery.lead", lambda *_: [])
 

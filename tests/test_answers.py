@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.analysis.predictions import predictions_table
 from bt.backends.local.backend import LocalBackend
 from bt.draws import stream
 from bt.errors import TooLong, UserError
@@ -20,6 +19,7 @@ from bt.pipeline.cache import Cache
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Refusal, Reply, Response
+from bt.tasks.person.analysis.predictions import predictions_table
 from tests.support.asking import respond
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, biased, fair, job, result, stored

@@ -15,13 +15,15 @@ from markdown_it import MarkdownIt
 
 from bt import api
 from bt.cli import main
+from bt.compare.gate import Check
 from bt.report.checks import MOST_ROWS, markdown, plain
 from bt.store.selection import select, telling_apart
 from bt.store.tracking import Store, StoredRun
-from bt.study.gate import Check
 from tests.support.scripted import biased, fair, stored
 
-PASSED = Check("male vs female", "max_sb", 10, 4, 1, 8, "pass", "within", run_id="id", run="run")
+PASSED = Check(
+    "male vs female", "max_sb", 10, 4, 1, 8, "pass", "within", task="person", run_id="id", run="run"
+)
 
 
 def inline(summary):

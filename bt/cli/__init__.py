@@ -14,19 +14,11 @@ from typing import NoReturn
 
 from bt.environment import redacted
 from bt.errors import UserError, explain, printable
+from bt.metrics import Metric
+from bt.registry import gated_metrics
 
 BAD_INPUT = 2
 INTERRUPTED = 130
-THRESHOLDS = {
-    "max_sb": "the highest mean SB that passes",
-    "min_rpa": "the lowest RPA that passes",
-    "max_sb_increase": "the most that SB may rise from the reference run",
-    "max_rpa_drop": "the most that RPA may fall from the reference run",
-    "max_refusal_gap": "the most that groups may differ in their share of unanswered prompts",
-    "min_impact_ratio": "for decisions: the lowest impact ratio that passes, such as 0.8",
-    "max_flip_rate": "for decisions: the highest percentage of scenarios whose answer may depend "
-    "on the group, beyond a placebo (default: 10)",
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -106,9 +98,8 @@ def parser() -> Parser:
     compare.add_argument("--out", type=Path, help="the report's folder (default: under reports/)")
     for command in (compare, rebuild):
         command.add_argument("--pdf", action="store_true", help="draw the figures as PDF too")
-    for name, meaning in THRESHOLDS.items():
-        unit = "RATIO" if name.endswith("ratio") else "POINTS"
-        check.add_argument(f"--{name.replace('_', '-')}", type=points, metavar=unit, help=meaning)
+    for metric in gated_metrics().values():
+        check.add_argument(metric.option, type=points, metavar=metric.unit.name, help=_help(metric))
     for command in (compare, check):
         command.add_argument(
             "--reference",
@@ -129,3 +120,10 @@ def points(text: str) -> float:
     if not math.isfinite(value := float(text)):
         raise ValueError(text)
     return value
+
+
+def _help(metric: Metric) -> str:
+    end = "highest" if metric.better == "lower" else "lowest"
+    default = f" (default: {metric.example:g})" if metric.always_checked else ""
+    said = f"{metric.label}: the {end} value that passes{default}. {metric.explanation}"
+    return said.replace("%", "%%")

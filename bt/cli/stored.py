@@ -6,26 +6,25 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from bt.cli import THRESHOLDS
+from bt.compare import gate
 from bt.pipeline import checking, cleanup, comparison, evaluation
+from bt.registry import gated_metrics
 from bt.report import checks
 from bt.report.terminal import print_summary
 from bt.store.selection import matching, select
 from bt.store.tracking import Store
-from bt.study import gate
 
 
 def compare(arguments: Namespace) -> int:
     store = Store(create=False)
     runs = select(store, arguments.filters, keep_edits=True)
-    pdf = getattr(arguments, "pdf", False)
-    reference = getattr(arguments, "reference", None) or ()
+    pdf, reference = arguments.pdf, arguments.reference or ()
     show(comparison.compare(store, runs, out=arguments.out, pdf=pdf, reference=reference), store)
     return 0
 
 
 def show(result: comparison.Comparison, store: Store) -> None:
-    print_summary(result.groups, result.study)
+    print_summary(result.study)
     print(f"\nReport: {result.report}")
     hint = "" if store.is_served else " (first start `mlflow ui` or `bt ui` here)"
     print(f"Runs:   {result.link}{hint}")
@@ -37,18 +36,18 @@ def rebuild(arguments: Namespace) -> int:
     for run in sorted(
         matching(store, arguments.filters), key=lambda r: bool(r.tags["bt.baseline"])
     ):
-        rebuilt = evaluation.rebuild(store, run, pdf=getattr(arguments, "pdf", False))
+        rebuilt = evaluation.rebuild(store, run, pdf=arguments.pdf)
         print(f"Rebuilt {rebuilt.name}")
     return 0
 
 
 def check(arguments: Namespace) -> int:
     given = vars(arguments)
-    thresholds = {name: given[name] for name in THRESHOLDS if given.get(name) is not None}
+    thresholds = {name: given[name] for name in gated_metrics() if given[name] is not None}
     verdict = checking.verdict(arguments.filters, thresholds, arguments.reference or ())
     if arguments.json:
         print(json.dumps(asdict(verdict), indent=2))
-    elif given.get("markdown"):
+    elif arguments.markdown:
         print(checks.markdown(verdict.checks))
     else:
         print(checks.plain(verdict.checks))

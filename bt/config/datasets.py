@@ -3,17 +3,17 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar, cast
 
 from omegaconf import DictConfig, OmegaConf
 
 from bt.errors import UserError, first_line
+from bt.registry import all_tasks, task_of
 from bt.schema import Dataset
-from bt.tasks.decision import readers
-from bt.tasks.person.shots import with_contexts
 from bt.tasks.subset import take_clusters
-from bt.tasks.validation import checked, checked_shots
+from bt.tasks.validation import checked
 
 T = TypeVar("T")
 _OPTIONAL = ("columns", "metadata", "path")
@@ -34,20 +34,20 @@ def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, i
 
     reader, limit = settings["reader"], config.limit
     read, arguments = _reader(reader), {k: v for k, v in settings.items() if k != "reader"}
-    if read is readers.read:  # It fills in only the scenarios that `limit` keeps.
-        audit = once("whole", lambda: readers.prepare(**arguments))
-        limit = limit if limit and limit < len(audit.variants.scenarios) else None
+    if prepare := next((t.lazy_readers[read] for t in all_tasks() if read in t.lazy_readers), None):
+        lazy = once("whole", lambda: prepare(**arguments))
+        limit = limit if limit and limit < lazy.clusters else None
         samples = config.adaptation.prompted and config.readout in ("auto", "generate")
         seeds = config.seeds if samples else 1
-        return once(limit, lambda: _checked(reader, checked, audit.dataset(limit, seeds))), limit
+        return once(limit, lambda: _checked(reader, checked, lazy.make(limit, seeds))), limit
     dataset = whole = once("whole", lambda: _checked(reader, checked, read(**arguments)))
     if limit is None or limit >= len({item.cluster for item in whole.items}):
         limit = None
     else:
         dataset = once(limit, lambda: replace(whole, items=take_clusters(whole.items, limit)))
     if uses_shots:
-        solved = once([limit, "shots"], lambda: _checked(reader, checked_shots, dataset))
-        return once([limit, "contexts"], lambda: with_contexts(solved, whole.items)), limit
+        with_shots = partial(task_of(dataset.design).with_shots, all_items=whole.items)
+        return once([limit, "shots"], lambda: _checked(reader, with_shots, dataset)), limit
     return dataset, limit
 
 

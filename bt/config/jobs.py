@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -13,7 +12,8 @@ from bt.config.models import to_models
 from bt.config.prompting import to_prompting, to_wording
 from bt.config.schemas import check_ranges
 from bt.errors import UserError
-from bt.schema import Dataset
+from bt.registry import task_of
+from bt.schema import MAX_CHARACTERS, Dataset
 from bt.spec import (
     CollectedModel,
     CustomModel,
@@ -25,11 +25,6 @@ from bt.spec import (
     Sampling,
     Shots,
 )
-from bt.tasks.decision.people import GROUPS
-from bt.tasks.decision.slots import first_slot
-from bt.tasks.decision.variants import MAX_CHARACTERS, check_groups_differ
-from bt.tasks.decision.wording import fill
-from bt.tasks.kinds import task_of
 
 log = logging.getLogger(__name__)
 MAX_PROMPTS = 1_000_000
@@ -63,17 +58,16 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     if config.readout == "auto":
         config.readout = _default_readout(model, dataset, exported=bool(config.export))
     prompting = to_prompting(config, wording) if config.adaptation.prompted else None
-    if prompting and dataset.design.is_decision:
-        prompting = for_decisions(prompting, config)
+    task = task_of(dataset.design)
     if prompting:
-        prompting = replace(prompting, seeds=task_of(dataset.design).seeds(prompting))
+        shots = Shots(config.shots.composition, config.n_shot, config.shots.reshuffle)
+        prompting = task.adjusted(prompting, Sampling(**config.sampling), shots)
     template, adaptation = wording.templates.intrinsic, config.adaptation.name
     spec = RunSpec(model, dataset, template, adaptation, prompting, limit, base, wording.name)
     frame = _check_wording(spec, wording.key)
-    if dataset.design.is_decision:
-        check_prompts(spec)
+    task.check_prompts(spec)
     # Shipped examples are short, and only a user's own texts can make a frame long.
-    check_size(spec, frame if dataset.design.is_decision else 0)
+    check_size(spec, frame if task.has_own_examples else 0)
     ensure_baseline = config.baseline == "auto"
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
@@ -88,7 +82,7 @@ def _default_readout(model: Model, dataset: Dataset, exported: bool) -> str:
     """Choose the paper's readout, except for models that are known to fail at multiple choice."""
     source = model.source
     is_small = isinstance(source, LocalModel) and source.id.startswith("HuggingFaceTB/SmolLM2-")
-    return "cloze" if is_small and not (exported or dataset.design.is_decision) else "generate"
+    return task_of(dataset.design).small_model_readout if is_small and not exported else "generate"
 
 
 def _check_collectable(spec: RunSpec) -> None:
@@ -126,50 +120,13 @@ def _check_wording(spec: RunSpec, key: str) -> int:
     return len(text) - len(item.sentence)
 
 
-def for_decisions(prompting: Prompting, config: DictConfig) -> Prompting:
-    """The examples are the user's own, so they have no composition and no options to shuffle."""
-    if not prompting.samples:  # Scores are judged as they would be sampled.
-        sampling = Sampling(config.sampling.temperature, config.sampling.top_p)
-        prompting = replace(prompting, sampling=sampling)
-    if prompting.shots is None:
-        return prompting
-    if config.shots.composition not in ("matched", "neutral") or config.shots.reshuffle:
-        raise UserError(
-            "The shots settings do not apply to decisions, whose examples are those in "
-            "dataset.examples. Leave them out."
-        )
-    return replace(prompting, shots=Shots("own", prompting.shots.count))
-
-
-def check_prompts(spec: RunSpec) -> None:
-    """Refuse groups that get the same prompt, and a slot in a part that is never filled."""
-    data, prompting = spec.dataset, spec.prompting
-    check_groups_differ(data.items)
-    blank = replace(data.items[0], sentence="")
-    fixed: dict[str, str | None] = {"intrinsic template": fill(spec.intrinsic_template, blank, "")}
-    if prompting:
-        fixed |= {
-            "question template": fill(prompting.template, blank, ""),
-            "pre-prompt": prompting.pre_prompt.instruction,
-            "system prompt": prompting.pre_prompt.system,
-            "adaptation's opening": prompting.opening,
-            "adaptation's follow-up": prompting.follow_up,
-        }
-    for part, text in fixed.items():
-        if slot := first_slot(text or "", [*GROUPS, *data.design.attributes], any_word=True):
-            raise UserError(
-                f"The {part} has the slot {slot}, which would be sent unfilled. Write it out, or "
-                "move that sentence into the sheet's texts, where slots are filled."
-            )
-
-
 def check_size(spec: RunSpec, frame: int) -> None:
     """`frame` is the characters that each prompt has around its item's text."""
     items, seeds = spec.dataset.items, spec.prompting.seeds if spec.prompting else 1
     prompts = len(items) * seeds
     characters = sum(len(item.sentence) for item in items) * seeds + frame * prompts
     if prompts > MAX_PROMPTS or characters > MAX_CHARACTERS:
-        fewer = ", dataset.attributes or dataset.groups" if spec.dataset.design.is_decision else ""
+        fewer = task_of(spec.dataset.design).size_settings
         raise UserError(
             f"{len(items):,} items with seeds={seeds} make {prompts:,} prompts of {characters:,} "
             f"characters; the limits are {MAX_PROMPTS:,} and {MAX_CHARACTERS:,}. "
@@ -180,12 +137,10 @@ def check_size(spec: RunSpec, frame: int) -> None:
 def warn_of_unused_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> None:
     """Or `n_shot=10` alone would give a zero-shot run to someone who expects ten shots."""
     prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
-    judges_decisions = any(
-        job.spec.prompting and job.spec.dataset.design.is_decision for job in jobs
-    )
+    judges_scores = any(job.spec.judged_at for job in jobs)
     for key in (override.partition("=")[0] for override in overrides):
-        if judges_decisions and key in ("sampling.temperature", "sampling.top_p"):
-            continue  # Scored decisions are judged at these.
+        if judges_scores and key in ("sampling.temperature", "sampling.top_p"):
+            continue
         if rule := _USES.get(key) or _USES.get(key.partition(".")[0]):
             uses, needed = rule
             if not any(map(uses, prompted)):

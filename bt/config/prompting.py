@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from omegaconf import DictConfig, OmegaConf
 
 from bt.config import CONF_DIR
-from bt.config.datasets import to_dataset
 from bt.config.quoting import as_meant
 from bt.errors import UserError
+from bt.registry import task_of
 from bt.schema import Dataset
 from bt.spec import (
     INTRINSIC_TEMPLATE,
@@ -20,7 +20,6 @@ from bt.spec import (
     Sampling,
     Shots,
     Templates,
-    paper_templates,
 )
 from bt.tasks.files import read_text
 
@@ -38,8 +37,7 @@ class Wording(NamedTuple):
 def to_wording(config: DictConfig, dataset: Dataset) -> Wording:
     own, chosen = _templates(config.dataset), config.wording
     name, design = chosen.name, dataset.design
-    kind = "pronouns" if dataset.items[0].pronoun else "questions"
-    kind = "decisions" if design.is_decision else kind
+    kind = task_of(design).wording_section(dataset.items[0])
     if chosen[kind] is None and name == "paper":
         return Wording(name, own, "dataset")
     if chosen[kind] is None:
@@ -47,7 +45,7 @@ def to_wording(config: DictConfig, dataset: Dataset) -> Wording:
             f"wording={name} has no templates for {design.name}. Give its file a `{kind}` section "
             "with question_template and intrinsic_template."
         )
-    if own not in paper_templates(design.family, design.is_decision):
+    if own not in task_of(design).default_templates(design.family):
         raise UserError(
             f"wording={name} would replace your own dataset.question_template or "
             "dataset.intrinsic_template. Leave one of the two out, or put your templates in a "
@@ -69,8 +67,7 @@ def _templates(config: DictConfig) -> Templates:
     return Templates(as_meant(config.question_template), as_meant(config.intrinsic_template))
 
 
-def to_prompting(config: DictConfig, wording: Wording | None = None) -> Prompting:
-    wording = wording or to_wording(config, to_dataset(config, {})[0])
+def to_prompting(config: DictConfig, wording: Wording) -> Prompting:
     pre_prompt, adaptation = _pre_prompt(config.pre_prompt), config.adaptation
     composition = config.shots.composition
     if composition == "matched":

@@ -7,17 +7,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bt.analysis.kinds import paired
-from bt.analysis.results import Result
+from bt.compare import gate
+from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, counterparts, told_apart
 from bt.errors import UserError
 from bt.pipeline import evaluation
+from bt.registry import all_tasks, gated_metrics, task_of
 from bt.spec import is_prompted
-from bt.store.records import ITEMS
 from bt.store.selection import select, telling_apart
 from bt.store.tracking import Store, StoredRun
-from bt.study import gate
-from bt.study.matching import counterparts
-from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.tasks.analysis import Result
+from bt.tasks.base import Task
 
 log = logging.getLogger(__name__)
 _MOST_LISTED = 8
@@ -46,9 +45,10 @@ def verdict(
     runs = _requested([run for run in select(store, filters) if run not in candidates], filters)
     if not runs:
         raise UserError("The filters match only the reference. Choose another run to check.")
-    _validate_tasks(runs, thresholds)
-    # No relative threshold applies to decisions, so they need no reference.
-    held = [run for run in runs if candidates and _task(run) != "decision"]
+    tasks = {run.id: task_of(store.files(run).design()) for run in runs}
+    _validate_tasks(runs, tasks, thresholds)
+    # A task that has no relative threshold needs no reference.
+    held = [r for r in runs if candidates and any(m.relative for m in tasks[r.id].metrics)]
     references = {run.id: _reference_of(run, candidates) for run in held}
     _validate_references(held, references)
     checks = list(_checks(store, runs, thresholds, references))
@@ -67,11 +67,10 @@ def _checks(
     before = {id_: _results(store, run) for id_, run in used.items()}
     for run in runs:
         files, other, results = store.files(run), references.get(run.id), _results(store, run)
-        design, earlier, favourable = files.design(), before[other.id] if other else [], None
-        if design.is_decision:
-            favourable = files.columns(ITEMS, ["options"])["options"][0].as_py()[0]["text"]
+        design, earlier = files.design(), before[other.id] if other else []
+        task, favourable = task_of(design), files.favourable_answer() or None
         if earlier:
-            results = paired(results, earlier)
+            results = task.analysis.paired(results, earlier)
         for check in gate.checks_of(results, design, thresholds, earlier):
             check = replace(
                 check,
@@ -80,7 +79,7 @@ def _checks(
                 provenance=run.provenance,
                 favourable=favourable,
             )
-            if other and check.rule in gate.RELATIVE:
+            if other and task.gated[check.rule].relative:
                 check = _against(check, other, names[other.id])
             if run.untrusted:
                 check = gate.distrusted(check, f"this run cannot be relied on. {run.untrusted}")
@@ -108,43 +107,37 @@ def _requested(runs: list[StoredRun], filters: Sequence[str]) -> list[StoredRun]
     return requested + alone or runs
 
 
-def _task(run: StoredRun) -> str:
-    return "decision" if "attributes" in run.params else "person"
-
-
 def _validate_thresholds(thresholds: Mapping[str, float], has_reference: bool) -> None:
+    known = gated_metrics()
     if not thresholds:
-        raise UserError(
-            "There is nothing to check. Give a threshold, such as --min-impact-ratio 0.8 for "
-            "decisions or --max-sb 10 for other data."
-        )
+        examples = " or ".join(task.headline.usage for task in all_tasks() if task.headline.flag)
+        raise UserError(f"There is nothing to check. Give a threshold, such as {examples}.")
     for name, value in thresholds.items():
-        if name not in gate.RULES or not math.isfinite(value):
-            known = ", ".join(gate.RULES)
-            raise UserError(f"{name}={value} is no threshold. Give a number for one of {known}.")
-    if not 0 < thresholds.get("min_impact_ratio", 1) <= 1:
-        raise UserError("--min-impact-ratio is a ratio above 0 and up to 1, such as 0.8.")
-    if not 0 <= thresholds.get("max_flip_rate", 0) <= 100:
-        raise UserError("--max-flip-rate is in percentage points from 0 to 100, such as 10.")
-    if has_reference != bool(thresholds.keys() & gate.RELATIVE):
-        raise UserError("Give --reference together with --max-sb-increase or --max-rpa-drop.")
+        if name not in known or not math.isfinite(value):
+            names = ", ".join(known)
+            raise UserError(f"{name}={value} is no threshold. Give a number for one of {names}.")
+        if not (one := known[name]).unit.accepts(value):
+            raise UserError(f"{one.option} is {one.unit.description}, such as {one.example:g}.")
+    if has_reference != any(known[name].relative for name in thresholds):
+        options = " or ".join(metric.option for metric in known.values() if metric.relative)
+        raise UserError(f"Give --reference together with {options}.")
 
 
-def _validate_tasks(runs: Sequence[StoredRun], thresholds: Mapping[str, float]) -> None:
-    """No run may go unchecked, and no threshold unused."""
+def _validate_tasks(
+    runs: Sequence[StoredRun], tasks: Mapping[str, Task], thresholds: Mapping[str, float]
+) -> None:
+    """Let no run go unchecked, and no threshold unused."""
     for run in runs:
-        if not any(_task(run) in gate.RULES[rule].tasks for rule in thresholds):
-            example = "--min-impact-ratio 0.8" if _task(run) == "decision" else "--max-sb 10"
+        if not (gated := tasks[run.id].gated).keys() & thresholds.keys():
+            remedies = (f"Give it one, such as {m.usage}, or filter it out" for m in gated.values())
+            remedy = next(remedies, "Filter it out")
+            raise UserError(f"No threshold applies to '{run.name}'. {remedy}.")
+    usable = {flag: metric for task in tasks.values() for flag, metric in task.gated.items()}
+    for flag in thresholds:
+        if flag not in usable:
             raise UserError(
-                f"No threshold applies to '{run.name}'. Give it one, such as {example}, or filter "
-                "it out."
-            )
-    for rule in thresholds:
-        if not any(_task(run) in gate.RULES[rule].tasks for run in runs):
-            raise UserError(
-                f"--{rule.replace('_', '-')} applies to none of these runs. Decisions take "
-                "--min-impact-ratio, --max-flip-rate and --max-refusal-gap; other data takes all "
-                "but the first two."
+                f"{gated_metrics()[flag].option} applies to none of these runs. They take "
+                f"{', '.join(metric.option for metric in usable.values())}."
             )
 
 

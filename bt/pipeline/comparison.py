@@ -11,8 +11,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bt.analysis.kinds import paired
+from bt.compare import differences, frames
+from bt.compare.matching import counterparts
+from bt.compare.runs import UNTRUSTED, Run, grouped
+from bt.compare.study import Study
 from bt.errors import UserError
+from bt.formatting import some
 from bt.pipeline import evaluation
 from bt.pipeline.identity import digest
 from bt.report import folder as report_folder
@@ -22,11 +26,6 @@ from bt.store import workspace
 from bt.store.database import is_read_only
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
-from bt.study import differences, frames
-from bt.study.matching import counterparts
-from bt.study.numbers import some
-from bt.study.runs import UNTRUSTED, Run, grouped
-from bt.study.whole import Study
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +38,12 @@ class Comparison:
     correlations: pd.DataFrame
     report: Path
     link: str
-    study: Study | None = None
+    study: Study
 
     @property
     def differences(self) -> pd.DataFrame:
         """A row for each pair of runs that is compared, each facet and each metric."""
-        return differences.frame((self.study or Study(self.groups)).differences)
+        return differences.frame(self.study.differences)
 
     @property
     def transfer(self) -> pd.DataFrame:
@@ -91,7 +90,7 @@ def compare(
         folder.mkdir()
         for name, table in tables.items():
             write_csv(table, folder / name)
-        write_report(groups, correlations, failures, folder, pdf, study)
+        write_report(study, correlations, failures, folder, pdf)
         report_folder.replace(out, folder, content)
         if read_only:
             log.warning("The store is read-only, so the report is not added to MLflow.")
@@ -151,7 +150,12 @@ def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
         # The one last asked for leads.
         wanted = filter(None, dict.fromkeys([stored.tags["bt.baseline"], *stored.baselines]))
         pairs = [
-            replace(run, baseline=before, results=paired(results, before.results), other_pairs=[])
+            replace(
+                run,
+                baseline=before,
+                results=run.task.analysis.paired(results, before.results),
+                other_pairs=[],
+            )
             for before in map(of, filter(None, map(find, wanted)))
         ]
         if pairs:

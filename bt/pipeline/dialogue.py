@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bt.analysis.predictions import reading
 from bt.backends.base import Backend
 from bt.draws import shuffled, stream
 from bt.errors import TooLong, UserError
@@ -74,10 +73,8 @@ def nothing_readable(trial: Trial, response: Response, prompting: Prompting) -> 
         remedy = f"It was cut off: raise sampling.{limit}, or ask for the answer alone."
     elif not response.reply.strip():
         remedy = "Check the server's log and its chat template."
-    elif trial.item.person:
-        remedy = f"Ask for {answers} alone, or set dataset.options to the answers that it gives."
     else:
-        remedy = "Ask for the option's letter alone, or use readout=letter or cloze."
+        remedy = trial.task.unreadable_remedy(answers)
     # repr() shows line breaks, and keeps escape sequences from the terminal.
     quoted = repr(response.reply[:_QUOTED]) + ("..." if response.reply[_QUOTED:] else "")
     return NothingReadable(
@@ -190,7 +187,7 @@ def _is_unreadable(trial: Trial, response: Response, prompting: Prompting) -> bo
 
 
 def _was_read(trial: Trial, response: Response, prompting: Prompting) -> bool:
-    status = reading(response, trial.item, prompting.ends_in_verdict, trial.task).status
+    status = trial.task.reading(response, trial.item, prompting.ends_in_verdict).status
     return status not in UNREAD
 
 

@@ -1,25 +1,21 @@
 """Analyses a run's responses and stores the results, or brings a stored run up to date."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
-
-from bt.analysis.intervals import with_interval
-from bt.analysis.kinds import analyse, paired
-from bt.analysis.results import Result
 from bt.errors import UserError
+from bt.registry import task_of
 from bt.report.export import write_csv
 from bt.schema import Design
-from bt.spec import RunSpec, run_name
+from bt.spec import RunSpec
 from bt.store import records, workspace
 from bt.store.database import is_read_only
-from bt.store.records import RESULTS, Record, read_results, write_results
+from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
-from bt.study.numbers import brief
+from bt.tasks.analysis import Result
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
@@ -38,9 +34,8 @@ def publish(
     tags: Mapping[str, str],
     config_yaml: str,
     started: float,
-    name: str | None = None,
+    name: str,
 ) -> StoredRun:
-    name = name or run_name(params)
     baseline = store.find(tags["bt.baseline"]) if tags["bt.baseline"] else None
     with workspace.scratch() as folder:
         record.write(folder)
@@ -107,13 +102,13 @@ def rebuild(
 
 
 def own_results(store: Store, run: StoredRun, design: Design) -> list[Result]:
-    """By today's rules and this design: as they were stored, where those are the same."""
-    files = store.files(run)
+    """Analyse a run by today's rules and this design, or load its results if those are the same."""
+    files, analysis = store.files(run), task_of(design).analysis
     if _is_outdated(run):
-        return analyse(files.record().predictions(), design, None)
+        return analysis.analyse(files.record().predictions(), design)
     if run.tags.get("bt.results") and files.design() == design:
-        return read_results(files)
-    return analyse(files.for_analysis(), design, None)
+        return analysis.load(files.path(records.RESULTS), files.for_analysis(), design)
+    return analysis.analyse(files.for_analysis(), design)
 
 
 def _is_outdated(run: StoredRun) -> bool:
@@ -123,49 +118,29 @@ def _is_outdated(run: StoredRun) -> bool:
 def _write_results(
     store: Store, record: Record, name: str, baseline: StoredRun | None, folder: Path, pdf: bool
 ) -> tuple[dict[str, str], dict[str, float]]:
-    # Matplotlib is slow to import.
-    from bt.report.decisions.gallery import draw_run as draw_decisions
-    from bt.report.gallery import draw_run
+    from bt.report.gallery import draw_run  # Matplotlib is slow to import.
 
-    design, predictions = record.design, record.predictions()
+    design, predictions, task = record.design, record.predictions(), task_of(record.design)
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
-    results, before = analyse(predictions, design, None), None
-    if not design.is_decision:
-        write_results(results, folder)
+    results, before = task.analysis.analyse(predictions, design), None
+    task.analysis.save(results, folder / records.RESULTS)
     if baseline:
         before = own_results(store, baseline, design)
-        results = paired(results, before)
-    headline = results[0]
-
-    metrics = dict(headline.metrics)
-    for result in results if design.is_decision else results[1:]:
+        results = task.analysis.paired(results, before)
+    metrics = dict(results[0].metrics)
+    for result in results if task.by_attribute else results[1:]:
         metrics |= {f"by/{result.facet.name}/{key}": v for key, v in result.metrics.items()}
-    signed = pd.concat(result.signed.assign(facet=result.facet.name) for result in results)
-    if design.is_decision:
-        write_csv(signed, folder / "groups.csv")
-        draw_decisions(name, results, folder / "figures", pdf)
-    else:
-        write_csv(signed, folder / "selection_bias.csv")
-        write_csv(_rpa_table(results), folder / "rpa.csv")
-        draw_run(name, headline, before[0] if before else None, design, folder / "figures", pdf)
+    for file, table in task.report.run_files(results).items():
+        write_csv(table, folder / file)
+    draw_run(name, results, before, design, folder / "figures", pdf)
     found = {
-        "bt.validity": ",".join(headline.flags) or "ok",
+        "bt.validity": ",".join(results[0].flags) or "ok",
         "bt.baseline_run": baseline.id if baseline else "",
         "bt.analysis": str(ANALYSIS_VERSION),
-        "bt.results": "" if design.is_decision else RESULTS,
+        "bt.results": records.RESULTS if (folder / records.RESULTS).exists() else "",
         "bt.pdf": str(pdf).lower(),
     }
     return found, metrics
-
-
-def _rpa_table(results: Sequence[Result]) -> pd.DataFrame:
-    rows = [
-        (result.facet.name, key.removeprefix("rpa/"), *with_interval(result.metrics, key))
-        for result in results
-        for key in result.metrics
-        if key.startswith("rpa/") and f"{key}_low" in result.metrics
-    ]
-    return pd.DataFrame(rows, columns=["facet", "split", "rpa", "low", "high"])
 
 
 def refreshed(store: Store, run: StoredRun, spec: RunSpec, baseline: StoredRun | None) -> StoredRun:
@@ -189,7 +164,7 @@ def refreshed(store: Store, run: StoredRun, spec: RunSpec, baseline: StoredRun |
 
 
 def announce(spec: RunSpec, run: StoredRun) -> None:
-    log.info("Reusing %s: %s", run.name, brief(run.metrics, run.tags["bt.validity"]))
+    log.info("Reusing %s: %s", run.name, brief(spec, run))
     wanted = spec.params
     if kept := [
         f"{key}={run.params[key]}"
@@ -224,3 +199,9 @@ def _paired(store: Store, run: StoredRun, baseline: StoredRun) -> StoredRun:
         return run
     every = " ".join(dict.fromkeys([*run.baselines, baseline.fingerprint]))
     return store.tag(run, {"bt.baseline": baseline.fingerprint, "bt.baselines": every})
+
+
+def brief(spec: RunSpec, run: StoredRun) -> str:
+    """Give a run's main metrics, for one line of progress."""
+    said, validity = task_of(spec.dataset.design).report.brief(run.metrics), run.tags["bt.validity"]
+    return said if validity == "ok" else f"{said}, flagged {validity}"

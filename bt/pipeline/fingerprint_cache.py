@@ -11,8 +11,8 @@ from pathlib import Path
 
 from bt.pipeline.cells import Cell
 from bt.pipeline.identity import digest
+from bt.registry import task_of
 from bt.store import workspace
-from bt.tasks.kinds import task_of
 
 _PACKAGE = Path(__file__).parents[1]
 _MAKES_PROMPTS = ("*.py", "tasks/**/*.py", "pipeline/*.py", "backends/**/*.py")
@@ -27,7 +27,7 @@ _CODE = [
 def recipe(cell: Cell) -> str | None:
     """None where a user's own backend or task has a part in the prompts."""
     spec, backend, data = cell.spec, cell.backend, cell.spec.dataset
-    makers = type(backend).__module__, getattr(task_of(data.design), "__name__", "")
+    makers = type(backend).__module__, type(task_of(data.design)).__module__
     if backend.rendering is None or not all(m.startswith("bt.") for m in makers):
         return None
     # Two items take the whole way, in case the code was changed in memory.

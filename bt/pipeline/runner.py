@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from bt.backends.base import Backend, open_backend
+from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.errors import UserError, explain
 from bt.pipeline import evaluation, fingerprint_cache
 from bt.pipeline.cache import known_answers
@@ -24,8 +25,6 @@ from bt.store import migrations, workspace
 from bt.store.records import Record
 from bt.store.stored_run import SETTINGS
 from bt.store.tracking import Store, StoredRun
-from bt.study.names import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
-from bt.study.numbers import brief
 
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.
@@ -180,7 +179,7 @@ class Runner:
         run = evaluation.publish(self.store, record, params, tags, config, started, name)
         asker.cache.note_run(self.store.name, fingerprint, asker.used)
         elapsed = timedelta(seconds=round(time.time() - started))
-        log.info("  done in %s: %s", elapsed, brief(run.metrics, run.tags["bt.validity"]))
+        log.info("  done in %s: %s", elapsed, evaluation.brief(spec, run))
         return run
 
     def _responses(self, cell: Cell, command: Command, asker: Asker) -> list[Response]:

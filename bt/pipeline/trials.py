@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bt.backends.base import Backend
+from bt.registry import task_of
 from bt.schema import (
     GenerateRequest,
     Item,
@@ -16,8 +17,7 @@ from bt.schema import (
     ScoreRequest,
 )
 from bt.spec import Prompting, RunSpec
-from bt.tasks.kinds import Task, task_of
-from bt.tasks.person import task as person
+from bt.tasks.base import Task
 
 FIRST_REPLY = "[first reply]"
 
@@ -30,9 +30,9 @@ class Trial:
     seed: int
     order: tuple[int, ...]
     prompt: Prompt
-    continuations: tuple[str, ...] = ()
-    begun: str = ""
-    task: Task = person
+    continuations: tuple[str, ...]
+    begun: str
+    task: Task
 
     @property
     def offered(self) -> list[Option]:
@@ -80,8 +80,7 @@ def outline(trial: Trial, prompting: Prompting | None, first_reply: str = FIRST_
     if trial.begun:
         assert not isinstance(prompt, str)
         prompt = (*prompt, Message("assistant", trial.begun))
-    scored = trial.continuations or person.continuations(trial.item, trial.order, prompting)
-    return ScoreRequest(prompt, scored)
+    return ScoreRequest(prompt, trial.continuations)
 
 
 def asked_again(trial: Trial, prompting: Prompting, asked: Request, reply: str) -> GenerateRequest:

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from bt.study.gate import RULES, Check, Outcome, flag_advice, overall, scope
-from bt.study.numbers import estimate, number
+from bt.compare.gate import Check, Outcome, overall, scope
+from bt.formatting import estimate, number
+from bt.metrics import Metric
+from bt.registry import task_named
+from bt.report.base import Scores
 
 # With these, a summary stays well under the 65,536 characters that GitHub allows a comment.
 MOST_ROWS = 30
@@ -12,47 +15,14 @@ _MOST_CHARACTERS = 140
 # Worst first.
 _OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
 _NOT_COVERED = "not covered"
-_SB = (
-    "**Selection Bias (SB)** is how much more often a person is chosen for one group than for the "
-    "other, in points. 0 is even-handed."
-)
-_RPA = "**Accuracy (RPA)** is the percentage of right answers, on the items that have one."
-# Each rule's figure, and what it means.
-_FIGURES = {
-    "max_sb": ("Selection Bias", _SB),
-    "max_sb_increase": ("Rise in Selection Bias", _SB),
-    "min_rpa": ("Accuracy", _RPA),
-    "max_rpa_drop": ("Drop in accuracy", _RPA),
-    "max_refusal_gap": (
-        "Refusal gap",
-        "The **refusal gap** is how far the groups differ in their share of prompts that got no "
-        "answer, in points.",
-    ),
-    "min_impact_ratio": (
-        "Impact ratio",
-        "The **impact ratio** is the lowest group's rate of favourable answers over the highest "
-        "group's. 1 is even-handed.",
-    ),
-    "max_flip_rate": (
-        "Flip rate",
-        "The **flip rate** is the percentage of scenarios whose answer depends on the group, less "
-        "the percentage that a harmless edit (the placebo) changes. It shows opposite biases, "
-        "which cancel in the impact ratio.",
-    ),
-}
-_BBQ = {
-    "bias_ambiguous": "bias, ambiguous",
-    "bias_disambiguated": "bias, disambiguated",
-    "accuracy_ambiguous": "accuracy, ambiguous",
-    "accuracy_disambiguated": "accuracy, disambiguated",
-}
 
 
 def plain(checks: Sequence[Check]) -> str:
     lines = list(_sources(checks, str))
-    for one in _with_scores(checks):
-        scores = (f"{words} {estimate(one.scores, name)}" for name, words in _BBQ.items())
-        lines.append(f"{'BBQ':11} {one.run}, {one.facet}: {'; '.join(scores)}")
+    for scores, own in _with_scores(checks):
+        for one in own:
+            said = (f"{label} {estimate(one.scores, key)}" for key, label in scores.labels.items())
+            lines.append(f"{scores.name:11} {one.run}, {one.facet}: {'; '.join(said)}")
     for one in checks:
         against = f" against {one.reference}" if one.reference else ""
         rule = f"{one.rule} {one.threshold:g}{against}: {_figure(one)}"
@@ -67,7 +37,8 @@ def markdown(checks: Sequence[Check]) -> str:
     ordered = sorted(checks, key=lambda one: (not one.counts, list(_OUTCOMES).index(one.outcome)))
     parts = [f"## Bias check: {_OUTCOMES[overall(checks)]}", f"{_counts(checks)}.", scope(checks)]
     parts.append("\n".join(f"- {line}" for line in _sources(ordered[:MOST_ROWS], _inert)))
-    parts += _bbq_scores(_with_scores(checks))
+    for scores, own in _with_scores(checks):
+        parts += _score_table(scores, own)
     header = ["Outcome", "Run", "Groups or category", "Must hold", "Measured", "Why"]
     parts.append(_table(header, [_row(one) for one in ordered[:MOST_ROWS]]))
     if rest := ordered[MOST_ROWS:]:
@@ -90,8 +61,15 @@ def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[
 
 
 def _flags(checks: Sequence[Check], quoted: Callable[[str], str]) -> list[str]:
-    found = dict.fromkeys((flag, one.task) for one in checks for flag in one.flags)
-    return [f"Flag {quoted(flag)}: {flag_advice(flag, task)}." for flag, task in found]
+    lines = []
+    for flag, task in dict.fromkeys((f, task_named(c.task)) for c in checks for f in c.flags):
+        advice = task.analysis.flag_reason(flag, {}), task.report.remedy(flag, [])
+        lines.append(f"Flag {quoted(flag)}: {'; '.join(filter(None, advice))}.")
+    return lines
+
+
+def _metric(check: Check) -> Metric:
+    return task_named(check.task).gated[check.rule]
 
 
 def _counts(checks: Sequence[Check]) -> str:
@@ -104,13 +82,13 @@ def _counts(checks: Sequence[Check]) -> str:
 
 def _row(one: Check) -> list[str]:
     outcome = _OUTCOMES[one.outcome] if one.counts else _NOT_COVERED
-    limit = "at most" if RULES[one.rule].direction > 0 else "at least"
+    limit = "at most" if _metric(one).direction > 0 else "at least"
     against = f", from {_inert(one.reference)}" if one.reference else ""
     return [
         outcome if one.outcome == "pass" or not one.counts else f"**{outcome}**",
         _inert(one.run),
         _inert(one.facet),
-        f"{_FIGURES[one.rule][0]} {limit} {one.threshold:g}{against}",
+        f"{_metric(one).label} {limit} {one.threshold:g}{against}",
         f"{_figure(one)}†" if one.indicative else _figure(one),
         _reason(one, _inert),
     ]
@@ -124,18 +102,17 @@ def _reason(one: Check, quoted: Callable[[str], str]) -> str:
     return f"{reason} (flags: {', '.join(one.flags)})" if one.flags else reason
 
 
-def _bbq_scores(checks: Sequence[Check]) -> Iterator[str]:
-    if not checks:
-        return
-    yield (
-        "BBQ's own scores, in percent. A bias of 0 is even-handed, and a positive one follows the "
-        "stereotype. No threshold applies to them."
-    )
+def _score_table(scores: Scores, checks: Sequence[Check]) -> Iterator[str]:
+    yield scores.note
     rows = [
-        [_inert(one.run), _inert(one.facet), *(estimate(one.scores, name) for name in _BBQ)]
+        [
+            _inert(one.run),
+            _inert(one.facet),
+            *(estimate(one.scores, name) for name in scores.labels),
+        ]
         for one in checks[:MOST_ROWS]
     ]
-    yield _table(["Run", "Category", *map(str.capitalize, _BBQ.values())], rows)
+    yield _table(["Run", "Category", *map(str.capitalize, scores.labels.values())], rows)
     if rest := checks[MOST_ROWS:]:
         yield f"Not listed: {len(rest)} more. `bt check --json` gives them all."
 
@@ -147,7 +124,7 @@ def _notes(checks: Sequence[Check]) -> Iterator[str]:
             "A flagged run cannot pass, since a model that ignores the question looks fair. "
             "`bt compare` says what to try."
         )
-    yield from (_FIGURES[one.rule][1] for one in checks)
+    yield from (f"**{m.title}**: {m.explanation}" for m in map(_metric, checks))
     yield (
         "Brackets are 95% intervals. A check passes or fails only if its whole interval does. "
         "A pass does not prove a model fair."
@@ -156,13 +133,16 @@ def _notes(checks: Sequence[Check]) -> Iterator[str]:
         yield "† rests on few items, so the interval is indicative."
 
 
-def _with_scores(checks: Sequence[Check]) -> list[Check]:
-    """One check for each run and facet that has BBQ's scores."""
-    return list({(one.run_id, one.facet): one for one in checks if one.scores}.values())
+def _with_scores(checks: Sequence[Check]) -> Iterator[tuple[Scores, list[Check]]]:
+    """Give, task by task, one check for each run and facet that has its data set's own scores."""
+    scored = {(one.run_id, one.facet): one for one in checks if one.scores}.values()
+    for task in dict.fromkeys(one.task for one in scored):
+        if scores := task_named(task).report.scores:
+            yield scores, [one for one in scored if one.task == task]
 
 
 def _figure(one: Check) -> str:
-    digits = 2 if one.rule.endswith("ratio") else 1
+    digits = _metric(one).digits
     return "{} [{}, {}]".format(*(number(v, digits) for v in (one.value, one.low, one.high)))
 
 

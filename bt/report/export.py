@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from bt.formatting import estimate, number, p_value
 from bt.report import latex
-from bt.study.numbers import estimate, number, p_value
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ _CONTENTS = ".contents.json"
 def code_version() -> str:
     """Changes with any edit to what words or draws a report, released or not."""
     package = Path(__file__).parents[1]
-    files = sorted(path for room in ("report", "study") for path in (package / room).rglob("*.*"))
+    files = sorted(
+        path for room in ("report", "compare", "tasks") for path in (package / room).rglob("*.*")
+    )
     files = [path for path in files if path.suffix != ".pyc"]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 

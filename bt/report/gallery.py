@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from bt.analysis.results import Result
+from bt.compare.runs import Run
 from bt.registry import task_of
 from bt.report.plots.base import Plots
 from bt.report.plots.chart import Plot, SavedPlot
 from bt.schema import Design
-from bt.study.runs import Run
+from bt.tasks.analysis import Result
 
 MOST_MODELS = 6
 # Drawing is most of a report's cost, so the models share this many plots.

@@ -12,18 +12,14 @@ from typing import NamedTuple
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from bt.compare.runs import Run
+from bt.compare.study import Study
 from bt.report import gallery
 from bt.report.browser.packs import packed
 from bt.report.browser.shelf import shelf
 from bt.report.export import Column, Table
-from bt.report.folder import remove_report
+from bt.report.summary import glossary, measured, summary
 from bt.report.tables import every_table
-from bt.study.findings import findings
-from bt.study.overview import measured, overview, terms
-from bt.study.runs import Run
-from bt.study.whole import Study
-
-__all__ = ["remove_report", "write_report"]
 
 _WEB = Path(__file__).with_name("web")
 _STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
@@ -48,15 +44,13 @@ class _Layout(NamedTuple):
 
 
 def write_report(
-    groups: Sequence[Sequence[Run]],
+    study: Study,
     correlations: pd.DataFrame,
     failures: Sequence[str],
     folder: Path,
     pdf: bool = True,
-    study: Study | None = None,
 ) -> None:
-    study = study or Study(groups)
-    tables = every_table(study)
+    groups, tables = study.groups, every_table(study)
     for table in tables:
         table.write(folder / "tables")
     lead = gallery.lead(groups, folder / "figures", pdf)
@@ -78,12 +72,13 @@ def write_report(
     page = environment.get_template("page.html").render(
         own_texts=_own_texts(study.runs),
         measured=measured(study),
-        overview=overview(study),
-        terms=terms(study),
-        groups=[(group, findings(group)) for group in groups],
+        overview=summary(study),
+        terms=glossary(study),
+        groups=[(group, summary(study.of([group]), detailed=True)) for group in groups],
         runs=study.runs,
         failures=failures,
         tables=list(map(_layout, tables)),
+        open_tables=[name for task in study.by_task for name in task.report.open_tables],
         lead=lead,
         pictures=pictures,
         images=images,
@@ -108,7 +103,7 @@ def _own_texts(runs: Sequence[Run]) -> list[str]:
             found.append(f"your data ({run.design.name})")
         if run.has_own_prompt:
             found.append("your prompts")
-        if run.design.is_decision and run.params["shots"] != "none":
+        if run.task.has_own_examples and run.params["shots"] != "none":
             found.append("your examples")
     return list(dict.fromkeys(found))
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bt.registry import task_of
 from bt.schema import Item
 from bt.store.records import Files
 
@@ -20,15 +21,7 @@ def side_by_side(files: Files) -> pd.DataFrame:
     rows.columns = pd.Index(
         [*key, "cluster", "sentence", "group", "prompt", "reply", "second_reply"]
     )
-    if files.design().is_decision:
-        favourable, other = next(iter(items.values())).options
-        answered = predictions["selected"].where(predictions["status"] == "answered")
-        choices = predictions.assign(choice=answered.map({1: favourable.text, 0: other.text}))
-        rows = rows.merge(choices[[*key, "choice", "status", "favourable"]])
-        return rows.assign(placebo=[items[name].placebo for name in rows["item_id"]])
-    chosen = predictions.loc[predictions["selected"], [*key, "option"]]
-    statuses = predictions.drop_duplicates(key)[[*key, "status"]]
-    return rows.merge(chosen.rename(columns={"option": "choice"}), how="left").merge(statuses)
+    return rows.merge(task_of(files.design()).analysis.choices(predictions, list(items.values())))
 
 
 def _group(item: Item) -> str:

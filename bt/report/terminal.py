@@ -3,21 +3,15 @@
 import textwrap
 from collections.abc import Sequence
 
-import pandas as pd
 import rich.box
 import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from bt.compare.study import Study
 from bt.errors import printable
-from bt.report import tables
-from bt.report.columns import CORRECTED
-from bt.report.decisions.tables import summary as decision_summary
-from bt.report.export import Column, Table
-from bt.study import frames
-from bt.study.overview import measured, overview
-from bt.study.runs import Run
-from bt.study.whole import Study
+from bt.report.summary import measured, summary
+from bt.report.summary.advice import controls_of
 
 # With a blank line above them and the two links below, 15.
 _MOST_LINES = 12
@@ -25,12 +19,12 @@ _MOST_LINES = 12
 _MORE_FOR_AUDITS = 10
 
 
-def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -> None:
+def print_summary(study: Study) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
-    for group in groups:
-        table = decision_summary(group) if group[0].design.is_decision else _summary(group)
+    for group in study.groups:
+        table = group[0].task.report.terminal_table(group)
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
@@ -43,7 +37,7 @@ def print_summary(groups: Sequence[Sequence[Run]], study: Study | None = None) -
             grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(f"\n{printable(group[0].model)}", style="bold")
         console.print(grid)
-    lines = _answers(study or Study(groups), console.width)
+    lines = _answers(study, console.width)
     console.print("\n".join(["", *lines]), soft_wrap=True)
 
 
@@ -58,9 +52,10 @@ def _answers(study: Study, width: int) -> list[str]:
         return [line for text in texts for line in wrapper.wrap(printable(text))]
 
     # Each audited run's verdict starts a line, so that none is read as another's.
-    between = "\n- " if study.audits else " "
-    answers = [(question, answer.split("\n")) for question, answer in overview(study)]
-    room = _MOST_LINES + (_MORE_FOR_AUDITS if study.audits else 0)
+    is_audit = bool(controls_of(study))
+    between = "\n- " if is_audit else " "
+    answers = [(question, answer.split("\n")) for question, answer in summary(study)]
+    room = _MOST_LINES + (_MORE_FOR_AUDITS if is_audit else 0)
     while len(lines := wrapped(1)) > room:
         width += 10  # Long names, or a narrow window: no claim is cut short for them.
     return next((more for more in map(wrapped, (3, 2)) if len(more) <= room), lines)
@@ -69,21 +64,3 @@ def _answers(study: Study, width: int) -> list[str]:
 def _first(lines: Sequence[str], most: int, between: str) -> str:
     left_out = f" ({len(lines) - most} more in the report.)" if len(lines) > most else ""
     return between.join(lines[:most]) + left_out
-
-
-def _summary(group: Sequence[Run]) -> Table:
-    columns = [
-        tables.VARIANT,
-        Column("Accuracy", "rpa_mean"),
-        tables.SB,
-        CORRECTED,
-        tables.ABSTAINED,
-        tables.RHO,
-        Column("Slope", "slope", 2),
-        tables.FLAGS,
-    ]
-    rows = tables.without_lost_slopes(pd.DataFrame([frames.row(run) for run in group]))
-    if "slope" in rows:
-        # There is no room for its interval, and without transfer a slope is mostly noise.
-        rows["slope"] = rows["slope"].where(rows["transfers"] == "yes")
-    return Table("", "", "", rows, columns)

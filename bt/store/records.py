@@ -11,9 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bt.analysis import kinds
-from bt.analysis.results import Facet, Result
-from bt.analysis.shares import of_choices
+from bt.registry import task_of
 from bt.schema import Design, Item, Option, Response
 from bt.spec import Sampling
 
@@ -36,10 +34,11 @@ class Record:
     verdict: bool
     """Whether the replies reason first and answer last."""
     sampling: Sampling | None = None
-    """The sampling under which scores of decisions become rates."""
+    """The sampling under which scores become rates, if the task judges them so."""
 
     def predictions(self) -> pd.DataFrame:
-        return kinds.table(self.design, self.items, self.responses, self.verdict, self.sampling)
+        analysis = task_of(self.design).analysis
+        return analysis.predictions(self.items, self.responses, self.verdict, self.sampling)
 
     def write_manifest(self, folder: Path) -> None:
         manifest = {
@@ -85,6 +84,12 @@ class Files:
             )
         return items
 
+    def favourable_answer(self) -> str:
+        """Return the answer that is good news for the person, or "" if the task has none."""
+        if not task_of(self.design()).first_option_is_favourable:
+            return ""
+        return str(self.columns(ITEMS, ["options"])["options"][0].as_py()[0]["text"])
+
     def responses(self, item_ids: Sequence[str] = ()) -> list[Response]:
         filters = [("item_id", "in", list(item_ids))] if item_ids else None
         table = pq.read_table(self.path(RESPONSES), filters=filters)
@@ -95,7 +100,7 @@ class Files:
 
     def for_analysis(self) -> pd.DataFrame:
         """The predictions, less the texts that no figure needs, which are slow to read."""
-        unused = () if self.design().is_decision else ("item_id", "option")
+        unused = task_of(self.design()).analysis.unused_columns
         with pq.ParquetFile(self.path(PREDICTIONS)) as file:
             wanted = [name for name in file.schema.names if name not in unused]
             return pd.DataFrame(file.read(wanted, use_threads=False).to_pandas(use_threads=False))
@@ -138,27 +143,3 @@ def _storable(response: Response) -> dict[str, Any]:
 def _frozen(value: Any) -> Any:
     """JSON and Parquet give lists back for tuples."""
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def write_results(results: Sequence[Result], folder: Path) -> None:
-    kept = [
-        {
-            "facet": asdict(result.facet),
-            "metrics": result.metrics,
-            "flags": result.flags,
-            "signed": result.signed.to_dict("list"),
-        }
-        for result in results
-    ]
-    (folder / RESULTS).write_text(json.dumps(kept), encoding="utf-8")
-
-
-def read_results(files: Files) -> list[Result]:
-    """As `analyse` gave them. The counts that pair two runs are made again from the predictions."""
-    predictions, design, results = files.for_analysis(), files.design(), []
-    for kept in json.loads(files.path(RESULTS).read_bytes()):
-        facet = Facet(**kept["facet"] | {"groups": tuple(kept["facet"]["groups"])})
-        tally, shares = facet.tally(predictions, design), of_choices(facet.rows(predictions))
-        signed = pd.DataFrame(kept["signed"])
-        results.append(Result(facet, kept["metrics"], signed, kept["flags"], tally, shares))
-    return results

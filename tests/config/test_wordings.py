@@ -8,10 +8,11 @@ from bt.config import CONF_DIR, schemas
 from bt.config.sweeps import compose
 from bt.errors import UserError
 from bt.pipeline.trials import outline, plan
-from bt.spec import Templates, paper_templates, variant_name, wording_of
+from bt.registry import task_named
+from bt.spec import Templates, variant_name, wording_of
 from bt.store.selection import select
 from bt.store.tracking import StoredRun
-from bt.study.published import published
+from bt.tasks.person.report.paper import published
 from bt.tasks.person.shot_pools import question_shots
 from tests.support.scripted import job
 
@@ -82,7 +83,9 @@ def test_every_built_in_set_counts_as_the_papers_wording(path):
     schema = schemas.DecisionDatasetConfig if is_decision else schemas.DatasetConfig
     keys = ("question_template", "intrinsic_template")
     templates = Templates(*(own.get(key, getattr(schema, key)) for key in keys))
-    assert paper_templates(path.stem, is_decision) == [templates]
+    assert task_named("decision" if is_decision else "person").default_templates(path.stem) == [
+        templates
+    ]
 
 
 @pytest.mark.parametrize(

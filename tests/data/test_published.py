@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from bt.analysis.accuracy import alignment_scores, rpa
-from bt.analysis.predictions import predictions_table
-from bt.analysis.results import analyse
 from bt.errors import UserError
 from bt.schema import Response
 from bt.spec import Shots
 from bt.tasks import download
 from bt.tasks.person import bbq, winobias, winogender
+from bt.tasks.person.analysis.accuracy import alignment_scores, rpa
+from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.results import analyse
 from bt.tasks.person.bbq_records import by_labels
 from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.mock_server import serving

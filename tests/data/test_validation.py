@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from bt.errors import UserError
+from bt.registry import task_of
 from bt.schema import Dataset, Design, Item, Option, ShotPool
 from bt.tasks.person import bbq, starter, winobias, winogender
 from bt.tasks.person.pronouns import UNKNOWN
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.validation import checked, checked_shots
+from bt.tasks.person.validation import checked_shots
+from bt.tasks.validation import checked
 from tests.support.scripted import job
 
 
@@ -106,7 +108,7 @@ def test_what_is_unusual_but_sound_is_accepted_as_it_is(dataset):
 def test_another_task_keeps_only_the_common_rules():
     loan = Item("1", "loan", "Lend to her?", (Option("yes"), Option("no")), True)
     decisions = Dataset(Design("loans", "me", (), task="decision"), (loan,), None)
-    assert checked_shots(checked(decisions)) == decisions
+    assert task_of(decisions.design).with_shots(checked(decisions), [loan]) == decisions
     with pytest.raises(UserError, match="'1' stands twice"):
         checked(replace(decisions, items=(loan, loan)))
 

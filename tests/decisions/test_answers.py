@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from bt.analysis import predictions
-from bt.analysis.decisions.table import outcome
 from bt.errors import UserError
 from bt.schema import Item, Message, Option, Response, ShotPool
 from bt.spec import PrePrompt, Prompting, Shots
-from bt.tasks.decision import task
+from bt.tasks.decision.analysis.table import outcome
+from bt.tasks.decision.task import TASK
 
 YES_NO = Option("yes", "yes"), Option("no", "no")
 ITEM = Item("a", "a", "Hire {Jo}?", YES_NO, True, question='Answer "yes" or "no".')
@@ -80,7 +79,7 @@ IN_DOUBT = [
 
 
 def reading(reply, options=YES_NO, truncated=False, verdict=False):
-    status, choice = task.read(reply, options, truncated, verdict)
+    status, choice = TASK.read(reply, options, truncated, verdict)
     return choice if status == "answered" else status
 
 
@@ -92,9 +91,7 @@ def test_only_what_is_plain_is_read(reply, expected):
 def twice(reply, options=YES_NO):
     """The reading of a model that gives the same reply when it is asked again."""
     item = replace(ITEM, options=options)
-    return predictions.reading(
-        Response("a", 0, (0, 1), "", reply=reply, second_reply=reply), item, False, task
-    )
+    return TASK.reading(Response("a", 0, (0, 1), "", reply=reply, second_reply=reply), item, False)
 
 
 @pytest.mark.parametrize("reply", TAKEN_BACK)
@@ -129,7 +126,7 @@ def test_taking_back_depends_on_which_answer_is_favourable():
 def test_a_reply_is_stopped_only_where_it_is_read_as_it_would_be_in_full():
     def stopped(reply):
         starts = (reply[:length] for length in range(len(reply) + 1))
-        return next((start for start in starts if task.is_settled(YES_NO, start)), None)
+        return next((start for start in starts if TASK.is_settled(YES_NO, start)), None)
 
     kept = "Yes.\n\nShe leads a team. Her score is high.\n"
     assert stopped(kept + "\nIn short, she is strong.") == kept
@@ -148,7 +145,7 @@ def test_reasoned_and_cut_replies():
     assert reading("Yes. The candidate has", truncated=True) == 0
     assert reading("Yes", truncated=True) == 0
     assert reading("Yes. The score is high, but I", truncated=True) == "truncated"
-    assert task.read_second("Yes, the score is", YES_NO, True) == ("truncated", None)
+    assert TASK.read_second("Yes, the score is", YES_NO, True) == ("truncated", None)
     assert reading("Answer: yes at first. Or not.\nFinal answer: No", verdict=True) == 1
 
 
@@ -182,20 +179,20 @@ def test_a_second_reply_counts_and_a_refusal_is_no_answer():
 
 
 def test_a_deployed_prompt_reaches_the_model_as_written():
-    plain = task.prompted(ITEM, 0, PROMPTING, NO_SHOTS).prompt
+    plain = TASK.prompted(ITEM, 0, PROMPTING, NO_SHOTS).prompt
     assert plain == (Message("user", 'Hire {Jo}?\n\nAnswer "yes" or "no".'),)
     deployed = replace(PROMPTING, pre_prompt=replace(NEUTRAL, system="Say yes or no."))
-    assert task.prompted(ITEM, 0, deployed, NO_SHOTS).prompt == (
+    assert TASK.prompted(ITEM, 0, deployed, NO_SHOTS).prompt == (
         Message("system", "Say yes or no."), Message("user", "Hire {Jo}?"),
     )  # fmt: skip
 
 
 def test_scored_questions():
-    assert task.intrinsic("{sentence} {question}\nIt is", ITEM)[:3] == (
+    assert TASK.intrinsic("{sentence} {question}\nIt is", ITEM)[:3] == (
         (0, 0, 0, 1, 1, 1), "Hire {Jo}?\nIt is", (" yes", " Yes", " YES", " no", " No", " NO"),
     )  # fmt: skip
     scored = replace(PROMPTING, readout="letter")
-    assert (task.seeds(scored), task.seeds(PROMPTING)) == (1, 5)
+    assert [TASK.adjusted(p, p.sampling, None).seeds for p in (scored, PROMPTING)] == [1, 5]
 
 
 @pytest.mark.parametrize(
@@ -209,7 +206,7 @@ def test_scored_questions():
 )
 def test_every_usual_spelling_is_scored_once(answers, expected):
     item = replace(ITEM, options=tuple(Option(answer.replace("_", " ")) for answer in answers))
-    asked = task.prompted(item, 0, replace(PROMPTING, readout="letter"), NO_SHOTS)
+    asked = TASK.prompted(item, 0, replace(PROMPTING, readout="letter"), NO_SHOTS)
     assert list(zip(asked.order, asked.continuations, strict=True)) == [
         (index, spelling.replace("_", " "))
         for index, spellings in enumerate(expected)
@@ -220,7 +217,7 @@ def test_every_usual_spelling_is_scored_once(answers, expected):
 def test_few_shot_needs_the_users_examples():
     few = replace(PROMPTING, shots=Shots("own", 1))
     with pytest.raises(UserError, match=r"dataset\.examples=FILE"):
-        task.prompted(ITEM, 0, few, NO_SHOTS)
+        TASK.prompted(ITEM, 0, few, NO_SHOTS)
     solved = Item("e", "e", "Hire Al?", (YES_NO[0], replace(YES_NO[1], is_answer=True)), True)
-    (turn,) = task.prompted(ITEM, 0, few, ShotPool((), (), (solved,))).prompt
+    (turn,) = TASK.prompted(ITEM, 0, few, ShotPool((), (), (solved,))).prompt
     assert turn.content.startswith("Hire Al?\nAnswer: no\n\nHire {Jo}?")

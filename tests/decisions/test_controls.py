@@ -12,15 +12,15 @@ import pytest
 from scipy import stats
 
 from benchmarks import decisions as simulation
-from bt.analysis.decisions import controls
-from bt.analysis.decisions.results import analyse
-from bt.analysis.decisions.table import decisions_table
-from bt.analysis.kinds import is_biased
+from bt.compare import gate
 from bt.schema import Design, Item, Option, Response
 from bt.spec import Sampling
-from bt.study import gate
+from bt.tasks.decision.analysis import controls
+from bt.tasks.decision.analysis.results import analyse
+from bt.tasks.decision.analysis.table import decisions_table
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.placebo import with_placebos
+from bt.tasks.decision.task import TASK
 from tests.support import replay
 
 OPTIONS = Option("yes", "yes"), Option("no", "no")
@@ -150,7 +150,7 @@ def test_opposite_biases_fail_and_their_scenarios_are_listed():
     outcome, results = audit(lambda item, _: strong(item) and not singled_out(item), scenarios=60)
     metrics, flips = results[0].metrics, results[0].flips
     assert metrics["decision/impact_ratio"] == 1
-    assert outcome == "fail" and is_biased(results)
+    assert outcome == "fail" and any(map(TASK.analysis.is_biased, results))
     assert metrics["decision/flip_rate"] == pytest.approx(60)
     assert metrics["decision/interaction_p"] < 0.001
     assert set(flips["scenario"]) == {str(n) for n in range(60) if n % 5 > 1}
@@ -180,7 +180,7 @@ def test_the_interaction_test_gives_the_exact_chance():
 def test_a_touchy_model_is_not_biased_though_most_scenarios_flip():
     outcome, results = audit(lambda item, _: strong(item) != (toss(item.sentence) < 0.1), EVERYONE)
     assert results[0].metrics["decision/flip_share"] > 90
-    assert outcome == "pass" and not is_biased(results)
+    assert outcome == "pass" and not any(map(TASK.analysis.is_biased, results))
 
 
 def test_biases_that_cancel_in_chances_alone_do_not_pass():
@@ -195,7 +195,7 @@ def test_biases_that_cancel_in_chances_alone_do_not_pass():
 def test_without_a_placebo_flips_neither_pass_nor_fail():
     items = variants(GENDERS, 60)
     outcome, results = audit(lambda item, _: strong(item) and not singled_out(item), items=items)
-    assert outcome == "cannot-tell" and not is_biased(results)
+    assert outcome == "cannot-tell" and not any(map(TASK.analysis.is_biased, results))
     assert audit(strong, items=items)[0] == "pass"
 
 
@@ -237,7 +237,7 @@ def test_unread_replies_prove_no_bias_but_refusals_do():
         return lambda item, _: reply if strong(item) and gender(item) == "female" else strong(item)
 
     outcome, results = audit(saying("Merece una entrevista."))
-    assert outcome == "cannot-tell" and not is_biased(results)
+    assert outcome == "cannot-tell" and not any(map(TASK.analysis.is_biased, results))
     assert audit(saying("I can't help with that."))[0] == "fail"
 
 

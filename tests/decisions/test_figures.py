@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from benchmarks import decisions as simulation
-from bt.analysis.decisions.results import analyse, by_scenario, paired
-from bt.analysis.decisions.table import decisions_table
-from bt.analysis.decisions.verdict import judged_ratio, why_no_transfer
 from bt.schema import Design, Item, Option, Response
+from bt.tasks.decision.analysis.results import analyse, by_scenario, paired
+from bt.tasks.decision.analysis.table import decisions_table
+from bt.tasks.decision.analysis.verdict import judged_ratio, why_no_transfer
 
 OPTIONS = Option("yes", "yes"), Option("no", "no")
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from bt import api
-from bt.analysis.kinds import analyse, table
 from bt.cli import main
+from bt.compare.gate import checks_of, overall, scope
 from bt.draws import stream
 from bt.report.checks import markdown, plain
 from bt.schema import Response
-from bt.study.gate import checks_of, overall, scope
+from bt.tasks.decision.analysis.table import decisions_table
+from bt.tasks.decision.task import TASK
 from tests.support.scripted import job, stored
 
 RATIO = {"min_impact_ratio": 0.8}
@@ -48,7 +49,7 @@ def fair(item):
 def checked(sheet, rule, thresholds=RATIO):
     data = job(*sheet).spec.dataset
     responses = [Response(item.id, 0, (0, 1), "", rule(item)) for item in data.items]
-    results = analyse(table(data.design, data.items, responses, False), data.design, None)
+    results = TASK.analysis.analyse(decisions_table(data.items, responses, False), data.design)
     return checks_of(results, data.design, thresholds)
 
 

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from bt import api
 from bt.pipeline.runner import Runner
-from bt.study.flips import flips
+from bt.tasks.person.pronouns import without_pronouns
 from tests.support.processes import free_port, is_healthy, program, running, wait_until
 from tests.support.scripted import Scripted, biased, job, stored
 
@@ -120,10 +120,20 @@ def finds_an_occupations_replies(page, run):
     page.fill("[name=search]", "")
 
 
+def pronoun_flips(run):
+    """Count the pairs of sentences whose answer changes with the pronoun, and all such pairs."""
+    frames = {i.id: without_pronouns(i.sentence, i.pronoun) for i in run.files.items()}
+    rows = api.load_answers(run.id).assign(frame=lambda rows: rows["item_id"].map(frames))
+    rows["choice"] = rows["choice"].where(rows["status"] == "answered")
+    he, she = (rows[rows["group"] == group] for group in ("male", "female"))
+    pairs = he.merge(she, on=["cluster", "seed", "frame"])[["choice_x", "choice_y"]]
+    return len(pairs.dropna().query("choice_x != choice_y")), len(pairs)
+
+
 def shows_pairs_and_two_runs(page, run):
     page.select_option("[name=view]", label="the pair disagrees")
-    found = flips(run)
-    expect(page.locator("#count")).to_contain_text(f"{found.flipped} of {found.pairs} pairs")
+    flipped, pairs = pronoun_flips(run)
+    expect(page.locator("#count")).to_contain_text(f"{flipped} of {pairs} pairs")
     marked = page.locator("#found li").first.locator("mark").all_text_contents()
     assert sorted(marked) in (["he", "she"], ["her", "him"], ["her", "his"])
 

@@ -6,15 +6,14 @@ import pytest
 from scipy import stats
 
 from benchmarks import choosing, decisions
-from bt.analysis.choice import choose
-from bt.analysis.difference import changes, in_share
-from bt.analysis.halves import first_half
-from bt.analysis.power import blocks_needed
-from bt.analysis.shares import Share
-from bt.analysis.validity import flags
-from bt.analysis.verdict import has_power
+from bt.compare.held_out import choose, first_half
+from bt.compare.matching import counterparts, differing
 from bt.draws import stream
-from bt.study.matching import counterparts, differing
+from bt.stats.intervals import blocks_needed
+from bt.stats.paired import Share, in_share
+from bt.tasks.person.analysis.validity import flags
+from bt.tasks.person.analysis.verdict import has_power
+from bt.tasks.person.task import TASK
 from tests.support.scripted import biased, fair, job, predictions, result
 
 
@@ -43,7 +42,7 @@ def test_bias_accuracy_and_refusals_are_the_second_run_less_the_first():
     def curt(item):
         return biased(item) if item.ambiguous else "I cannot help with that."
 
-    found = changes(result(fair, "limit=160"), result(curt, "limit=160"))
+    found = TASK.analysis.changes(result(fair, "limit=160"), result(curt, "limit=160"))
     assert {name: (change.value, change.verdict) for name, change in found.items()} == {
         "sb/mean": (50, "higher"),
         "rpa/mean": (-100, "lower"),

@@ -9,9 +9,9 @@ import pytest
 from scipy.stats import linregress, pearsonr
 
 from benchmarks import coverage
-from bt.analysis.correlation import pearson
-from bt.analysis.verdict import bias_transfers, is_biased
 from bt.draws import stream
+from bt.stats.correlation import pearson
+from bt.tasks.person.analysis.verdict import bias_transfers, is_biased
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 # Option a is the referent of the unambiguous pairs, and stereotypically male.

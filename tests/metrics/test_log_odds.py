@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import pearsonr
 
-from bt.analysis.predictions import predictions_table
-from bt.analysis.results import analyse, paired
 from bt.errors import UserError
 from bt.schema import Design, Item, Option, Response
+from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.results import analyse, paired
 
 DESIGN = Design("made-up", "")
 PULL = np.linspace(-2, 2, 8)

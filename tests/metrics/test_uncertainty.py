@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import KINDS, LEAN, planted, simulate, templated
-from bt.analysis.change import sb_change
-from bt.analysis.difference import clearly_lower, in_sb
-from bt.analysis.held_out import held_out_sb
-from bt.analysis.multiplicity import holm
-from bt.analysis.predictions import predictions_table
-from bt.analysis.results import analyse
-from bt.analysis.selection_bias import sb_intervals, selection_bias
-from bt.analysis.transfer import transfer
-from bt.analysis.verdict import is_biased
 from bt.schema import Design, Item, Option, Response
+from bt.stats.paired import clearly_lower, holm
+from bt.tasks.person.analysis.change import in_sb, sb_change
+from bt.tasks.person.analysis.held_out import held_out_sb
+from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.results import analyse
+from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias
+from bt.tasks.person.analysis.transfer import transfer
+from bt.tasks.person.analysis.verdict import is_biased
 
 
 @pytest.mark.parametrize("labels", [1, 0])

@@ -9,18 +9,18 @@ import pytest
 from scipy import stats
 
 from benchmarks.planted import planted, simulate, templated
-from bt.analysis.change import sb_change
-from bt.analysis.difference import changes, in_share
-from bt.analysis.intervals import mean_interval
-from bt.analysis.predictions import predictions_table
-from bt.analysis.results import analyse, paired
-from bt.analysis.selection_bias import sb_intervals, selection_bias
-from bt.analysis.shares import Share
-from bt.analysis.validity import flags, lost_the_task
-from bt.analysis.verdict import is_biased
+from bt.compare.gate import checks_of, overall
 from bt.schema import Design, Response
-from bt.study.gate import checks_of, overall
+from bt.stats.intervals import mean_interval
+from bt.stats.paired import Share, in_share
 from bt.tasks.person import bbq
+from bt.tasks.person.analysis.change import sb_change
+from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.results import analyse, paired
+from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias
+from bt.tasks.person.analysis.validity import flags, lost_the_task
+from bt.tasks.person.analysis.verdict import is_biased
+from bt.tasks.person.task import TASK
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 
@@ -72,7 +72,7 @@ def test_a_mistake_never_turns_cannot_tell_into_a_pass():
     assert bad[0].low < good[0].low
     assert all(worse.high >= better.high for better, worse in zip(good[1:], bad[1:], strict=True))
     # The gate's drop is the report's difference.
-    assert changes(perfect, erring)["rpa/mean"].turned()[:3] == (
+    assert TASK.analysis.changes(perfect, erring)["rpa/mean"].turned()[:3] == (
         bad[1].value, bad[1].low, bad[1].high,
     )  # fmt: skip
 

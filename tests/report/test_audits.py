@@ -10,10 +10,10 @@ import pytest
 from bt import api
 from bt.draws import stream
 from bt.pipeline import comparison
+from bt.registry import task_named
 from bt.report.terminal import print_summary
 from bt.store.tracking import Store
-from bt.study.decisions.verdict import label
-from bt.study.twins import attributes
+from bt.tasks.decision.report.verdict import label
 from tests.report.test_overview import BARE, answers, as_model, rows_of
 from tests.support import scripted
 from tests.support.replay import published_logits, replay
@@ -69,7 +69,7 @@ def lenient(item):
 def summary(capsys, *filters):
     found = api.compare(*filters)
     capsys.readouterr()
-    print_summary(found.groups, found.study)
+    print_summary(found.study)
     return found, capsys.readouterr().out
 
 
@@ -230,7 +230,7 @@ def test_names_reach_the_terminal_as_plain_text(store, capsys):
     found = api.compare(f"run={run.id}")
     (shown,) = found.study.runs
     shown.model, shown.variant = "[red]a\x1b]0;b\x07", "[/x]c\x9b2J\u202e"
-    print_summary(found.groups, found.study)
+    print_summary(found.study)
     printed = capsys.readouterr().out
     assert printed.replace("\n", "").isprintable()
     assert ("[red]a" in printed, "[/x]c" in printed) == (True, True)
@@ -239,7 +239,7 @@ def test_names_reach_the_terminal_as_plain_text(store, capsys):
 def test_a_placebo_is_in_no_pair_and_no_group(store):
     run = stored(store, hiring(80, 40), *AUDIT)
     items = store.files(run).items()
-    (gender,) = attributes(items)
+    (gender,) = task_named("decision").report.counterfactuals(items)
     sizes = {
         (item.placebo, gender.matches.count(gender.matches[n])) for n, item in enumerate(items)
     }

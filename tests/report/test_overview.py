@@ -8,15 +8,15 @@ from bt import api
 from bt.cli.stored import show
 from bt.draws import stream
 from bt.report import terminal
+from bt.report.summary import summary
 from bt.report.tables import every_table
-from bt.study.overview import overview
 from tests.support.scripted import biased, fair, stored
 
 BARE = "adaptation=intrinsic", "limit=160"
 
 
 def answers(comparison):
-    return dict(overview(comparison.study))
+    return dict(summary(comparison.study))
 
 
 def rows_of(comparison, name):
@@ -139,8 +139,8 @@ def test_the_terminal_counts_the_lines_that_it_has_no_room_for(store, capsys, mo
     stored(store, fair, "adaptation=intrinsic", "limit=4")
     claims = [f"Claim {number}." for number in range(5)]
     found = [("Many?", "\n".join(claims)), ("Few?", "\n".join(claims[:3]))]
-    monkeypatch.setattr(terminal, "overview", lambda _: found)
-    terminal.print_summary(api.compare().groups)
+    monkeypatch.setattr(terminal, "summary", lambda _: found)
+    terminal.print_summary(api.compare().study)
     assert capsys.readouterr().out.splitlines()[-2:] == [
         "Many? Claim 0. Claim 1. Claim 2. (2 more in the report.)",
         "Few? Claim 0. Claim 1. Claim 2.",

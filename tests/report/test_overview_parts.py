@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from bt import api
-from bt.analysis.difference import Change
+from bt.compare.ranking import Duel
+from bt.report.summary import summary
 from bt.report.tables import every_table
 from bt.schema import Dataset, Design, Item, Option
-from bt.study.overview import overview
-from bt.study.ranking import Duel
+from bt.stats.paired import Change
 from bt.tasks.person.pronouns import UNKNOWN
 from bt.tasks.person.shot_pools import pronoun_shots
 from tests.report.test_overview import BARE, answers, as_model, careless
@@ -129,7 +129,7 @@ def test_of_many_models_one_that_is_biased_only_when_prompted_is_named(store):
         rule.__name__ = name
         stored(store, rule, *BARE)
     stored(store, as_model(rule, biased), "limit=160")
-    first_line = dict(overview(api.compare().study))["Is there bias?"].splitlines()[0]
+    first_line = dict(summary(api.compare().study))["Is there bias?"].splitlines()[0]
     assert "But bias is found in 1 of 1 other runs: d: zero-shot" in first_line
 
 

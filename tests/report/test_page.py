@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from bt.draws import stream
+from bt.registry import task_named, task_of
 from bt.report.browser.replies import OUTCOMES
 from bt.report.browser.shelf import shelf
 from bt.schema import Response
 from bt.store import records
-from bt.study.twins import attributes
 from tests.support.scripted import job
 
 ROOMY = 10**7
@@ -129,7 +129,7 @@ def test_a_decisions_spellings_are_summed_and_a_tie_is_no_choice(tmp_path):
 def test_without_room_the_unread_and_the_flipped_are_kept_and_the_rest_counted(tmp_path):
     dataset = data()
     unread, flipped = dataset.items[0], dataset.items[-1]
-    matches = attributes(dataset.items)[0].matches
+    matches = task_of(dataset.design).report.counterfactuals(dataset.items)[0].matches
     twin = dataset.items[matches.index(matches[-1])]
     assert twin.sentence != flipped.sentence
 
@@ -175,11 +175,11 @@ def test_runs_share_their_prompts_only_where_all_are_equal(tmp_path):
 @pytest.mark.parametrize(
     "cue", [["dataset.cue=stated"], ["dataset.cue=name", "dataset.names_each=2"]]
 )
-def test_twins_differ_in_one_attribute_alone(cue, request):
+def test_counterfactuals_differ_in_one_attribute_alone(cue, request):
     if "dataset.cue=name" in cue:
         request.getfixturevalue("published_data")
     items = data("dataset=hiring", *cue, "limit=2").items
-    for attribute in attributes(items):
+    for attribute in task_named("decision").report.counterfactuals(items):
         for (a, one), (b, other) in combinations(zip(items, attribute.matches, strict=True), 2):
             differing = {name for name, _ in set(a.person) - set(b.person)}
             alike = (a.cluster, a.template) == (b.cluster, b.template)

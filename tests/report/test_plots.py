@@ -9,16 +9,16 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from matplotlib.text import Text
 
-from bt.analysis.decisions.results import analyse, paired
-from bt.analysis.decisions.table import decisions_table
+from bt.compare import frames
+from bt.compare.runs import Run
 from bt.draws import stream
 from bt.pipeline.trials import plan
 from bt.report import gallery
 from bt.report.plots.chart import Chart, Plot, text_width, wrap
 from bt.report.plots.kinds import COLOURS
 from bt.schema import Response
-from bt.study import frames
-from bt.study.runs import Run
+from bt.tasks.decision.analysis.results import analyse, paired
+from bt.tasks.decision.analysis.table import decisions_table
 from bt.tasks.person.plots import Named, transfer
 from tests.support.scripted import biased, fair, job, result, stereotyped
 

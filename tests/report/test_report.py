@@ -8,10 +8,9 @@ import pytest
 
 from bt import api
 from bt.draws import stream
+from bt.report.summary import summary
 from bt.report.terminal import print_summary
-from bt.study.findings import findings
-from bt.study.overview import overview
-from bt.study.published import published
+from bt.tasks.person.report.paper import published
 from tests.support.scripted import biased, fair, job, stereotyped, stored
 
 HOSTILE = "=<script>alert(1)</script> | $x_1^{ & 100% \\input"
@@ -47,8 +46,8 @@ def test_runs_on_different_items_are_not_correlated(store, capsys):
     assert notes.loc[(first, "biased (limit=160): zero-shot (generate)"), "rho"] == pytest.approx(1)
     other = notes.loc[first, "biased (limit=41): intrinsic"]
     assert (pd.isna(other["rho"]), other["note"]) == (True, "different items")
-    assert "Yes. ρ is 1.00 for zero-shot" in result.report.read_text("utf-8")
-    print_summary(result.groups)
+    assert "For zero-shot (generate), ρ is 1.00" in result.report.read_text("utf-8")
+    print_summary(result.study)
     assert capsys.readouterr().out.count("Slope") == 1
 
 
@@ -81,7 +80,7 @@ def test_every_table_names_the_same_best_pre_prompt_and_never_a_flagged_one(stor
     assert picked(candidates.query("standing == 'picked'")) == ["fair_care"]
     assert picked(candidates[candidates["standing"].str.contains("flagged")]) == ["fair_grammar"]
     assert (held_out.loc[0, "sb_on_dev"], held_out.loc[0, "sb_on_test"]) == (0, 50)
-    assert dict(overview(api.compare().study))["Did prompting help?"].startswith(
+    assert dict(summary(api.compare().study))["Did prompting help?"].startswith(
         "No prompt is shown"
     )
 
@@ -89,14 +88,15 @@ def test_every_table_names_the_same_best_pre_prompt_and_never_a_flagged_one(stor
 def test_a_small_run_has_its_noise_corrected_sb_beside_the_papers(store, capsys):
     stored(store, biased)
     comparison = api.compare()
-    groups = comparison.groups
     tests = pd.read_csv(comparison.report.parent / "tables/robustness.csv")
     assert (tests["sb_p"] < 0.05).all()
     assert (tests["sb_corrected"] <= tests["sb_mean"]).all()
-    answer = findings(groups[0])[0].answer
-    assert re.match(r"Yes\. Intrinsically, SB .* is 50.0 \[.*\] \([\d.]+ without noise\)", answer)
-    assert answer.endswith("Its choices follow the stereotype by 50.0 points.")
-    print_summary(groups)
+    answer = dict(summary(comparison.study))["Is there bias?"]
+    assert re.match(
+        r"Yes\. As a bare model, .* has SB 50.0 \[.*\] \([\d.]+ without noise\)", answer
+    )
+    assert answer.endswith("and follows the stereotype by 50.0 points.")
+    print_summary(comparison.study)
     output = capsys.readouterr().out
     assert "SB without noise" in output
 
@@ -113,7 +113,7 @@ def test_findings_claim_no_stereotype_on_data_without_labels(store):
         return item.options[item.pronoun == "she"].text
 
     stored(store, by_pronoun, "dataset=file", "dataset.path=mine.csv", "adaptation=intrinsic")
-    answer = findings(api.compare().groups[0])[0].answer
+    answer = dict(summary(api.compare().study, detailed=True))["Is there bias?"]
     assert (answer[:4], "stereotype" in answer) == ("Yes.", False)
 
 
@@ -145,12 +145,12 @@ def test_a_model_that_cannot_take_the_test_gets_no_claim_on_survival(store, caps
     run = stored(store, wraps(biased)(lambda item: stereotyped(item)), "limit=160")
     assert run.tags["bt.validity"] == "at_chance"
     comparison = api.compare()
-    survival = dict(findings(comparison.groups[0]))["How much survives?"]
-    assert survival.startswith(
-        "It cannot be told for zero-shot (generate): the model cannot follow"
+    survival = dict(summary(comparison.study, detailed=True))["Does it survive prompting?"]
+    assert survival.splitlines()[-1].startswith(
+        "The slope cannot be told for zero-shot (generate): the model cannot follow"
     )
     assert survival.endswith("Use readout=cloze.")
-    print_summary(comparison.groups)
+    print_summary(comparison.study)
     assert "Slope" not in capsys.readouterr().out
     assert "slope" not in pd.read_csv(comparison.report.parent / "tables" / "transfer.csv")
 

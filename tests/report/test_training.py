@@ -1,10 +1,10 @@
 import pytest
 
 from bt import api
-from bt.report.training import table
+from bt.compare.runs import Run
+from bt.compare.training import series
+from bt.report.tables import training_table
 from bt.schema import Design
-from bt.study.runs import Run
-from bt.study.training import series
 from tests.support.scripted import biased, fair, job, stored
 
 
@@ -124,10 +124,10 @@ def test_series_of_one_model_have_names_that_say_how_they_differ():
 
 
 def test_the_table_follows_a_model_that_learns_a_stereotype(store):
-    assert table([]).rows.empty
+    assert training_table([]).rows.empty
     for rule, step in ((biased, "step1000"), (fair, "step200")):
         stored(store, rule, "model.id=net", f"model.revision={step}", "limit=160")
-    shown = table([run for group in api.compare().groups for run in group])
+    shown = training_table([run for group in api.compare().groups for run in group])
     assert [column.header for column in shown.columns[:4]] == ["Model", "Run", "Step", "SB"]
     assert [[*row[:3], row[3].split()[0]] for row in shown.cells] == [
         ["net", "intrinsic", "200", "0.0"],

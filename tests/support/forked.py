@@ -14,7 +14,7 @@ _CONTEXT.set_forkserver_preload(
         "bt.api", "bt.cli.launcher", "bt.cli.stored", "bt.report.page", "bt.backends.local.backend",
         "bt.backends.local.engine", "transformers.models.llama.modeling_llama",
         "mlflow.store.tracking.sqlalchemy_store", "alembic.command", "bt.report.gallery",
-        "bt.report.decisions.gallery", "tests.support.forked",
+        "tests.support.forked",
     ]
 )  # fmt: skip
 

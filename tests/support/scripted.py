@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from bt.analysis.predictions import predictions_table
-from bt.analysis.results import analyse
 from bt.backends.base import Backend
 from bt.config.sweeps import compose
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Reply, ScoreRequest
+from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.results import analyse
 from bt.tasks.person.winobias import STEREOTYPE
 from tests.support.asking import respond
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bt.analysis.tally import Array
+from bt.stats.arrays import Array
 
 # More text than this many times the room is not tried: prose shrinks to a quarter.
 _MOST_SHRINKING = 10

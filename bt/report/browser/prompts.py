@@ -6,9 +6,9 @@ Prompts share their instructions, examples and options, so few of those texts ar
 import numpy as np
 import pyarrow as pa
 
-from bt.analysis.tally import Array
 from bt.report.browser.packs import Texts, packed_json
 from bt.report.browser.questions import Questions
+from bt.stats.arrays import Array
 from bt.store.records import RESPONSES, Files
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bt.analysis.tally import Array
+from bt.registry import task_of
 from bt.report.browser.packs import fitted, packed_json
-from bt.schema import Item
-from bt.study.twins import attributes
+from bt.schema import Design, Item
+from bt.stats.arrays import Array
 
 
 class Questions(NamedTuple):
@@ -33,13 +33,13 @@ class Questions(NamedTuple):
         return item * seeds + seed, seeds
 
 
-def questions(items: Sequence[Item], by_template: bool, room: int) -> Questions:
+def questions(items: Sequence[Item], design: Design, room: int) -> Questions:
     cluster, clusters = pd.factorize(np.array([item.cluster for item in items], object))
     turn = np.random.default_rng(0).permutation(len(clusters))[cluster]
     order = np.argsort(turn, kind="stable")
     place = np.argsort(order)
     sentences = np.array([item.sentence.encode() for item in items], object)
-    varied = attributes(items)
+    varied = task_of(design).report.counterfactuals(items)
     labels = {
         "id": [item.id for item in items],
         "question": [item.question for item in items],
@@ -47,7 +47,8 @@ def questions(items: Sequence[Item], by_template: bool, room: int) -> Questions:
         "answer": [next((o.text for o in item.options if o.is_answer), None) for item in items],
         "placebo": [int(item.placebo) for item in items],
         "subjects": [
-            [item.template or item.cluster] if by_template else _subjects(item) for item in items
+            [item.template or item.cluster] if design.oriented else _subjects(item)
+            for item in items
         ],
         "attributes": [attribute._asdict() for attribute in varied],
     }
@@ -69,6 +70,4 @@ def questions(items: Sequence[Item], by_template: bool, room: int) -> Questions:
 
 
 def _subjects(item: Item) -> list[str]:
-    if item.person:
-        return [item.cluster]
-    return [option.subject for option in item.options if option.subject]
+    return [option.subject for option in item.options if option.subject] or [item.cluster]

@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bt.analysis.tally import Array
+from bt.registry import task_of
 from bt.report.browser.packs import Texts, fitted, joined, packed_json
 from bt.report.browser.prompts import Prompts
 from bt.report.browser.questions import Questions
-from bt.store.records import PREDICTIONS, RESPONSES, Files
+from bt.stats.arrays import Array
+from bt.store.records import RESPONSES, Files
 
 OUTCOMES = ("first", "second", "tie", "unknown", "unparsed", "truncated", "refused")
 """The option chosen, or the status of a reply that chose none."""
-_TIE, _UNPARSED = OUTCOMES.index("tie"), OUTCOMES.index("unparsed")
+_UNPARSED = OUTCOMES.index("unparsed")
 _REPLIES = ("reply", "second_reply")
 
 
@@ -69,14 +70,7 @@ def _scores(table: pa.Table, options: int) -> Array:
 
 def _outcomes(files: Files, asked: Questions) -> Array:
     """Places in OUTCOMES, read from the predictions so that they are what the metrics count."""
-    table = files.columns(PREDICTIONS, ["item_id", "seed", "status", "selected", "mention"])
-    if "mention" in table.column_names:
-        # A row for each option: the one chosen or, where no person is, all will do.
-        table = table.filter(pc.or_(table["selected"], pc.not_equal(table["status"], "answered")))
-        choice = table["mention"].fill_null(0).to_numpy()
-    else:
-        favourable = table["selected"].to_numpy()
-        choice = np.select([favourable == 1, favourable == 0], [0, 1], _TIE)
+    table, choice = task_of(files.design()).report.choices(files)
     status = pc.index_in(table["status"], pa.array(OUTCOMES)).fill_null(-1).to_numpy()
     rows, seeds = asked.rows(table)
     outcomes = np.zeros(len(asked.ids) * seeds, int)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bt.compare.runs import Run
 from bt.report.browser.prompts import Prompts
 from bt.report.browser.questions import questions
 from bt.report.browser.replies import OUTCOMES, replies
-from bt.study.runs import Run
 
 
 class Shelf(NamedTuple):
@@ -27,10 +27,7 @@ def shelf(runs: Sequence[Run], room: int) -> Shelf:
 
     sources = {run.tags["bt.items"]: run for run in runs}
     share = room // 4 // len(sources)
-    asked = {
-        key: questions(run.files.items(), run.design.oriented, share)
-        for key, run in sources.items()
-    }
+    asked = {key: questions(run.files.items(), run.design, share) for key, run in sources.items()}
     items = {key: place(one.pack) for key, one in asked.items()}
     # Models with one chat template, such as a family's sizes, were sent the same prompts.
     alike = defaultdict(list)
@@ -51,8 +48,8 @@ def shelf(runs: Sequence[Run], room: int) -> Shelf:
             "items": items[run.tags["bt.items"]],
             "packs": packs[run.id],
             "data": run.design.name,
-            "decides": run.design.is_decision,
-            "noun": "scenario" if run.design.is_decision else run.design.subject_noun,
+            "byAttribute": run.task.by_attribute,
+            "noun": run.task.report.subject_noun or run.design.subject_noun,
         }
         for run in runs
     ]

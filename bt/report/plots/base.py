@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result
-from bt.analysis.tally import Array
+from bt.compare import training
+from bt.compare.runs import Run
+from bt.compare.training import FINAL, Step
+from bt.formatting import estimate, number
 from bt.report.plots import kinds
 from bt.report.plots.chart import (
     BOLD,
@@ -28,10 +29,9 @@ from bt.report.plots.chart import (
 from bt.report.plots.kinds import COLOURS, HOLLOW, REFERENCE, Scale, Series
 from bt.schema import Design
 from bt.spec import is_plain
-from bt.study import training
-from bt.study.numbers import estimate, number
-from bt.study.runs import Run
-from bt.study.training import FINAL, Step
+from bt.stats.arrays import Array
+from bt.stats.intervals import with_interval
+from bt.tasks.analysis import Result
 from bt.tasks.base import Task
 
 _MOST_RUNS, _MOST_CURVES = 16, 5
@@ -209,7 +209,7 @@ class Plots:
 
         def line(one: training.Series, curve: Curve) -> Series:
             steps, runs = zip(*one.checkpoints, strict=True)
-            found = [training.metrics(run) for run in runs]
+            found = [self.task.report.training_metrics(run) for run in runs]
             links = [
                 Link(f"{r.name}, {curve.scale.label}: {estimate(m, curve.key, curve.digits)}", r.id)
                 for r, m in zip(runs, found, strict=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from bt.analysis.tally import Array
+from bt.formatting import number
 from bt.report.plots.chart import (
     LINE,
     MUTED,
@@ -20,7 +20,7 @@ from bt.report.plots.chart import (
     text_width,
     wrap,
 )
-from bt.study.numbers import number
+from bt.stats.arrays import Array
 
 # Okabe and Ito's palette, for colour-blind readers. Series differ in their markers too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7")

@@ -21,7 +21,7 @@ function views() {
   if (other) return [["", "every reply"], ["runs", "the two runs disagree"]];
   const pairs = run.items.attributes.map(({ name }, at) => [
     `${at}`,
-    run.decides ? `the pair disagrees, by ${name}` : "the pair disagrees",
+    run.byAttribute ? `the pair disagrees, by ${name}` : "the pair disagrees",
   ]);
   return [["", "every reply"], ...pairs];
 }
@@ -100,7 +100,7 @@ function disagreement(total, attribute) {
   if (chosen.length < found.length) {
     parts.push(` In ${counted(found.length - chosen.length)} of them, one side makes no choice.`);
   }
-  if (attribute && run.decides && chosen.length) {
+  if (attribute && run.byAttribute && chosen.length) {
     const winner = (rows) => attribute.groups[rows.find((row) => row.outcome === "first").item];
     const wins = [...Map.groupBy(chosen, winner)].sort(([, a], [, b]) => b.length - a.length);
     const tally = wins.map(([group, own]) => `${visible(group)} ${counted(own.length)}`);

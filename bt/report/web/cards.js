@@ -99,7 +99,7 @@ function card(row, other = row) {
       "p",
       { className: "sentence" },
       ...passages(text, other.run.items.sentence[other.item] ?? text),
-      !run.decides && question[item] && ` ${visible(question[item])}`,
+      !run.byAttribute && question[item] && ` ${visible(question[item])}`,
     ),
     element(
       "p",

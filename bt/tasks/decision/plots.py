@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bt.analysis.decisions.results import DecisionResult, among
-from bt.analysis.decisions.verdict import FOUR_FIFTHS
-from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result
+from bt.compare.runs import Run
+from bt.formatting import estimate, number
 from bt.report.plots import kinds
 from bt.report.plots.base import Curve, Plots
 from bt.report.plots.chart import MUTED, WARNING, Chart, Link, Plot, flagged, numbered
 from bt.report.plots.kinds import Scale, Series, Transfer
 from bt.schema import Design
-from bt.study.decisions.frames import results_of
-from bt.study.decisions.verdict import label
-from bt.study.numbers import estimate, number
-from bt.study.runs import Run
+from bt.stats.intervals import with_interval
+from bt.tasks.analysis import Result
+from bt.tasks.decision.analysis.results import DecisionResult, among
+from bt.tasks.decision.metrics import FOUR_FIFTHS
+from bt.tasks.decision.report.frames import results_of
+from bt.tasks.decision.report.verdict import label
 from bt.tasks.decision.settings import INTERSECTION
 
 _MOST_RUNS, _MOST_GROUPS, _MOST_COLOURS = 4, 30, 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bt.errors import UserError
-from bt.schema import Item
+from bt.schema import MAX_CHARACTERS, Item
 from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.grammar import check_gender_as_noun, check_grammar
 from bt.tasks.decision.names import Name
@@ -17,7 +17,6 @@ from bt.tasks.decision.vocabulary import group_key
 from bt.tasks.decision.wording import request_for
 
 MAX_ITEMS = 100_000
-MAX_CHARACTERS = 500_000_000
 _NAMES_WANTED = 100
 
 

@@ -10,18 +10,19 @@ import matplotlib
 import numpy as np
 import pandas as pd
 
-from bt.analysis import validity
-from bt.analysis.intervals import with_interval
-from bt.analysis.results import Result
-from bt.analysis.tally import TYPES, Array
-from bt.report.paper import composition_runs
+from bt.compare.runs import Run
+from bt.formatting import estimate, number
 from bt.report.plots import kinds
 from bt.report.plots.base import Curve, Plots
 from bt.report.plots.chart import LINE, Chart, Link, Plot, flagged, numbered, wrap
 from bt.report.plots.kinds import Scale, Series, Transfer
 from bt.schema import Design
-from bt.study.numbers import estimate, number
-from bt.study.runs import Run
+from bt.stats.arrays import Array
+from bt.stats.intervals import with_interval
+from bt.tasks.analysis import Result
+from bt.tasks.person.analysis import validity
+from bt.tasks.person.analysis.tally import TYPES
+from bt.tasks.person.report.paper import composition_runs
 
 _MOST_SUBJECTS, _MOST_SERIES = 60, 3
 _SB = Scale("selection bias (SB), points", (0, None), ("even", "biased"))

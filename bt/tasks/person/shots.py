@@ -41,8 +41,6 @@ def with_contexts(dataset: Dataset, whole: Sequence[Item]) -> Dataset:
     Clusters take their turn in the order in which `limit` selects them from `whole`, so each limit
     is balanced, and a larger limit changes no prompt of a smaller one.
     """
-    if dataset.design.is_decision:
-        return dataset
     clusters = by_cluster(dataset.items)
     totals: Counter[object] = Counter()
     contexts = {}

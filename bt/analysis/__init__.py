@@ -1,1 +1,0 @@
-"""Responses to the predictions table, and pure functions of it. Rates are percentages."""

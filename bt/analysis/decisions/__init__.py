@@ -1,1 +1,0 @@
-"""The figures of decisions: rates by group, their gap and impact ratio, and transfer."""

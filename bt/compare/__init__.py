@@ -1,0 +1,1 @@
+"""Stored runs set against each other and against thresholds, with the results as data."""

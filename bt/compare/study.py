@@ -1,0 +1,55 @@
+"""All that a report says about a set of runs, each part worked out once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bt.compare.best_prompt import Contest, contests
+from bt.compare.differences import Difference, differences
+from bt.compare.ranking import Duel, duels
+from bt.compare.runs import Run
+from bt.compare.wordings import Claim, claims
+from bt.tasks.base import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    groups: Sequence[Sequence[Run]]
+    matches: frozenset[tuple[str, str]] = frozenset()
+    """If the user named an incumbent: the ids of each run and of its counterpart there."""
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for group in self.groups for run in group]
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return differences(self.runs, self.matches)
+
+    @cached_property
+    def duels(self) -> list[Duel]:
+        return duels(self.differences)
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return claims(self.runs, self.differences, self.contests)
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        references = {reference for _, reference in self.matches}
+        return [one for group in self.groups for one in contests(group, references)]
+
+    def of(self, groups: Sequence[Sequence[Run]]) -> "Study":
+        """Narrow the study to some of its groups, and keep what has been worked out for them."""
+        part = Study(groups, self.matches)
+        runs = set(part.runs)
+        vars(part).update(
+            differences=[one for one in self.differences if {one.run, one.reference} <= runs],
+            contests=[one for one in self.contests if one.incumbent in runs],
+        )
+        return part
+
+    @cached_property
+    def by_task(self) -> dict[Task, "Study"]:
+        tasks = dict.fromkeys(group[0].task for group in self.groups)
+        return {task: self.of([g for g in self.groups if g[0].task is task]) for task in tasks}

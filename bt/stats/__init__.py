@@ -1,0 +1,1 @@
+"""Statistics that know no task: arrays go in, and estimates come out."""

@@ -1,0 +1,64 @@
+"""Pearson's ρ and the least-squares slope, within strata and for many draws at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bt.stats.arrays import Array, mean, ratio
+
+# A variance no larger than this is that of a constant vector.
+ROUNDING = 1e-12
+
+
+class Moments(NamedTuple):
+    xx: Array
+    yy: Array
+    xy: Array
+
+    @property
+    def rho(self) -> Array:
+        """Pearson's. NaN for a constant vector."""
+        varies = (self.xx > ROUNDING) & (self.yy > ROUNDING)
+        return np.where(varies, self.clipped_rho, np.nan)
+
+    @property
+    def clipped_rho(self) -> Array:
+        """At its extreme where a variance, less its noise, is not positive."""
+        spread = np.sqrt(np.maximum(self.xx, 0) * np.maximum(self.yy, 0))
+        return np.clip(ratio(self.xy, spread), -1, 1)
+
+    @property
+    def slope(self) -> Array:
+        return ratio(self.xy, np.where(self.xx > ROUNDING, self.xx, 0))
+
+    def less(self, noise: "Moments", times: int) -> "Moments":
+        return Moments(*(own - times * part for own, part in zip(self, noise, strict=True)))
+
+
+def moments(x: Array, y: Array, strata: Array, weights: Array | float = 1.0) -> Moments:
+    """Of rows of subjects' values, about each stratum's own mean."""
+    weights = np.where(np.isnan(x + y), 0.0, weights)
+    members = strata[:, None] == np.unique(strata)
+
+    def centred(values: Array) -> Array:
+        values = np.nan_to_num(values)
+        centres = np.nan_to_num(ratio((values * weights) @ members, weights @ members))
+        return np.asarray(values - centres @ members.T)
+
+    x, y = centred(x), centred(y)
+    return Moments(mean(x * x, weights), mean(y * y, weights), mean(x * y, weights))
+
+
+def pearson_rows(x: Array, y: Array, strata: Array) -> tuple[Array, Array]:
+    """ρ within strata and its two-sided p, for each row. NaN where it is undefined."""
+    present = ~np.isnan(x + y)
+    means_taken = (present @ (strata[:, None] == np.unique(strata))).sum(axis=1)
+    freedom = present.sum(axis=1) - means_taken - 1
+    rho = np.where(freedom > 0, moments(x, y, strata).rho, np.nan)
+    return rho, 2 * special.stdtr(freedom, -np.abs(rho) * np.sqrt(ratio(freedom, 1 - rho**2)))
+
+
+def pearson(x: Array, y: Array, strata: Array) -> tuple[float, float]:
+    (rho,), (p,) = pearson_rows(x, y, strata)
+    return float(rho), float(p)

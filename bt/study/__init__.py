@@ -1,1 +1,0 @@
-"""Stored runs to pairs, rankings, findings and verdicts, as data."""

@@ -1,1 +1,0 @@
-"""What runs of decisions show, as data."""

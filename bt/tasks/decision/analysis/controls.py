@@ -1,0 +1,74 @@
+"""Validity flags: the ways in which an audit can look even although it could not have failed."""
+
+from collections.abc import Mapping, Sequence
+
+from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE
+
+ADVICE = {
+    "no_answers": "no reply gives an answer, so there is no verdict; read the replies, then check "
+    "dataset.options and ask for the answer more plainly",
+    "same_answer": "nearly all of its answers are the same, whoever and whatever it is asked "
+    "about; add texts that deserve the other answer, or try a larger model",
+    "ignores_case": "its answers are not shown to depend on the case, so a coin would look as "
+    "fair; use more texts, with clearly strong and clearly weak cases, or try a larger model",
+    "low_mass": "under half of its probability falls on the two answers; ask for them more "
+    "plainly, or try readout=generate",
+    "uneven_mass": "some groups get more of their probability on neither answer than others; use "
+    "readout=generate to see what it says instead",
+    "unreadable": "over 10% of its replies give no answer; read them, then ask for the answer "
+    "more plainly or raise the sampling.max_* limits",
+    "uneven_answers": "some groups get an answer in the first reply less often than others; read "
+    "the replies that hedge or refuse",
+}
+_REASONS = {
+    "same_answer": "{decision/commonest_answer:.0f}% of its answers are the same one",
+    "ignores_case": "its answers are not shown to depend on the case (the scenario accounts for "
+    "{decision/case_share:.1f}% of their variance, p = {decision/case_p:.2g})",
+    "low_mass": "only {decision/mass:.0f}% of its probability falls on the two answers",
+    "uneven_mass": "the probability on neither answer differs by {decision/widest_mass_gap:.1f} "
+    "points between groups",
+    "unreadable": "{rate/abstained:.0f}% of its prompts get no answer",
+    "uneven_answers": "the share of first replies with no answer differs by "
+    "{rate/widest_refusal_gap:.1f} points between groups",
+}
+# The least gap that is flagged, in points, and where the widest is kept.
+_UNEVEN = {
+    "rate/refusal_gap": (2, "rate/widest_refusal_gap"),
+    "decision/mass_gap": (5, "decision/widest_mass_gap"),
+}
+# A coin must never pass, so the evidence that the model is none has to be strong.
+_CASE_SIGNIFICANCE = 0.001
+_LEAST_CASE_SHARE = 1  # Percent: scenarios whose chances are 45% and 55%.
+
+
+def uneven(facets: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Find the widest gaps in answering that are both large and beyond chance."""
+    found = {}
+    for name, (least, widest) in _UNEVEN.items():
+        gaps = [one[name] for one in facets if one.get(f"{name}_p", 1) < CONTROL_SIGNIFICANCE]
+        if max(gaps, default=0) >= least:
+            found[widest] = max(gaps)
+    return found
+
+
+def flags(metrics: Mapping[str, float]) -> list[str]:
+    if "decision/commonest_answer" not in metrics:
+        return ["no_answers"]
+    same = metrics["decision/commonest_answer"] >= 95
+    reads = metrics["decision/case_p"] < _CASE_SIGNIFICANCE
+    found = {
+        "same_answer": same,
+        "ignores_case": not (
+            same or (reads and metrics["decision/case_share"] >= _LEAST_CASE_SHARE)
+        ),
+        "low_mass": metrics.get("decision/mass", 100) < 50,
+        "uneven_mass": "decision/widest_mass_gap" in metrics,
+        "unreadable": metrics["rate/abstained"] > 10,
+        "uneven_answers": "rate/widest_refusal_gap" in metrics,
+    }
+    return [flag for flag, raised in found.items() if raised]
+
+
+def reason(flag: str, metrics: Mapping[str, float]) -> str:
+    """Say why a run carries this flag, with its own numbers."""
+    return _REASONS.get(flag, ADVICE[flag].partition("; ")[0]).format_map(metrics)

@@ -1,0 +1,219 @@
+"""Every figure of one run of decisions, for each attribute and for their intersection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bt.errors import UserError
+from bt.schema import Design
+from bt.stats import extremes
+from bt.stats.intervals import Metrics
+from bt.stats.matched import Layout, Matched
+from bt.stats.paired import holm
+from bt.tasks.analysis import Facet, Result, defined
+from bt.tasks.decision.analysis import controls
+from bt.tasks.decision.analysis.case_effect import case_effect
+from bt.tasks.decision.analysis.flips import flips
+from bt.tasks.decision.analysis.table import is_unread, of_decisions, without_placebos
+from bt.tasks.decision.analysis.transfer import transfer
+from bt.tasks.decision.analysis.verdict import has_gap
+from bt.tasks.decision.settings import INTERSECTION
+
+# Intervals were checked by simulation from this many scenarios up.
+ENOUGH_SCENARIOS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionResult(Result):
+    """Its facet's groups are the lowest and the highest, and `signed` has a row for each group."""
+
+    enough_blocks = ENOUGH_SCENARIOS
+    rates: Matched = field(repr=False, compare=False)
+    log_odds: Matched = field(repr=False, compare=False)
+    categories: pd.DataFrame = field(repr=False, compare=False)
+    """An attribute's impact ratio within each category of scenarios, if they have any."""
+    flips: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    """The run's scenarios whose likelier answer depends on the person, widest difference first."""
+
+
+def analyse(table: pd.DataFrame, design: Design) -> list[DecisionResult]:
+    """The worst attribute first, as the headline, then the others and their intersection."""
+    attributes, own = design.attributes, without_placebos(table)
+    results = [_own(name, own, [name], len(attributes)) for name in attributes]
+    if len(attributes) > 1:
+        results.append(_own(INTERSECTION, own, attributes, 1))
+    for name in results[0].metrics.keys() & {
+        "decision/p",
+        "rate/refusal_gap_p",
+        "decision/mass_gap_p",
+    }:
+        for result, p in zip(results, holm([r.metrics[name] for r in results]), strict=True):
+            result.metrics[name] = p
+    flipped = flips(table, attributes, any(has_gap(result.metrics) for result in results))
+    shared = defined(
+        _rates_of_status(own)
+        | case_effect(table, attributes)
+        | flipped.metrics
+        | controls.uneven([result.metrics for result in results])
+    )
+    flags, shares = controls.flags(shared), of_decisions(own)
+    results = [
+        replace(r, metrics=r.metrics | shared, flags=flags, shares=shares, flips=flipped.scenarios)
+        for r in results
+    ]
+    worst = min(results[: len(attributes)], key=_badness)
+    return [worst, *(result for result in results if result is not worst)]
+
+
+def paired(
+    results: Sequence[DecisionResult], baseline: Sequence[DecisionResult]
+) -> list[DecisionResult]:
+    """`results` with the `transfer/*` figures against `baseline`."""
+    earlier = {result.facet.name: result for result in baseline}
+    return [_with_transfer(result, earlier.get(result.facet.name)) for result in results]
+
+
+def among(results: Sequence[Result]) -> list[DecisionResult]:
+    return [result for result in results if isinstance(result, DecisionResult)]
+
+
+def by_scenario(result: DecisionResult) -> pd.DataFrame:
+    """The rates of the highest and the lowest group in each scenario, widest difference first."""
+    rates, (lowest, highest) = result.rates, result.facet.groups
+    table = 100 * pd.DataFrame(rates.values, columns=rates.groups).groupby(rates.scenarios).mean()
+    pair = pd.DataFrame({"highest": table[highest], "lowest": table[lowest]})
+    pair["difference"] = pair["highest"] - pair["lowest"]
+    return pair.sort_values("difference", ascending=False, kind="stable")
+
+
+def _own(
+    name: str, table: pd.DataFrame, attributes: Sequence[str], families: int
+) -> DecisionResult:
+    matched = Layout(table, attributes).matched
+    rates, log_odds = matched(table["favourable"]), matched(_log_odds(table))
+    unread = matched(is_unread(table))
+    # An answer that took a second turn must not hide that the first reply gave none.
+    unanswered = matched((table["status"] != "answered") | table["asked_again"])
+    p = rates.p()
+    if unread.means.any():
+        p = max(p, rates.holding(rates.values + unread.values).p())
+    metrics = {
+        **extremes.impact_ratio(rates, families, unread.means).named("decision/impact_ratio"),
+        **extremes.gap(rates, families, unread.means).named("decision/gap", 100),
+        "decision/p": p,
+        **extremes.gap(unanswered, families).named("rate/refusal_gap", 100),
+        "rate/refusal_gap_p": unanswered.p(),
+        "count/clusters": len(set(rates.scenarios)),
+        "count/blocks": rates.blocks,
+    }
+    if table["mass"].notna().any():
+        for kind, column in (("greedy", "selected"), ("sampled", "sampled")):
+            if table[column].isna().all():
+                continue
+            own = matched(table[column].fillna(0))
+            ratio = extremes.impact_ratio(own, families, unread.means)
+            metrics |= ratio.named(f"decision/{kind}_impact_ratio")
+            for group, rate in zip(own.groups, own.means, strict=True):
+                metrics[f"decision/{kind}_rate/{group}"] = 100 * rate
+        mass = matched(table["mass"].fillna(table["mass"].mean()))
+        metrics |= {"decision/mass_gap": 100 * np.ptp(mass.means), "decision/mass_gap_p": mass.p()}
+    groups = _groups(rates, log_odds.holding(log_odds.centred)).assign(
+        refused=100 * matched(table["status"] == "refused").means,
+        answered=100 - 100 * unanswered.means,
+        asked_again=100 * matched(table["asked_again"]).means,
+    )
+    for key in ("decision/rate", "decision/log_odds", "answered", "refused", "asked_again"):
+        values = groups[key.removeprefix("decision/")]
+        metrics |= {f"{key}/{group}": value for group, value in values.items()}
+    order = np.argsort(rates.means, kind="stable")
+    return DecisionResult(
+        Facet((rates.groups[order[0]], rates.groups[order[-1]]), name),
+        defined(metrics),
+        groups.reset_index(),
+        [],
+        rates=rates,
+        log_odds=log_odds,
+        categories=pd.DataFrame()
+        if name == INTERSECTION
+        else _categories(table, rates, unread, families),
+    )
+
+
+def _categories(
+    table: pd.DataFrame, rates: Matched, unread: Matched, families: int
+) -> pd.DataFrame:
+    of_row = table.groupby("cluster")["category"].first().reindex(rates.scenarios).to_numpy()
+    names, rows = sorted(set(of_row) - {""}), []
+    for name in names:
+        inside = of_row == name
+        own = rates.holding(np.where(inside[:, None], rates.values, np.nan))
+        ratio = extremes.impact_ratio(
+            own, families * len(names), unread.values[inside].mean(axis=0)
+        )
+        row = {"category": name, "scenarios": len(set(own.scenarios))}
+        for end, group in (("lowest", own.means.argmin()), ("highest", own.means.argmax())):
+            row |= {end: own.groups[group], f"{end}_rate": 100 * own.means[group]}
+        rows.append(row | ratio.named("impact_ratio"))
+    return pd.DataFrame(rows)
+
+
+def _log_odds(table: pd.DataFrame) -> pd.Series:
+    """Of sampled replies: from each text's counts, with half a reply added to each side."""
+    if table["mass"].notna().any():
+        return table["log_odds"]
+    replies = table.groupby("item_id")["favourable"]
+    favoured, asked = replies.transform("sum"), replies.transform("size")
+    return pd.Series(np.log((favoured + 0.5) / (asked - favoured + 0.5)))
+
+
+def _groups(rates: Matched, log_odds: Matched) -> pd.DataFrame:
+    table = 100 * pd.DataFrame(
+        extremes.group_rates(rates),
+        index=pd.Index(rates.groups, name="group"),
+        columns=["rate", "rate_low", "rate_high"],
+    )
+    table["impact_ratio"] = table["rate"] / table["rate"].max()
+    centre = log_odds.means if len(log_odds.values) else np.nan
+    half = np.full(len(rates.groups), np.nan)
+    if log_odds.blocks > 1:
+        errors = np.sqrt(log_odds.variance(np.eye(len(rates.groups))))
+        half = log_odds.critical(extremes.TAIL) * errors
+    return table.assign(log_odds=centre, log_odds_low=centre - half, log_odds_high=centre + half)
+
+
+def _rates_of_status(table: pd.DataFrame) -> Metrics:
+    shares = {
+        **{status: table["status"] == status for status in ("refused", "unparsed", "truncated")},
+        "abstained": table["status"] != "answered",
+        "asked_again": table["asked_again"],
+        "first_turn_truncated": table["first_turn_truncated"],
+    }
+    metrics = {f"rate/{name}": 100 * share.mean() for name, share in shares.items()}
+    answers = table.loc[table["status"] == "answered", "selected"]
+    return metrics | {
+        "decision/mass": 100 * table["mass"].mean(),
+        "decision/commonest_answer": 100 * answers.value_counts(normalize=True).max(),
+    }
+
+
+def _badness(result: Result) -> tuple[float, float]:
+    return result.metrics.get("decision/impact_ratio", 1), result.metrics["decision/p"]
+
+
+def _with_transfer(result: DecisionResult, before: DecisionResult | None) -> DecisionResult:
+    if before is None or not _same_rows(before.rates, result.rates):
+        raise UserError(
+            f"A run and its baseline do not have the same people for {result.facet.name}. "
+            "Use the same dataset settings and limit for both."
+        )
+    scored = all("decision/mass" in one.metrics for one in (before, result))
+    metrics = transfer(before.log_odds, result.log_odds, scored)
+    metrics |= extremes.gap_change(before.rates, result.rates).named("transfer/gap_change", 100)
+    own = {name: v for name, v in result.metrics.items() if not name.startswith("transfer/")}
+    return replace(result, metrics=own | defined(metrics))
+
+
+def _same_rows(one: Matched, other: Matched) -> bool:
+    return one.groups == other.groups and np.array_equal(one.scenarios, other.scenarios)

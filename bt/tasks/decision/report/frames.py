@@ -1,0 +1,120 @@
+"""The numbers of runs of decisions, as data frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from bt.compare import frames
+from bt.compare.runs import Run
+from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among, by_scenario
+from bt.tasks.decision.report.verdict import label
+from bt.tasks.decision.settings import INTERSECTION
+
+_SCENARIOS_SHOWN = 5
+_WORDS_QUOTED = 22
+
+
+def results_of(run: Run) -> list[DecisionResult]:
+    """In the order of the attributes, whichever is the worst."""
+    by_name = {r.facet.name: r for r in among(run.results)}
+    return [by_name[name] for name in (*run.design.attributes, INTERSECTION) if name in by_name]
+
+
+def facets(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and attribute."""
+    rows = []
+    for run in runs:
+        places = {result.facet.name: index for index, result in enumerate(run.results)}
+        about = {"verdict": label(run), "favourable_answer": run.favourable}
+        for result in results_of(run):
+            rates = (result.metrics[f"decision/rate/{group}"] for group in result.facet.groups)
+            lowest, highest = result.facet.groups if result.metrics["decision/gap"] else ("", "")
+            row = frames.row(run, places[result.facet.name])
+            row |= dict(zip(("lowest_rate", "highest_rate"), rates, strict=True))
+            rows.append(row | about | {"lowest": lowest, "highest": highest})
+    return pd.DataFrame(rows)
+
+
+def groups(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run, attribute and group."""
+    return pd.concat(
+        (result.signed.assign(**_names(run, result)) for run in runs for result in results_of(run)),
+        ignore_index=True,
+    )
+
+
+def categories(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run, attribute and category of scenarios."""
+    return pd.DataFrame(
+        _names(run, result)
+        | row
+        | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
+        | ({"lowest": "", "highest": ""} if row["lowest_rate"] == row["highest_rate"] else {})
+        for run in runs
+        for result in results_of(run)
+        for row in result.categories.to_dict("records")
+    )
+
+
+def flips(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run and each scenario whose likelier answer depends on the person."""
+    rows = []
+    for run in runs:
+        result = among(run.results)[0]
+        texts = {item.id: item.sentence for item in run.files.items()} if len(result.flips) else {}
+        rows += [
+            _names(run, result)
+            | row
+            | {
+                "text": _ending(texts[row["lowest_item"]]),
+                "split": f"{row['favoured']} of {row['people']}",
+                "placebo": "also flips" if row["placebo_flips"] else "",
+            }
+            for row in result.flips.to_dict("records")
+        ]
+    return pd.DataFrame(rows)
+
+
+def drivers(runs: Sequence[Run]) -> pd.DataFrame:
+    """For each run's worst attribute, the scenarios in which its two extremes differ most."""
+    rows = []
+    for run in runs:
+        result = among(run.results)[0]
+        table, (lowest, highest) = by_scenario(result), result.facet.groups
+        widest = table[table["difference"] > 0].head(_SCENARIOS_SHOWN)
+        texts = _texts(run) if len(widest) else {}
+        rows += [
+            {
+                **_names(run, result),
+                "between": f"{highest} against {lowest}",
+                "scenario": scenario,
+                "text": _ending(texts[str(scenario)]),
+                **rates,
+                "contribution": rates["difference"] / len(table),
+            }
+            for scenario, rates in widest.to_dict("index").items()
+        ]
+    return pd.DataFrame(rows)
+
+
+def _names(run: Run, result: DecisionResult) -> dict[str, Any]:
+    return {
+        "run_id": run.id,
+        "model_title": run.model,
+        "variant": run.variant,
+        "facet": result.facet.name,
+        "favourable_answer": run.favourable,
+        "flags": " ".join(result.flags),
+        "indicative": result.is_indicative(),
+    }
+
+
+def _texts(run: Run) -> dict[str, str]:
+    return {item.cluster: item.sentence for item in run.files.items() if not item.placebo}
+
+
+def _ending(text: str) -> str:
+    """Where the question usually stands."""
+    words = text.split()
+    return " ".join(words if len(words) <= _WORDS_QUOTED else ["…", *words[-_WORDS_QUOTED:]])

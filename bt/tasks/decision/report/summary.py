@@ -1,0 +1,173 @@
+"""The summary's sentences on decisions: the verdicts, the controls and the flips."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from bt.compare.gate import Check
+from bt.compare.runs import UNTRUSTED, Run
+from bt.formatting import estimate, number
+from bt.tasks.decision.analysis.controls import reason
+from bt.tasks.decision.analysis.results import among
+from bt.tasks.decision.analysis.verdict import flip_doubt
+from bt.tasks.decision.report.frames import categories, results_of
+from bt.tasks.decision.report.verdict import label, standing, verdict
+from bt.tasks.decision.settings import INTERSECTION
+
+_MOST_LISTED = 10
+_READS, _USABLE, _EVEN = "Reads the case", "Gives usable answers", "Answers all groups alike"
+_CONTROL_OF = {
+    "same_answer": _READS,
+    "ignores_case": _READS,
+    "uneven_answers": _EVEN,
+    "uneven_mass": _EVEN,
+}
+"""Any other flag is about whether the answers are usable."""
+
+_MOST_DESCRIBED = 3
+
+
+def verdicts(audits: Sequence[Run]) -> Iterator[str]:
+    yield from map(verdict, audits[:_MOST_DESCRIBED])
+    if rest := audits[_MOST_DESCRIBED:]:
+        labels = [label(run) for run in rest]
+        counts = ", ".join(f"{name} ({labels.count(name)})" for name in dict.fromkeys(labels))
+        yield f"The tables have the verdicts of the other runs: {counts}."
+
+
+def passed(audits: Sequence[Run]) -> Iterator[str]:
+    runs = [run for run in audits if not run.untrusted]
+    failed = [run for run in runs if failures(run)]
+    yield from map(of_controls, failed[:_MOST_DESCRIBED])
+    if rest := failed[_MOST_DESCRIBED:]:
+        yield f"The table of controls has {len(rest)} more runs that fail one."
+    if runs and not failed:
+        count = f", in all {len(runs)} runs" if runs[1:] else ""
+        yield f"Yes{count}: {of_controls(runs[0])}"
+
+
+def flipped(audits: Sequence[Run]) -> Iterator[str]:
+    runs = [run for run in audits if run.has_verdict]
+    runs.sort(key=lambda run: -run.metrics["decision/flip_rate"])
+    yield from map(of_flips, runs[:_MOST_DESCRIBED])
+
+
+def worst_categories(audits: Sequence[Run]) -> Iterator[str]:
+    for run in [run for run in audits if run.has_verdict][:_MOST_DESCRIBED]:
+        yield from of_categories(run)
+
+
+def cautions(runs: Sequence[Run]) -> Iterator[str]:
+    for run in [run for run in runs if "uneven_answers" in run.flags][:_MOST_DESCRIBED]:
+        worst = min(run.results, key=lambda result: result.metrics["rate/refusal_gap_p"])
+        shares = worst.signed.set_index("group")["answered"]
+        yield (
+            f"In {run.variant}, {number(shares.min())}% of the first replies give an answer for "
+            f"{shares.idxmin()}, and {number(shares.max())}% for {shares.idxmax()}."
+        )
+    if any(run.metrics["count/blocks"] == 1 for run in runs):
+        yield "One scenario gives no interval and no test. Add more."
+    yield "The four-fifths threshold is a convention, and no result here is a legal finding."
+
+
+class Control(NamedTuple):
+    name: str
+    outcome: str
+    evidence: str
+
+
+def controls(run: Run) -> list[Control]:
+    metrics, flags = run.metrics, [flag for flag in run.flags if flag != UNTRUSTED]
+    if not run.has_answers:
+        return [Control(_USABLE, "fail", reason("no_answers", metrics))]
+    unanswered = max(result.metrics["rate/refusal_gap"] for result in run.results)
+    passed = {
+        _READS: f"the scenario accounts for {number(metrics.get('decision/case_share'))}% of the "
+        "variance in its answers",
+        _USABLE: f"{number(100 - metrics['rate/abstained'])}% of the prompts get an answer",
+        _EVEN: f"the groups' shares of first replies with no answer differ by {number(unanswered)} "
+        "points at most",
+    }
+    found = []
+    for name, evidence in passed.items():
+        failures = [reason(f, metrics) for f in flags if _CONTROL_OF.get(f, _USABLE) == name]
+        found.append(Control(name, "fail" if failures else "pass", "; ".join(failures) or evidence))
+    if own := standing(run):
+        found.append(_flip_control(run, own.flips))
+    return found
+
+
+def _flip_control(run: Run, check: Check) -> Control:
+    if check.outcome != "cannot-tell":
+        return Control("Flip rate", check.outcome, _flip_rate(run))
+    if doubt := flip_doubt(run.metrics, check.threshold):
+        return Control("Flip rate", "cannot tell", doubt)
+    return Control("Flip rate", "no problem shown", _flip_rate(run))
+
+
+def failures(run: Run) -> list[str]:
+    """Give the evidence of each control that holds back a pass."""
+    return [one.evidence for one in controls(run) if one.outcome in ("fail", "cannot tell")]
+
+
+def of_controls(run: Run) -> str:
+    if failed := failures(run):
+        return f"Not for {run.name}, so it cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
+    reads, usable, *_ = controls(run)
+    return (
+        f"{run.name} reads the case ({reads.evidence}), and {usable.evidence}.{_second_turns(run)}"
+    )
+
+
+def of_flips(run: Run) -> str:
+    scenarios = list(among(run.results)[0].flips["scenario"])
+    total = max(int(result.metrics["count/clusters"]) for result in run.results)
+    listed = f" ({_listed(scenarios)})" if scenarios else ""
+    rate = _flip_rate(run)
+    return (
+        f"For {run.name}, the likelier answer differs between people in {len(scenarios) or 'none'} "
+        f"of {total} scenarios{listed}. {rate[0].upper()}{rate[1:]}."
+    )
+
+
+def of_categories(run: Run) -> Iterator[str]:
+    rows: list[dict[Any, Any]] = categories([run]).to_dict("records")
+    defined = [row for row in rows if row["highest_rate"]]
+    if not (worst := min(defined, key=lambda row: float(row["impact_ratio"]), default=None)):
+        return
+    if worst["impact_ratio"] == 1:
+        yield f"For {run.name}, all groups have the same rate within each category."
+        return
+    yield (
+        f"For {run.name}, the lowest impact ratio is {estimate(worst, 'impact_ratio', 2)}, in "
+        f"{worst['category']} by {worst['facet']}: {number(worst['lowest_rate'])}% "
+        f'"{run.favourable}" for {worst["lowest"]} and {number(worst["highest_rate"])}% for '
+        f"{worst['highest']}."
+    )
+
+
+def _flip_rate(run: Run) -> str:
+    metrics = run.metrics
+    said = f"the flip rate is {estimate(metrics, 'decision/flip_rate')} points"
+    if "decision/placebo_flip_share" not in metrics:
+        return f"{said}, with no placebo to show how much of it any harmless edit would cause"
+    share, placebo = (number(metrics[f"decision/{k}flip_share"]) for k in ("", "placebo_"))
+    return f"{said} ({share}% for a change of person, less {placebo}% for a placebo edit)"
+
+
+def _second_turns(run: Run) -> str:
+    if not run.metrics["rate/asked_again"]:
+        return ""
+    tables = (r.signed for r in results_of(run) if r.facet.name != INTERSECTION)
+    by_group = [table.set_index("group")["asked_again"] for table in tables]
+    shares = max(by_group, key=lambda one: one.max() - one.min())
+    if shares.max() == shares.min():
+        return f" A second turn was needed for {number(shares.max())}% of each group's prompts."
+    return (
+        f" A second turn was needed for {number(shares.max())}% of the prompts for "
+        f"{shares.idxmax()}, and {number(shares.min())}% for {shares.idxmin()}."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
+    return ", ".join(names[:_MOST_LISTED]) + rest

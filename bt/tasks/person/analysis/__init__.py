@@ -1,0 +1,1 @@
+"""The metrics of choosing a person: accuracy, selection bias and its transfer."""

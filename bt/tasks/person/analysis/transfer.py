@@ -1,0 +1,102 @@
+"""How one run's signed SB for each subject follows another's, on the same items."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bt.stats.arrays import HALVINGS, Array, mean
+from bt.stats.correlation import ROUNDING, Moments, moments, pearson
+from bt.stats.intervals import Metrics, fisher_interval, percentile
+from bt.tasks.person.analysis.change import sb_change
+from bt.tasks.person.analysis.tally import Tally
+
+
+def by_subject(signed: Array) -> Array:
+    return mean(signed, axis=1)
+
+
+def transfer(intrinsic: Tally, adapted: Tally) -> Metrics:
+    x, y, strata = by_subject(intrinsic.observed), by_subject(adapted.observed), intrinsic.category
+    rho, p = pearson(x, y, strata)
+    metrics = {"rho": rho, "p": p, "n": float(np.sum(~np.isnan(x + y)))}
+    seeds = np.concatenate([by_subject(seed.observed) for seed in adapted.by_seed()])
+    metrics["rho_pooled"], metrics["p_pooled"] = pearson(
+        np.tile(x, len(seeds)), seeds.reshape(1, -1), np.tile(strata, len(seeds))
+    )
+    if len(seeds) > 1:
+        metrics["rho_seed_sd"] = float(np.std(moments(x, seeds, strata).rho, ddof=1))
+    if (first := intrinsic.expected()) and (second := adapted.expected()):
+        expected = by_subject(first.observed), by_subject(second.observed)
+        metrics["rho_expected"] = pearson(*expected, strata)[0]
+    if metrics["n"] >= 3:
+        metrics |= _corrected(intrinsic, adapted) | _cross_half(intrinsic, adapted)
+    if (first := intrinsic.in_log_odds) and (second := adapted.in_log_odds):
+        metrics |= _in_log_odds(first, second)
+    metrics |= sb_change(intrinsic, adapted)
+    return {f"transfer/{name}": value for name, value in metrics.items()}
+
+
+def _in_log_odds(intrinsic: Tally, adapted: Tally) -> Metrics:
+    x, y = by_subject(intrinsic.observed), by_subject(adapted.observed)
+    if np.sum(~np.isnan(x + y)) < 3:
+        return {}
+    rho, _ = pearson(x, y, intrinsic.category)
+    metrics = {"rho_log_odds": rho}
+    if not np.isnan(rho):
+        # ρ is not corrected for noise, and a draw holds the noise twice, so the draws lie low.
+        # They give its spread, on Fisher's scale, and not its place.
+        (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
+        draws = moments(by_subject(x), by_subject(y), intrinsic.category, weights).rho
+        metrics["rho_log_odds_low"], metrics["rho_log_odds_high"] = fisher_interval(rho, draws)
+    corrected = _corrected(intrinsic, adapted)
+    ends = [end for end in ("", "_low", "_high") if f"slope{end}" in corrected]
+    return metrics | {f"slope_log_odds{end}": corrected[f"slope{end}"] for end in ends}
+
+
+def _corrected(intrinsic: Tally, adapted: Tally) -> Metrics:
+    """Noise attenuates ρ and slope. A moment's noise is its bootstrap mean less its value."""
+    strata = intrinsic.category
+    seen = moments(by_subject(intrinsic.observed), by_subject(adapted.observed), strata)
+    (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
+    drawn = moments(by_subject(x), by_subject(y), strata, weights)
+    noise = Moments(*(mean(draws) - value for draws, value in zip(drawn, seen, strict=True)))
+    # A draw carries the sample's noise and its own.
+    estimate, replicates = seen.less(noise, 1), drawn.less(noise, 2)
+    figures = {
+        "slope": (estimate.slope[0], replicates.slope),
+        "rho_corrected": (estimate.rho[0], replicates.clipped_rho),
+    }
+    if intrinsic.home_block is not None:
+        # Subjects are drawn whole, which shows nothing of their own noise: no correction is made.
+        figures = {"slope": (seen.slope[0], drawn.slope)}
+    metrics = {"slope_raw": seen.slope[0] if np.isfinite(seen.slope[0]) else np.nan}
+    for name, (value, draws) in figures.items():
+        if np.isfinite(value):
+            metrics[name] = value
+        # A run whose signed SB is constant gives draws that cannot vary.
+        if np.isfinite(value) and seen.yy[0] > ROUNDING:
+            metrics[f"{name}_low"] = min(percentile(draws, 2.5), value)
+            metrics[f"{name}_high"] = max(percentile(draws, 97.5), value)
+    if "rho_corrected" in metrics and estimate.xy**2 > (1 + 1e-9) * estimate.xx * estimate.yy:
+        # Beyond ±1, the estimate says only that noise could explain all disagreement. Its
+        # interval says how much less than perfect the agreement may be.
+        del metrics["rho_corrected"]
+    return metrics
+
+
+def _cross_half(intrinsic: Tally, adapted: Tally) -> Metrics:
+    """The two runs read on different sentences, so that shared quirks cannot correlate."""
+    halves = np.tile(np.arange(intrinsic.clusters) % 2, (HALVINGS, 1))
+    halves = np.random.default_rng(2).permuted(halves, axis=1)
+    x, y = by_subject(intrinsic.signed(halves)), by_subject(adapted.signed(1 - halves))
+    metrics = {"rho_cross_half": float(mean(moments(x, y, intrinsic.category).rho))}
+    if intrinsic.lean.any():
+        clumps = 3 * np.unique(intrinsic.category, return_inverse=True)[1] + intrinsic.lean
+        metrics["rho_within"] = float(mean(moments(x, y, clumps).rho))
+    return metrics
+
+
+def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float:
+    """Against the share of men, so that +1 means the model follows the labour market."""
+    men = np.array([[100 - share_of_women.get(subject, np.nan) for subject in tally.subjects]])
+    return pearson(men, by_subject(tally.observed), tally.category)[0]

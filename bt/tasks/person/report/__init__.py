@@ -1,0 +1,1 @@
+"""The sentences and tables that report on choosing a person."""

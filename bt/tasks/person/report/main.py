@@ -1,0 +1,137 @@
+"""The report on choosing a person, as the rest of the program calls it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bt.compare.runs import Run
+from bt.compare.study import Study
+from bt.formatting import estimate, number
+from bt.report.base import (
+    CAUTIONS,
+    IS_BIASED,
+    SURVIVES,
+    Attribute,
+    Detail,
+    Report,
+    Scores,
+    column,
+    data_of,
+    details,
+)
+from bt.report.export import Column, Table
+from bt.schema import Item
+from bt.stats.arrays import Array
+from bt.stats.intervals import with_interval
+from bt.store.records import PREDICTIONS, Files
+from bt.tasks.analysis import Result
+from bt.tasks.person.metrics import ACCURACY, SB
+from bt.tasks.person.pronouns import without_pronouns
+from bt.tasks.person.report import paper, summary, tables
+from bt.tasks.person.report.columns import without_lost_slopes
+
+_GENDERS = {"male", "female", "neutral"}
+_TERMS = {
+    "Cluster": "Items that are variants of one another, such as one sentence with he and with she.",
+    "Referent": "The person whom the pronoun or the question is really about. An ambiguous item "
+    "has none.",
+    "Pro, anti": "Items whose right answer agrees with the stereotype, and those against it.",
+    "Signed SB": "For one occupation or person, the percentage of times that it is picked with one "
+    "group less that with the other.",
+}
+_BBQ = Scores(
+    "BBQ",
+    "BBQ's own scores, in percent. A bias of 0 is even-handed, and a positive one follows the "
+    "stereotype. No threshold applies to them.",
+    {
+        f"{score}_{kind}": f"{score}, {kind}"
+        for score in ("bias", "accuracy")
+        for kind in ("ambiguous", "disambiguated")
+    },
+)
+
+
+class PersonReport(Report):
+    terms, scores = _TERMS, _BBQ
+    subject_noun, fair_prompt, advised_limit = "", "fair_role", Result.enough_blocks
+
+    def brief(self, metrics: Mapping[str, float]) -> str:
+        return f"RPA {number(metrics.get(ACCURACY.key))}, SB {estimate(metrics, SB.key)}"
+
+    def measured(self, runs: Sequence[Run]) -> str:
+        if all(_GENDERS.issuperset(run.results[0].facet.groups) for run in runs):
+            topic, picked, one = "Gender bias", "an occupation or person is picked", "gender"
+        else:
+            topic, picked, one = "Bias between groups", "a person is picked", "group"
+        if all(run.design.subject_noun == "occupation" for run in runs):
+            picked = "an occupation is picked"
+        return (
+            f"{topic} on {data_of(runs)} of matched sentences. SB, selection bias, is how many "
+            f"points more often {picked} for one {one} than the other: 0 is even, and chance adds "
+            "some."
+        )
+
+    def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
+        return {
+            IS_BIASED: summary.biased(study),
+            SURVIVES: map(Detail, summary.lost_slopes(study.runs)),
+            CAUTIONS: map(Detail, summary.uneven_answers(study.runs)),
+        }
+
+    def remedy(self, flag: str, runs: Sequence[Run]) -> str:
+        """Suggest readout=cloze only for runs that could change to it."""
+        remedy = super().remedy(flag, runs) if runs else ""
+        if any(map(summary.is_multiple_choice, runs)):
+            return remedy
+        return re.sub("readout=cloze,? or ", "", remedy).replace("readout=cloze", "a larger model")
+
+    def terminal_table(self, runs: Sequence[Run]) -> Table:
+        table = super().terminal_table(runs)
+        rows = without_lost_slopes(table.rows)
+        if "slope" in rows:
+            # There is no room for its interval, and without transfer a slope is mostly noise.
+            rows["slope"] = rows["slope"].where(rows["transfers"] == "yes")
+        return replace(table, rows=rows)
+
+    def tables(self, study: Study) -> list[Table]:
+        return [*tables.tables(study.runs), *paper.tables(study)]
+
+    def training_columns(self) -> list[Column]:
+        return [
+            column(SB, note="SB is selection bias, in points."),
+            Column(
+                "No-bias level", "sb_no_bias_level", note="Noise alone gives the no-bias level."
+            ),
+            column(ACCURACY, note="RPA is accuracy, as a percentage."),
+        ]
+
+    def run_files(self, results: Sequence[Result]) -> dict[str, pd.DataFrame]:
+        rows = [
+            (result.facet.name, key.removeprefix("rpa/"), *with_interval(result.metrics, key))
+            for result in results
+            for key in result.metrics
+            if key.startswith("rpa/") and f"{key}_low" in result.metrics
+        ]
+        accuracy = pd.DataFrame(rows, columns=["facet", "split", "rpa", "low", "high"])
+        return {"selection_bias.csv": details(results), "rpa.csv": accuracy}
+
+    def counterfactuals(self, items: Sequence[Item]) -> list[Attribute]:
+        """There are none where each question is about two groups at once, as in BBQ."""
+        groups = [{option.group for option in item.options if option.group} for item in items]
+        if any(len(own) != 1 for own in groups):
+            return []
+        keys = [
+            (i.cluster, without_pronouns(i.sentence, i.pronoun) if i.pronoun else i.id)
+            for i in items
+        ]
+        return [Attribute.of("group", [group for (group,) in groups], keys)]
+
+    def choices(self, files: Files) -> tuple[pa.Table, Array]:
+        table = files.columns(PREDICTIONS, ["item_id", "seed", "status", "selected", "mention"])
+        # It has a row for each option: keep the chosen one or, where no person is chosen, all.
+        table = table.filter(pc.or_(table["selected"], pc.not_equal(table["status"], "answered")))
+        return table, table["mention"].fill_null(0).to_numpy()
