@@ -116,6 +116,7 @@ class Analysis:
         metrics = {f"rate/{name}": 100 * float((status == name).mean()) for name in UNANSWERED}
         metrics |= {f"count/{name}s": predictions[name].nunique() for name in ("cluster", "block")}
         refusals = Share.of(predictions["block"], status.isin(UNANSWERED))
+        metrics[REFUSALS.key] = refusals.percent
         flags = ["unreadable"] if refusals.percent > 10 else []
         facet = Facet(("", ""), "all items")
         return [Result(facet, metrics, pd.DataFrame(), flags, {REFUSALS.key: refusals})]
