@@ -112,7 +112,8 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
     if _needed(columns) <= _LINE:
         return [list(columns)]
     names = list(takewhile(lambda column: column.is_text, columns[:-1]))
-    for column in names[::-1]:  # Where room is short, repeat only what tells the rows apart.
+    # Where room is short, repeat only what tells the rows apart. Constant columns go first.
+    for column in sorted(names[::-1], key=lambda column: _distinct_rows([column]) > 1):
         rest = [name for name in names if name is not column]
         if _needed(names) > _LINE / 2 and _distinct_rows(rest) == _distinct_rows(names):
             names = rest
@@ -126,7 +127,7 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
             fits = _needed([*names, blocks[-1][-1], column]) <= _LINE
             blocks.append([*names, blocks[-1].pop()] if paired and fits else list(names))
         blocks[-1].append(column)
-    return blocks
+    return [sorted(block, key=columns.index) for block in blocks]
 
 
 def _distinct_rows(columns: Sequence[Column]) -> int:

@@ -42,6 +42,7 @@ def test_of_too_many_names_those_that_tell_the_rows_apart_are_repeated():
     headers = re.findall(r"\\toprule\n(.*) \\\\", Path("t.tex").read_text("utf-8"))
     assert len(headers) > 1
     assert all("d" in header for header in headers)
+    assert all(names == sorted(names) for names in (header.split(" & ") for header in headers))
     assert set("abcdef") <= set("".join(headers))
 
 

@@ -79,11 +79,11 @@ class Plots:
         return f"overview_{self.task.name}"
 
     def overview_scale(self) -> Scale:
-        return Scale(self.task.headline.label)
+        return Scale(self.task.headline.title)
 
     def overview_caption(self, run: Run) -> str:
         """Explain the headline metric, with this run as the example."""
-        return f"Each dot is a run's {self.task.headline.label}."
+        return f"{self.task.headline.title}: {self.task.headline.explanation}"
 
     def overview_notes(self, run: Run) -> list[tuple[str, str]]:
         """List what to write under a run's name, each note with its colour."""

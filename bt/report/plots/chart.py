@@ -31,7 +31,7 @@ _RC: dict[Any, Any] = {
     "text.usetex": False, "font.family": "DejaVu Sans", "font.size": 7,
     "text.hinting": "no_hinting", "pdf.fonttype": 42, "savefig.bbox": "standard",
     "axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6,
-    "axes.titley": 1, "axes.titlesize": 7, "axes.titlepad": 4,
+    "axes.titley": 1, "axes.titlesize": 7, "axes.titlepad": 4, "axes.facecolor": "none",
     "figure.labelsize": 7, "figure.autolayout": False, "figure.constrained_layout.use": False,
     "xtick.major.size": 2, "ytick.major.size": 2, "xtick.major.pad": 2, "ytick.major.pad": 2,
     "xtick.major.width": 0.6, "ytick.major.width": 0.6,
