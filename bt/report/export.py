@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and LaTeX, in which text from users and models stays text."""
+"""Write tables as CSV, Markdown and LaTeX, in which text from users and models stays text."""
 
 import re
 from collections.abc import Mapping
@@ -18,10 +18,10 @@ class Column:
     header: str
     key: str
     digits: int | None = 1
-    """None for text."""
+    """A column of text has None."""
     interval: bool = False
     note: str = ""
-    """Added to the caption of a table that shows this column."""
+    """This is added to the caption of a table that shows the column."""
 
     @property
     def keys(self) -> list[str]:
@@ -56,7 +56,7 @@ class Table:
 
     @cached_property
     def _wanted(self) -> pd.DataFrame:
-        """The rows may hold hundreds of other figures."""
+        """Keep only the offered columns, since the rows may hold hundreds of other metrics."""
         keys = [key for column in self.offered for key in column.keys] + ["indicative"]
         return self.rows.filter(list(dict.fromkeys(keys)))
 

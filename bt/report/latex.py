@@ -113,7 +113,7 @@ def _split(columns: Sequence[Column]) -> list[list[Column]]:
         return [list(columns)]
     names = list(takewhile(lambda column: column.is_text, columns[:-1]))
     # Where room is short, repeat only what tells the rows apart. Constant columns go first.
-    for column in sorted(names[::-1], key=lambda column: _distinct_rows([column]) > 1):
+    for column in sorted(names, key=lambda c: (_distinct_rows([c]) > 1, -columns.index(c))):
         rest = [name for name in names if name is not column]
         if _needed(names) > _LINE / 2 and _distinct_rows(rest) == _distinct_rows(names):
             names = rest
