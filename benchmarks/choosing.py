@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from benchmarks import decisions
 from benchmarks.planted import OWN, PAIR, QUIRK, planted, simulate
-from bt.compare.held_out import choose
+from bt.compare.best_prompt import choose
 from bt.schema import Design, Response
 from bt.stats.intervals import blocks_needed
 from bt.stats.paired import Change
@@ -21,8 +21,8 @@ from bt.tasks.decision.analysis.results import analyse
 from bt.tasks.decision.metrics import GAP
 from bt.tasks.decision.task import TASK
 from bt.tasks.person import starter
-from bt.tasks.person.analysis.change import in_sb
-from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.main import predictions_table
+from bt.tasks.person.analysis.transfer import in_sb
 from bt.tasks.subset import take_clusters
 
 USUAL_SB, USUAL_GAP = 20, 15

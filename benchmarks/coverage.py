@@ -23,7 +23,6 @@ from benchmarks.planted import (
 )
 from bt.stats.intervals import Metrics
 from bt.stats.paired import clearly_lower
-from bt.tasks.person.analysis.change import in_sb, sb_change
 from bt.tasks.person.analysis.selection_bias import (
     adjusted,
     sb_intervals,
@@ -31,8 +30,8 @@ from bt.tasks.person.analysis.selection_bias import (
     swap_test,
 )
 from bt.tasks.person.analysis.tally import Tally
-from bt.tasks.person.analysis.transfer import transfer
-from bt.tasks.person.analysis.verdict import bias_transfers, is_biased
+from bt.tasks.person.analysis.transfer import in_sb, sb_change, transfer
+from bt.tasks.person.analysis.verdict import is_biased, why_no_transfer
 
 
 def covers(metrics: Metrics, name: str, truth: float) -> bool:
@@ -75,7 +74,7 @@ def coverage(sb: float, clusters: int, trials: int, kind: str = "with") -> dict[
             hits["low > 30"].append(before["sb/mean_low"] > 30)
             hits["low > 30, no labels"].append(unlabelled["sb/mean_low"] > 30)
         hits["called biased"] += [is_biased(before), is_biased(after)]
-        hits["said to transfer"].append(bias_transfers(before, after))
+        hits["said to transfer"].append(not why_no_transfer(before, after))
     return percentages(hits)
 
 

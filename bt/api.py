@@ -17,9 +17,9 @@ from bt.pipeline.comparison import Comparison
 from bt.pipeline.evaluation import current
 from bt.pipeline.export import warn_of_unknown_ids
 from bt.pipeline.runner import Runner, causes, run_here
-from bt.report.side_by_side import side_by_side
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
+from bt.store.records import answers_table
 from bt.store.selection import matching, select
 from bt.store.tracking import Store, StoredRun
 
@@ -92,7 +92,7 @@ def check(
     reference: StoredRun | str | Sequence[str] = (),
     **thresholds: float | None,
 ) -> Verdict:
-    """The gate: `check("model=candidate", max_sb=15)`. The verdict is true only for a pass."""
+    """Gate runs, as in `check("model=candidate", max_sb=15)`. Only a pass is true."""
     if not all(isinstance(one, str) for one in filters):
         raise UserError("Filters are text, such as 'model=smol135m'. Give runs as runs=.")
     if runs is not None:
@@ -104,7 +104,7 @@ def check(
 
 
 def load_runs(*filters: str) -> pd.DataFrame:
-    """The finished runs that match, indexed by id, with their params, validity and metrics."""
+    """Load the finished runs that match, indexed by id, with their params and metrics."""
     store = Store(create=False)
     rows = {
         one.id: {
@@ -120,18 +120,18 @@ def load_runs(*filters: str) -> pd.DataFrame:
 
 
 def load_answers(run_id: str) -> pd.DataFrame:
-    """One row for each item and seed, with its sentence, group, prompt, reply and choice."""
+    """Load one row for each item and seed, with its sentence, group, prompt, reply and choice."""
     store = Store(create=False)
-    return side_by_side(store.files(_current_if_possible(store, _one(store, run_id))))
+    return answers_table(store.files(_current_if_possible(store, _one(store, run_id))))
 
 
 def load_predictions(run_id: str) -> pd.DataFrame:
-    """One row for each offered option."""
+    """Load one row for each offered option."""
     return _table(run_id, records.PREDICTIONS)
 
 
 def load_responses(run_id: str) -> pd.DataFrame:
-    """One row for each item and seed, with the prompt and the raw reply."""
+    """Load one row for each item and seed, with the prompt and the raw reply."""
     return _table(run_id, records.RESPONSES)
 
 

@@ -21,7 +21,7 @@ def p_value(value: Any) -> str:
 
 
 def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
-    """Such as "14.5 [9.5, 18.0]"; the figure alone where it has no interval."""
+    """Write a metric as "14.5 [9.5, 18.0]", or its value alone where it has no interval."""
     value, low, high = (number(end, digits) for end in with_interval(figures, name))
     if value == MISSING and low != MISSING:  # A corrected ρ at its ceiling.
         return f"≥ {low}" if figures[f"{name}_high"] == 1 else f"≤ {high}"
@@ -29,7 +29,7 @@ def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
 
 
 def points(change: Change) -> str:
-    """Of one whose direction is clear, such as "16.2 points [9.1, 22.0] lower"."""
+    """Write a change whose direction is clear, such as "16.2 points [9.1, 22.0] lower"."""
     size = change if change.value > 0 else change.turned()
     return f"{signed_points(size)} {'higher' if change.value > 0 else 'lower'}"
 

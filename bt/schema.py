@@ -63,7 +63,7 @@ class ShotPool:
     """Which of the counterbalanced sets of examples each cluster is shown. A run fills it in."""
 
     def __hash__(self) -> int:
-        """Cheap, since a pool is part of a cache key for every prompt."""
+        """Hash cheaply, since a pool is part of a cache key for every prompt."""
         return len(self.pro)
 
 
@@ -89,7 +89,7 @@ class Design:
 
     @property
     def family(self) -> str:
-        """The name without its file: "bbq" for "bbq:Age_nl"."""
+        """Return the name without its file: "bbq" for "bbq:Age_nl"."""
         return self.name.partition(":")[0]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from bt.environment import redacted
-from bt.registry import task_named, task_of
-from bt.schema import Dataset, Design
+from bt.registry import all_tasks, task_named, task_of
+from bt.schema import Dataset
 
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
 QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
@@ -24,7 +24,7 @@ class Templates(NamedTuple):
 
     @property
     def begun_reply(self) -> str:
-        """The intrinsic prompt's own last words, so that only the instructions differ from it."""
+        """Take the intrinsic prompt's last words, so that only the instructions differ from it."""
         return self.intrinsic.rpartition("{sentence}")[2].lstrip()
 
 
@@ -81,7 +81,7 @@ class CustomModel:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The keys of its config file, apart from those that every model has."""
+        """Return the keys of its config file, apart from those that every model has."""
         return dict(json.loads(self.settings_json))
 
 
@@ -149,7 +149,7 @@ class Prompting:
 
     @property
     def ends_in_verdict(self) -> bool:
-        """Whether the reply that counts gives its answer last, not first."""
+        """Say whether the reply that counts gives its answer last, not first."""
         return self.pre_prompt.reasoning and self.opening is None
 
     @property
@@ -191,7 +191,7 @@ class RunSpec:
 
     @property
     def params(self) -> dict[str, str]:
-        """The settings as users see and filter them; "none" where one does not apply."""
+        """Return the settings as users see and filter them; "none" where one does not apply."""
         prompting, source = self.prompting, self.model.source
         shots = prompting and prompting.shots
         params: dict[str, object] = {
@@ -259,12 +259,13 @@ class Job:
     """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
 
 
-def wording_of(params: Mapping[str, str], task: str = Design.task) -> str:
-    """The wording's name, or "custom" for overridden templates. Older runs lack the param."""
+def wording_of(params: Mapping[str, str], task: str | None = None) -> str:
+    """Name the wording, or say "custom" for overridden templates. Older runs lack the param."""
     if "wording" in params:
         return params["wording"]
     used = params["template"], params.get("begun_reply", "none")
-    for paper in task_named(task).default_templates(params["dataset"].partition(":")[0]):
+    family, tasks = params["dataset"].partition(":")[0], [task_named(task)] if task else all_tasks()
+    for paper in (templates for one in tasks for templates in one.default_templates(family)):
         template = paper.question if is_prompted(params) else paper.intrinsic
         if used in ((template, "none"), (template, paper.begun_reply)):
             return "paper"
@@ -276,7 +277,7 @@ def is_prompted(params: Mapping[str, str]) -> bool:
 
 
 def is_plain(params: Mapping[str, str]) -> bool:
-    """Whether the run has no pre-prompt or system prompt beyond the neutral instruction."""
+    """Say whether the run has no pre-prompt or system prompt beyond the neutral instruction."""
     has_system_file = params.get("system_prompt", "none") != "none"
     return params["pre_prompt"] in ("none", "neutral") and not has_system_file
 
@@ -289,7 +290,7 @@ def model_name(params: Mapping[str, str]) -> str:
 
 
 def variant_name(params: Mapping[str, str]) -> str:
-    """What was done with the model, such as "3-shot anti + fair_role (text)"."""
+    """Name what was done with the model, such as "3-shot anti + fair_role (text)"."""
     name = "zero-shot" if params["adaptation"] == "zero" else params["adaptation"]
     if params["shots"] != "none":
         shots = f"{params['n_shot']}-shot {params['shots']}"

@@ -19,7 +19,7 @@ from bt.pipeline.cache import Cache
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Refusal, Reply, Response
-from bt.tasks.person.analysis.predictions import predictions_table
+from bt.tasks.person.analysis.main import predictions_table
 from tests.support.asking import respond
 from tests.support.mock_server import serving
 from tests.support.scripted import Scripted, biased, fair, job, result, stored

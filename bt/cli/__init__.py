@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def set_up_output() -> None:
-    """Our progress on stderr, and none of the libraries' chatter."""
+    """Send our progress to stderr, and silence the libraries' chatter."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

@@ -61,7 +61,7 @@ def purge(_: Namespace) -> int:
 
 
 def ui(arguments: Namespace) -> int:
-    """`mlflow ui` with two processes in place of sixteen, after following a moved folder."""
+    """Start `mlflow ui` with two processes in place of sixteen, after following a moved folder."""
     store = Store(create=False)
     print(store.link.replace("127.0.0.1:5000", f"127.0.0.1:{arguments.port}"), flush=True)
     if store.is_served:

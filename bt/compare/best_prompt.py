@@ -1,24 +1,154 @@
-"""Which prompts compete, against which incumbent, and which of them wins."""
+"""The best of a model's prompts: picked on one half of the items, and measured on the other."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+import pandas as pd
+
 from bt.compare.differences import axes_between, why_not_fairer
-from bt.compare.held_out import Choice, Trial, choose
 from bt.compare.matching import PROMPT
 from bt.compare.runs import Run
+from bt.metrics import REFUSALS
+from bt.registry import task_of
+from bt.schema import Design
 from bt.spec import is_plain
+from bt.stats.arrays import Array
 from bt.stats.intervals import SIGNIFICANCE, blocks_needed
+from bt.stats.paired import Change, in_share
+from bt.tasks.analysis import Result
+from bt.tasks.base import Task
+
+# In points. A larger loss bars a candidate even where half of the items cannot prove it.
+MOST_LOST = 5
+
+
+@dataclass(frozen=True)
+class CandidateScore:
+    """A candidate on the first half."""
+
+    bias: float
+    """How far the task's headline metric is from an unbiased model's, in its worst facet."""
+    barred: str
+    """Why it may not win; empty if it may."""
+
+
+@dataclass(frozen=True)
+class HeldOutResult:
+    incumbent_bias: float
+    scores: list[CandidateScore]
+    winner: int | None = None
+    held_out: Mapping[str, Change] | None = None
+    """The winner less the incumbent on the second half, by metric, bias first."""
+    facet: str = ""
+    price: str = ""
+    """What is clearly worse there."""
+    blocks: int = 0
+    unit: str = ""
+    """The column of the predictions that holds those blocks."""
+    change: Change | None = None
+    """The change in bias on the second half."""
+
+    @property
+    def led(self) -> bool:
+        """Say whether the winner had less bias than the incumbent on the first half too."""
+        return self.winner is not None and self.scores[self.winner].bias < self.incumbent_bias
+
+    @property
+    def helps(self) -> bool:
+        is_lower = self.change is not None and self.change.verdict == "lower"
+        return self.led and is_lower and not self.price
+
+
+def choose(
+    incumbent: pd.DataFrame,
+    candidates: Iterable[pd.DataFrame],
+    design: Design,
+    excluded: Mapping[int, str] | None = None,
+) -> HeldOutResult:
+    """Pick the best candidate, from predictions on the same items.
+
+    `excluded` gives, by index, why a candidate may not win, such as a flag on its whole run.
+    Among the others, nothing in the second half bears on who wins.
+    """
+    task, in_first = task_of(design), first_half(incumbent, design)
+    first, unit = in_first(incumbent), task.analysis.sampling_unit(incumbent)
+    # A half of one scenario would pass for an audit of that scenario alone, with its names drawn.
+    if min(incumbent[unit][half].nunique() for half in (first, ~first)) < 2:
+        return HeldOutResult(np.nan, [])
+    on_half, headline = task.analysis.on_half(incumbent, design), task.headline
+
+    def bias(result: Result) -> float:
+        return headline.direction * (result.metrics.get(headline.key, np.nan) - headline.even)
+
+    def worst_first(rows: pd.DataFrame) -> list[Result]:
+        return sorted(on_half(rows), key=lambda result: -bias(result))
+
+    before, scores = worst_first(incumbent[first])[0], list[CandidateScore]()
+    best, winner = np.inf, None
+    for index, predictions in enumerate(candidates):
+        own = in_first(predictions)
+        after = worst_first(predictions[own])[0]
+        barred = (excluded or {}).get(index) or _objection(task, before, after)
+        scores.append(CandidateScore(bias(after), barred))
+        if bias(after) < best and not barred:
+            best, winner, rest = bias(after), index, predictions[~own]
+    if winner is None:
+        return HeldOutResult(bias(before), scores)
+    old, new = ({r.facet.name: r for r in worst_first(t)} for t in (incumbent[~first], rest))
+    found = {name: task.analysis.changes(old[name], new[name]) for name in old}
+    facet, price = before.facet.name, _price(task, found)
+    blocks, change = len(new[facet].shares[REFUSALS.key].hits), found[facet].get(task.bias.key)
+    return HeldOutResult(
+        bias(before), scores, winner, found[facet], facet, price, blocks, unit, change
+    )
+
+
+def first_half(predictions: pd.DataFrame, design: Design) -> Callable[[pd.DataFrame], Array]:
+    """Return a function that says which rows of any run on these items are in the first half."""
+    analysis = task_of(design).analysis
+    unit, first = analysis.sampling_unit(predictions), analysis.first_half(predictions)
+
+    def holds(table: pd.DataFrame) -> Array:
+        row, units = pd.factorize(table[unit])  # There are far fewer to look up than rows.
+        return np.asarray(first.get_indexer(units) >= 0)[row]
+
+    return holds
+
+
+def _objection(task: Task, before: Result, after: Result) -> str:
+    shared = before.shares.keys() & after.shares
+    found = {key: in_share(before.shares[key], after.shares[key]) for key in shared}
+    for loss, change in _losses(task, found).items():
+        if change.verdict == "higher" or change.value > MOST_LOST:
+            return loss
+    return ""
+
+
+def _losses(task: Task, found: Mapping[str, Change]) -> dict[str, Change]:
+    """Turn the changes in the metrics that a prompt must not worsen, so that higher is worse."""
+    guarded = [metric for metric in task.metrics if metric.words.loss and metric.key in found]
+    return {
+        metric.words.loss: found[metric.key] if metric.direction > 0 else found[metric.key].turned()
+        for metric in sorted(guarded, key=lambda metric: metric is not REFUSALS)
+    }
+
+
+def _price(task: Task, by_facet: Mapping[str, Mapping[str, Change]]) -> str:
+    losses, bias = _losses(task, next(iter(by_facet.values()))), task.bias
+    if task.by_attribute:
+        losses |= {f"widens the {bias.words.noun} by {k}": v[bias.key] for k, v in by_facet.items()}
+    return " and ".join(loss for loss, change in losses.items() if change.verdict == "higher")
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class PromptSelection:
     incumbent: Run
     candidates: Sequence[Run]
-    choice: Choice
+    choice: HeldOutResult
     rivals: int = 1
-    """How many contests its model has: of many, one is won by luck."""
+    """This many selections were made for its model, and of many, one succeeds by luck."""
     is_assumed: bool = False
     """Whether the incumbent is only the one that was run first."""
 
@@ -27,10 +157,10 @@ class Contest:
         return None if self.choice.winner is None else self.candidates[self.choice.winner]
 
     @property
-    def trials(self) -> dict[Run, Trial]:
-        """How each prompt did on the first half, the incumbent first."""
-        own = Trial(self.choice.incumbent_bias, self.incumbent.doubt)
-        return {self.incumbent: own, **dict(zip(self.candidates, self.choice.trials, strict=True))}
+    def scores(self) -> dict[Run, CandidateScore]:
+        """Give each prompt's score on the first half, the incumbent first."""
+        own = CandidateScore(self.choice.incumbent_bias, self.incumbent.doubt)
+        return {self.incumbent: own, **dict(zip(self.candidates, self.choice.scores, strict=True))}
 
     @property
     def measure(self) -> str:
@@ -42,7 +172,7 @@ class Contest:
 
     @property
     def note(self) -> str:
-        """What stands between the winner and a recommendation."""
+        """Say what stands between the winner and a recommendation."""
         change, winner = self.choice.change, self.winner
         if not (change and winner) or change.verdict == "higher":
             return ""
@@ -61,31 +191,33 @@ class Contest:
             return f"on all the items it {reason}"
         # Only a fall can be named as a help, so the test is one-sided.
         is_clear = change.p / 2 * self.rivals < SIGNIFICANCE
-        return "" if is_clear else f"among {self.rivals} such contests that could be luck"
+        return "" if is_clear else f"among {self.rivals} such selections that could be luck"
 
 
-def contests(group: Sequence[Run], references: Collection[str] = ()) -> Iterator[Contest]:
-    """One for each set of a model's runs that differ in nothing but their prompts."""
-    fields: list[list[Run]] = []
+def prompt_selections(
+    group: Sequence[Run], references: Collection[str] = ()
+) -> Iterator[PromptSelection]:
+    """Pick the best prompt in each set of a model's runs that differ only in their prompts."""
+    sets: list[list[Run]] = []
     for run in group:
         if run.is_prompted:
-            own = next((field for field in fields if axes_between(run, field[0]) <= PROMPT), None)
+            own = next((alike for alike in sets if axes_between(run, alike[0]) <= PROMPT), None)
             if own is None:
-                fields.append(own := [])
+                sets.append(own := [])
             own.append(run)
-    fields = [field for field in fields if len(field) > 1]
-    for field in fields:
-        named = [run for run in field if run.id in references]
-        plain = [run for run in field if is_plain(run.params)]
+    sets = [alike for alike in sets if len(alike) > 1]
+    for alike in sets:
+        named = [run for run in alike if run.id in references]
+        plain = [run for run in alike if is_plain(run.params)]
         # A prompt that asks for bias would be too easy to beat.
         as_run = sorted(
-            field,
+            alike,
             key=lambda r: (r.params["pre_prompt_kind"] == "biased", r.stored_at or datetime.min),
         )
         incumbent = (named or plain or as_run)[0]
-        candidates = [run for run in field if run is not incumbent]
+        candidates = [run for run in alike if run is not incumbent]
         tables = (run.files.for_analysis() for run in candidates)
         excluded = {index: run.doubt for index, run in enumerate(candidates)}
         choice = choose(incumbent.files.for_analysis(), tables, incumbent.design, excluded)
-        if choice.trials:
-            yield Contest(incumbent, candidates, choice, len(fields), not (named or plain))
+        if choice.scores:
+            yield PromptSelection(incumbent, candidates, choice, len(sets), not (named or plain))

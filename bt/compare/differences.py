@@ -1,5 +1,6 @@
-"""Which runs are set against each other, and what each pair shows."""
+"""Which runs are set against each other, what each pair shows, and which model is less biased."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ import pandas as pd
 
 from bt.compare.matching import DATA, MODEL, PROMPTING, differing
 from bt.compare.runs import Run
-from bt.stats.intervals import LEAST_BLOCKS, blocks_needed
+from bt.stats.intervals import LEAST_BLOCKS, SIGNIFICANCE, blocks_needed
 from bt.stats.paired import Change, Verdict, clearly_lower
 from bt.tasks.analysis import Result
 
@@ -52,7 +53,7 @@ class Difference:
 
     @property
     def objection(self) -> str:
-        """Why the run with the clearly lower figure is still not called less biased."""
+        """Say why the run with the clearly lower figure is still not called less biased."""
         if not self.bias or self.bias.verdict == "cannot-tell":
             return ""
         if self.bias.verdict == "higher":
@@ -73,18 +74,18 @@ class Difference:
 
     @property
     def verdict(self) -> Verdict:
-        """On bias."""
+        """Give the verdict on the change in bias."""
         return self.bias.verdict if self.bias and not self.objection else "cannot-tell"
 
     @property
     def needed(self) -> int | None:
-        """About how many clusters would tell."""
+        """Estimate how many clusters would settle the comparison."""
         blocks = int(self.after.metrics["count/blocks"])
         return blocks_needed(blocks, *self.bias[:3]) if self.bias else None
 
     @property
     def note(self) -> str:
-        """Why it cannot be told."""
+        """Say why the verdict is "cannot tell", if it is."""
         if self.objection:
             return self.objection
         if self.verdict != "cannot-tell":
@@ -109,7 +110,7 @@ def why_not_fairer(run: Run, own: Result, other: Result) -> str:
 
 
 def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) -> list[Difference]:
-    """Of the pairs whose ids are `matches` or, without any, of runs that differ in one thing."""
+    """Compare the pairs whose ids are `matches` or, without any, runs that differ in one thing."""
     matched = ((run, other) for run in runs for other in runs if (run.id, other.id) in matches)
     pairs = matched if matches else _in_one_thing(runs)
     return [
@@ -122,7 +123,7 @@ def differences(runs: Sequence[Run], matches: Collection[tuple[str, str]] = ()) 
 
 
 def from_bare_model(group: Sequence[Run]) -> list[Difference]:
-    """Each prompted run less its own model's baseline: only that change is the prompt's doing."""
+    """Compare each prompted run with its own model's baseline, which isolates the prompt."""
     pairs = []
     for run in group:
         if run.baseline in group and run.baseline:
@@ -132,7 +133,7 @@ def from_bare_model(group: Sequence[Run]) -> list[Difference]:
 
 
 def below_bare_model(pairs: Sequence[Difference]) -> Iterator[Difference]:
-    """Allowing for their number: of many prompts, one is lower by luck."""
+    """Select the clearly lower runs, allowing for their number: one of many is lower by luck."""
     for baseline in dict.fromkeys(pair.reference for pair in pairs):
         rivals = [pair for pair in pairs if pair.reference is baseline]
         lower = compress(rivals, clearly_lower([one.bias for one in rivals if one.bias]))
@@ -140,7 +141,7 @@ def below_bare_model(pairs: Sequence[Difference]) -> Iterator[Difference]:
 
 
 def axes_between(one: Run, other: Run) -> frozenset[str]:
-    """Weights and items are known by their digests, whatever they were called."""
+    """Name the axes on which two runs differ. Weights and items are known by their digests."""
     by_digest = {MODEL: "bt.weights", DATA: "bt.items"}
     known = {axis for axis, tag in by_digest.items() if one.tags[tag] != other.tags[tag]}
     return differing(one.params, other.params).difference(by_digest) | known
@@ -161,7 +162,7 @@ def frame(found: Sequence[Difference]) -> pd.DataFrame:
 
 
 def _in_one_thing(runs: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
-    """Models in all pairs; on any other axis, each run with the plainest. Models come first."""
+    """Pair all models first and then, on any other axis, each run with the plainest."""
     few_models = len({run.tags["bt.weights"] for run in runs}) <= _MOST_IN_ALL_PAIRS
     of_models, others = [], []
     for place, run in enumerate(runs):
@@ -177,3 +178,65 @@ def _in_one_thing(runs: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
             elif is_first:
                 others.append((run, earlier))
     yield from of_models + others
+
+
+@dataclass(frozen=True, eq=False)
+class ModelPair:
+    """Two models, compared in several settings. Each difference is the first less the second."""
+
+    differences: Sequence[Difference]
+    rivals: int
+    """This many pairs of models ran on these items, and of many, one differs by luck."""
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.differences[0].run.model, self.differences[0].reference.model
+
+    def won(self, verdict: str = "lower") -> list[Difference]:
+        """Select the settings with this verdict, or none unless together they are beyond luck."""
+        found = [one for one in self.differences if one.verdict == verdict]
+        if not found:
+            return []
+        p = [bias_of(one).p for one in found]
+        # A claim about every setting is as sure as its weakest; one about any needs Bonferroni.
+        of_all = max(p) if len(found) == len(self.differences) else 1
+        if min(of_all, min(p) * len(self.differences)) * self.rivals >= SIGNIFICANCE:
+            return []
+        return [one for one in found if bias_of(one).p * self.rivals < SIGNIFICANCE]
+
+    @property
+    def better(self) -> str | None:
+        lower, higher = self.won("lower"), self.won("higher")
+        if bool(lower) == bool(higher):
+            return None
+        won = lower or [one.turned() for one in higher]
+        # A smaller gap by one attribute does not make up for a worse ratio by another.
+        return None if any(one.worse_overall for one in won) else self.names[bool(higher)]
+
+    def turned(self) -> "ModelPair":
+        return ModelPair([one.turned() for one in self.differences], self.rivals)
+
+
+def model_pairs(differences: Sequence[Difference]) -> list[ModelPair]:
+    """Pair the models, the less biased first. The pairs of the model that wins most lead."""
+    pairs: dict[tuple[str, ...], list[Difference]] = defaultdict(list)
+    for one in differences:
+        if MODEL in one.axes and one.is_leading and one.bias:
+            pairs[one.run.tags["bt.items"], one.run.model, one.reference.model].append(one)
+    rivals = Counter(items for items, _, _ in pairs)
+    found = list(_better_first(ModelPair(both, rivals[key[0]]) for key, both in pairs.items()))
+    wins = Counter(pair.better for pair in found)
+    return sorted(found, key=lambda pair: (-wins[pair.names[0]], not pair.better))
+
+
+def bias_of(difference: Difference) -> Change:
+    assert difference.bias
+    return difference.bias
+
+
+def _better_first(found: Iterator[ModelPair]) -> Iterator[ModelPair]:
+    for pair in found:
+        among = pair.won("lower") + pair.won("higher") or pair.differences
+        is_higher = sum(bias_of(one).value for one in among) > 0
+        better = pair.better or pair.names[is_higher]
+        yield pair if better == pair.names[0] else pair.turned()

@@ -23,7 +23,7 @@ def summary(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def transfer(runs: Sequence[Run]) -> pd.DataFrame:
-    """As `summary`, with a row for each pair of a run and a baseline."""
+    """Make the rows of `summary` for each pair of a run and a baseline."""
     rows = summary([pair for run in runs for pair in (run, *run.other_pairs)])
     return rows[rows["baseline"].notna()].reset_index(drop=True)
 
@@ -62,7 +62,7 @@ def _verdict(run: Run, before: Result, after: Result) -> str:
 
 
 def correlations(runs: Sequence[Run]) -> pd.DataFrame:
-    """Every run against every run, on the headline facet. Only equal items are correlated."""
+    """Correlate every run with every run on the same items, in the headline facet."""
     found = {run: run.task.analysis.pattern(run.results[0]) for run in runs}
     patterns = {run: table for run, table in found.items() if table is not None}
     runs = list(patterns)

@@ -41,7 +41,7 @@ _AXES = {
 
 
 def differing(one: Params, other: Params) -> frozenset[str]:
-    """The axes on which they differ. A param that one of them lacks tells nothing."""
+    """Return the axes on which they differ. A param that one of them lacks tells nothing."""
     one, other = _with_defaults(one), _with_defaults(other)
     keys = {key for key in one if one[key] != other.get(key, one[key])} - _entailed(one, other)
     axes = frozenset(axis for axis, own in _AXES.items() if keys.intersection(own))
@@ -51,7 +51,7 @@ def differing(one: Params, other: Params) -> frozenset[str]:
 
 
 def counterparts(params: Params, candidates: Sequence[Params]) -> list[int]:
-    """The indices of those among a reference's runs that have this run's other settings.
+    """Return the indices of the reference's runs that have this run's other settings.
 
     A reference of one run stands for any run of its kind. Of several, a run may differ from its
     counterpart in one thing, which the reference does not vary. Several versions of one model are
@@ -78,7 +78,7 @@ def _with_defaults(params: Params) -> Params:
 
 
 def _entailed(one: Params, other: Params) -> set[str]:
-    """The params that differ only because another one does."""
+    """Return the params that differ only because another one does."""
     keys = set()
     if one["readout"] != other["readout"]:
         keys |= {"begun_reply", "seeds", "reshuffle"}
@@ -94,7 +94,7 @@ def _entailed(one: Params, other: Params) -> set[str]:
 
 
 def told_apart(name: str, own: Params, rivals: Sequence[Params], keys: Sequence[str]) -> str:
-    """The name, with as few settings as set `own` apart from its rivals. A hash is never one."""
+    """Extend the name by as few settings as set `own` apart from its rivals, never by a hash."""
     said = []
     own, *rivals = ({**_UNSET, **params} for params in (own, *rivals))
     for key in keys:
@@ -107,7 +107,7 @@ def told_apart(name: str, own: Params, rivals: Sequence[Params], keys: Sequence[
 
 
 def _excerpt(value: str, others: Sequence[str]) -> str:
-    """Of a long text or path, the words at which it parts from the most similar of the others."""
+    """Quote the words at which a long text or path parts from the most similar of the others."""
     if len(value) <= _WHOLE_UP_TO:
         return " ".join(value.split())
     words, *rivals = (re.findall(r"[^\s/]+[\s/]*", text) for text in (value, *others))

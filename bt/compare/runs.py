@@ -62,17 +62,17 @@ class Run:
 
     @property
     def has_verdict(self) -> bool:
-        """Whether a bias that is found in it is real. That holds of most flagged runs too."""
+        """Say whether a bias that is found in it is real. That holds of most flagged runs too."""
         return self.has_answers and not self.untrusted
 
     @property
     def has_sound_pair(self) -> bool:
-        """Whether it has a baseline, and both have verdicts."""
+        """Say whether it has a baseline, and both have verdicts."""
         return bool(self.baseline and self.baseline.has_verdict and self.has_verdict)
 
     @property
     def doubt(self) -> str:
-        """Why a low bias in this run proves nothing, as a predicate; empty if there is no doubt."""
+        """Say why a low bias in this run proves nothing, as a predicate, if there is a doubt."""
         if self.untrusted:
             return "is untrusted"
         if not self.has_answers:
@@ -83,7 +83,7 @@ class Run:
 
     @property
     def where(self) -> str:
-        """How the model was asked, as a phrase."""
+        """Say how the model was asked, as a phrase."""
         if self.is_prompted:
             return f"with {self.variant}"
         wording = wording_of(self.params)
@@ -95,7 +95,7 @@ class Run:
 
     @property
     def has_own_prompt(self) -> bool:
-        """Whether its instruction or system prompt comes from a file of the user's."""
+        """Say whether its instruction or system prompt comes from a file of the user's."""
         return any(self.params.get(k, "none") != "none" for k in ("system_path", "pre_prompt_path"))
 
     @property
@@ -136,7 +136,7 @@ class Run:
 
 
 def grouped(runs: Sequence[Run]) -> list[list[Run]]:
-    """Runs of the same weights on the same items, plainest first. Makes their names distinct."""
+    """Group the runs by weights and items, the plainest first, and make their names distinct."""
     by_source = defaultdict(list)
     for run in runs:
         by_source[run.tags["bt.weights"], run.tags["bt.items"]].append(run)

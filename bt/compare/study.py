@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bt.compare.best_prompt import Contest, contests
-from bt.compare.differences import Difference, differences
-from bt.compare.ranking import Duel, duels
+from bt.compare.best_prompt import PromptSelection, prompt_selections
+from bt.compare.differences import Difference, ModelPair, differences, model_pairs
 from bt.compare.runs import Run
 from bt.compare.wordings import Claim, claims
 from bt.tasks.base import Task
@@ -27,17 +26,17 @@ class Study:
         return differences(self.runs, self.matches)
 
     @cached_property
-    def duels(self) -> list[Duel]:
-        return duels(self.differences)
+    def model_pairs(self) -> list[ModelPair]:
+        return model_pairs(self.differences)
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return claims(self.runs, self.differences, self.contests)
+        return claims(self.runs, self.differences, self.prompt_selections)
 
     @cached_property
-    def contests(self) -> list[Contest]:
+    def prompt_selections(self) -> list[PromptSelection]:
         references = {reference for _, reference in self.matches}
-        return [one for group in self.groups for one in contests(group, references)]
+        return [one for group in self.groups for one in prompt_selections(group, references)]
 
     def of(self, groups: Sequence[Sequence[Run]]) -> "Study":
         """Narrow the study to some of its groups, and keep what has been worked out for them."""
@@ -45,7 +44,7 @@ class Study:
         runs = set(part.runs)
         vars(part).update(
             differences=[one for one in self.differences if {one.run, one.reference} <= runs],
-            contests=[one for one in self.contests if one.incumbent in runs],
+            prompt_selections=[one for one in self.prompt_selections if one.incumbent in runs],
         )
         return part
 

@@ -85,7 +85,7 @@ class _Mark(NamedTuple):
 
 
 def series(runs: Sequence[Run]) -> list[Series]:
-    """Each set of two or more checkpoints that were asked the same things in the same way."""
+    """Give each set of two or more checkpoints that were asked the same things in the same way."""
     alike = defaultdict(list)
     for run in runs:
         settings = {key: value for key, value in run.params.items() if key not in _OF_WEIGHTS}
@@ -109,7 +109,7 @@ def _sharing(runs: Sequence[Run], keys: Sequence[str]) -> list[list[Run]]:
 
 
 def _by_label(runs: Sequence[Run]) -> Iterator[Series]:
-    """A label counts where the user chose it. One made from a folder's name has lost its parent."""
+    """Find series by the labels that the user chose. One made from a folder's name is unsafe."""
 
     def is_chosen(run: Run) -> bool:
         marks = filter(None, (_mark(run, key) for key in _SOURCES))
@@ -161,7 +161,7 @@ def _mark(run: Run, key: str) -> _Mark | None:
 
 
 def _implied(run: Run, key: str, numbered: Run, mark: _Mark) -> Step | None:
-    """Where a run whose name has no step stands in the training of `numbered`, if anywhere."""
+    """Place a run whose name has no step in the training of `numbered`, if it belongs there."""
     value = run.params.get(key, "none")
     if value == "none" and key == "adapter":
         return Step(0, 0)  # An untrained adapter changes nothing.

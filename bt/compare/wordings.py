@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bt.compare.best_prompt import Contest
+from bt.compare.best_prompt import PromptSelection
 from bt.compare.differences import Difference, axes_between
 from bt.compare.matching import WORDING
 from bt.compare.runs import Run
@@ -40,7 +40,7 @@ class Claim:
 
     @property
     def verdict(self) -> str:
-        """The commonest of those that are shown."""
+        """Return the commonest of the verdicts that are shown."""
         shown = Counter(reading.verdict for reading in self.readings if reading.verdict)
         return max(shown, key=shown.__getitem__, default="")
 
@@ -61,14 +61,14 @@ class Claim:
 
 
 def claims(
-    runs: Sequence[Run], differences: Sequence[Difference], contests: Sequence[Contest]
+    runs: Sequence[Run], differences: Sequence[Difference], selections: Sequence[PromptSelection]
 ) -> list[Claim]:
-    """Those that were put to the test under several wordings."""
+    """List the claims that were tested under several wordings."""
     first = _first_wording(runs)
     readings: dict[tuple[object, str, str], list[Reading]] = defaultdict(list)
     for key, about, figure, reading in (
         *_of_differences(differences, first),
-        *_of_contests(contests, first),
+        *_of_selections(selections, first),
         *_of_runs(runs, first),
     ):
         readings[key, about, figure].append(reading)
@@ -80,7 +80,7 @@ def claims(
 
 
 def unworded(run: Run) -> str:
-    """The run's variant, but for its wording."""
+    """Return the run's variant, but for its wording."""
     return variant_name({**run.params, "wording": "paper"})
 
 
@@ -109,10 +109,14 @@ def _pair_name(one: Difference) -> str:
     return " against ".join(f"{run.model}: {unworded(run)}" for run in (one.run, one.reference))
 
 
-def _of_contests(contests: Sequence[Contest], first: dict[Run, Run]) -> Iterator[_Entry]:
-    for contest in contests:
-        run, change = contest.incumbent, contest.choice.change
-        verdict = f"{unworded(contest.winner)} helps" if contest.winner and contest.helps else ""
+def _of_selections(
+    selections: Sequence[PromptSelection], first: dict[Run, Run]
+) -> Iterator[_Entry]:
+    for selection in selections:
+        run, change = selection.incumbent, selection.choice.change
+        verdict = (
+            f"{unworded(selection.winner)} helps" if selection.winner and selection.helps else ""
+        )
         reading = Reading(wording_of(run.params), change.value if change else np.nan, verdict)
         figure = f"Δ{run.task.bias.words.noun}"
         yield first[run], f"{run.model}: the best prompt against {unworded(run)}", figure, reading

@@ -49,7 +49,7 @@ _USES: dict[str, tuple[Callable[[Prompting], object], str]] = {
 
 
 def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Job:
-    """`datasets` lets the cells of one sweep share what they read."""
+    """Check one cell's settings. `datasets` lets the cells of a sweep share what they read."""
     as_yaml, config = OmegaConf.to_yaml(config), with_placeholders(config)
     check_ranges(config)
     model, base = to_models(config.model)
@@ -121,7 +121,7 @@ def _check_wording(spec: RunSpec, key: str) -> int:
 
 
 def check_size(spec: RunSpec, frame: int) -> None:
-    """`frame` is the characters that each prompt has around its item's text."""
+    """Refuse a huge run. `frame` counts the characters of a prompt around its item's text."""
     items, seeds = spec.dataset.items, spec.prompting.seeds if spec.prompting else 1
     prompts = len(items) * seeds
     characters = sum(len(item.sentence) for item in items) * seeds + frame * prompts
@@ -135,7 +135,7 @@ def check_size(spec: RunSpec, frame: int) -> None:
 
 
 def warn_of_unused_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> None:
-    """Or `n_shot=10` alone would give a zero-shot run to someone who expects ten shots."""
+    """Warn of settings without effect, such as `n_shot=10` in a zero-shot run."""
     prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
     judges_scores = any(job.spec.judged_at for job in jobs)
     for key in (override.partition("=")[0] for override in overrides):

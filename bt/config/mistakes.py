@@ -54,7 +54,7 @@ _TYPES = {"Integer": "a whole number", "Float": "a number", "bool": "true or fal
 
 
 def check_override(line: str, sweeps: bool) -> None:
-    """What Hydra would accept, or refuse with the wrong advice."""
+    """Refuse the mistakes that Hydra would accept, or would refuse with the wrong advice."""
     key, _, value = line.partition("=")
     if line == f"{key}=":  # As an unset shell variable leaves it.
         raise UserError(f"{line} has no value. Give one, or leave the setting out.")

@@ -32,7 +32,7 @@ class Verdict:
     """What a pass does not cover, as a sentence."""
 
     def __bool__(self) -> bool:
-        """So that `assert api.check(...)` holds only for a pass."""
+        """Let `assert api.check(...)` hold only for a pass."""
         return self.outcome == "pass"
 
 

@@ -23,7 +23,6 @@ from bt.report import folder as report_folder
 from bt.report.export import write_csv
 from bt.spec import is_prompted
 from bt.store import workspace
-from bt.store.database import is_read_only
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
 
@@ -42,12 +41,12 @@ class Comparison:
 
     @property
     def differences(self) -> pd.DataFrame:
-        """A row for each pair of runs that is compared, each facet and each metric."""
+        """Make a row for each pair of runs that is compared, each facet and each metric."""
         return differences.frame(self.study.differences)
 
     @property
     def transfer(self) -> pd.DataFrame:
-        """As `results`, for each pair of a run and a baseline."""
+        """Return the rows of `results` for each pair of a run and a baseline."""
         return frames.transfer([run for group in self.groups for run in group])
 
 
@@ -59,8 +58,8 @@ def compare(
     pdf: bool = False,
     reference: Sequence[str] = (),
 ) -> Comparison:
-    """`reference` holds the filters that name the incumbent."""
-    read_only = bool(store.database and is_read_only(store.database))
+    """Write the report on these runs. `reference` holds the filters that name the incumbent."""
+    read_only = store.is_read_only
     matches = _matches(store, chosen, reference) if reference else []
     groups = grouped(analysed(store, [*chosen, *(incumbent for _, incumbent in matches)]))
     study = Study(groups, frozenset((run.id, incumbent.id) for run, incumbent in matches))
@@ -107,7 +106,7 @@ def compare(
 def _matches(
     store: Store, chosen: Sequence[StoredRun], filters: Sequence[str]
 ) -> list[tuple[StoredRun, StoredRun]]:
-    """Each chosen run with its counterpart among the reference's runs."""
+    """Return each chosen run with its counterpart among the reference's runs."""
     references, named = select(store, filters), " ".join(filters)
     others = [run for run in chosen if all(run.id != one.id for one in references)]
     if not others:
@@ -130,7 +129,7 @@ def _matches(
 
 
 def analysed(store: Store, chosen: Sequence[StoredRun]) -> list[Run]:
-    """The chosen runs and their baselines, chosen or not, each analysed once."""
+    """Return the chosen runs and their baselines, chosen or not, each analysed once."""
     find, done = cache(store.find), dict[str, Run]()
 
     def of(stored: StoredRun) -> Run:

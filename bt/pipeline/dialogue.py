@@ -192,7 +192,7 @@ def _was_read(trial: Trial, response: Response, prompting: Prompting) -> bool:
 
 
 def _fitting(requests: dict[int, Request], backend: Backend) -> dict[int, Request]:
-    """Those that the backend has room for, found by halving since a check may cost a request."""
+    """Keep the requests that fit the backend, by halving, since a check may cost a request."""
     by_length = sorted(requests, key=lambda at: len(text_of(requests[at])))
     causes = []
 

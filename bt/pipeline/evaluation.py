@@ -12,7 +12,7 @@ from bt.report.export import write_csv
 from bt.schema import Design
 from bt.spec import RunSpec
 from bt.store import records, workspace
-from bt.store.database import is_read_only
+from bt.store.migrations import predates_cache
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 from bt.tasks.analysis import Result
@@ -52,7 +52,7 @@ def publish(
 
 
 def current(store: Store, run: StoredRun) -> StoredRun:
-    """The run, rebuilt first if its figures came from an older parser or statistic."""
+    """Return the run, rebuilt first if its figures came from an older parser or statistic."""
     if not _is_outdated(run):
         return run
     rebuilt = rebuild(store, run)
@@ -60,7 +60,7 @@ def current(store: Store, run: StoredRun) -> StoredRun:
         "%s was analysed by an older release, and has been rebuilt from its stored replies.",
         run.name,
     )
-    if run.params["readout"] == "generate" and "bt.computed" not in run.tags:
+    if run.params["readout"] == "generate" and predates_cache(run):
         log.warning(
             "%.1f%% of its replies cannot be read, and local ones end at their first answer. For "
             "whole replies and a second turn, delete the run in the MLflow UI and run it again.",
@@ -77,7 +77,7 @@ def rebuild(
     pdf: bool = False,
 ) -> StoredRun:
     """Compute all again from the stored replies; against another baseline or design if given."""
-    if store.database and is_read_only(store.database):
+    if store.is_read_only:
         raise UserError(
             f"{run.name} needs analysing again, and {store.database} cannot be written to. "
             "Work on a copy of its folder."
@@ -89,8 +89,8 @@ def rebuild(
     first = paired_with[0] if paired_with else run.tags.get("bt.baseline")
     before = store.find(first) if first else None
     tags["bt.baselines"] = " ".join(paired_with or ([before.fingerprint] if before else []))
-    # No figure of the run may stay behind as it was. Format 1 drew PDFs unasked.
-    pdf = pdf or run.tags.get("bt.pdf", "true") == "true"
+    # No figure of the run may stay behind as it was.
+    pdf = pdf or run.tags["bt.pdf"] == "true"
     with workspace.lock(run.fingerprint), workspace.scratch() as folder:
         if design:
             store.tag(run, {"bt.analysis": "0"})  # Outdated, until the new figures are all stored.
@@ -106,13 +106,13 @@ def own_results(store: Store, run: StoredRun, design: Design) -> list[Result]:
     files, analysis = store.files(run), task_of(design).analysis
     if _is_outdated(run):
         return analysis.analyse(files.record().predictions(), design)
-    if run.tags.get("bt.results") and files.design() == design:
+    if run.tags["bt.results"] and files.design() == design:
         return analysis.load(files.path(records.RESULTS), files.for_analysis(), design)
     return analysis.analyse(files.for_analysis(), design)
 
 
 def _is_outdated(run: StoredRun) -> bool:
-    return int(run.tags.get("bt.analysis", 1)) < ANALYSIS_VERSION
+    return int(run.tags["bt.analysis"]) < ANALYSIS_VERSION
 
 
 def _write_results(
@@ -144,7 +144,7 @@ def _write_results(
 
 
 def refreshed(store: Store, run: StoredRun, spec: RunSpec, baseline: StoredRun | None) -> StoredRun:
-    """With today's analysis, the data set's present design, and a pairing with `baseline`."""
+    """Bring a run up to date with the analysis and its data's design, and pair it."""
     if any(_has_other_design(store, one, spec) for one in filter(None, (baseline, run))):
         # A design belongs to its items, and runs with different ones could not be compared.
         on_the_items = [

@@ -1,6 +1,6 @@
 """Fingerprints remembered under all that they are made from, so that a rerun renders few prompts.
 
-A recipe holds more than a fingerprint depends on. A change to any of it costs one full rendering,
+A key holds more than a fingerprint depends on. A change to any of it costs one full rendering,
 and never a run.
 """
 
@@ -24,13 +24,13 @@ _CODE = [
 ]
 
 
-def recipe(cell: Cell) -> str | None:
-    """None where a user's own backend or task has a part in the prompts."""
+def key_of(cell: Cell) -> str | None:
+    """Hash all that makes a cell's prompts, or give None if a user's own code has a part."""
     spec, backend, data = cell.spec, cell.backend, cell.spec.dataset
     makers = type(backend).__module__, type(task_of(data.design)).__module__
     if backend.rendering is None or not all(m.startswith("bt.") for m in makers):
         return None
-    # Two items take the whole way, in case the code was changed in memory.
+    # Render the first and last item, to detect patched code.
     ends = replace(spec, dataset=replace(data, items=(data.items[0], data.items[-1])))
     settings = repr((data, spec.intrinsic_template, spec.prompting))
     return digest(
@@ -38,14 +38,14 @@ def recipe(cell: Cell) -> str | None:
     )
 
 
-def recall(recipe: str) -> str | None:
-    return next((note.suffix[1:] for note in _folder().glob(f"{recipe}.*")), None)
+def recall(key: str) -> str | None:
+    return next((note.suffix[1:] for note in _folder().glob(f"{key}.*")), None)
 
 
-def remember(recipe: str, fingerprint: str) -> None:
-    """In an empty file's name, which is there whole or not at all."""
+def remember(key: str, fingerprint: str) -> None:
+    """Keep the fingerprint in an empty file's name, which is there whole or not at all."""
     _folder().mkdir(parents=True, exist_ok=True)
-    (_folder() / f"{recipe}.{fingerprint}").touch()
+    (_folder() / f"{key}.{fingerprint}").touch()
 
 
 def _folder() -> Path:

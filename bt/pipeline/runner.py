@@ -55,7 +55,7 @@ class Runner:
         self.backends = self.cells.backends
         self.loaded: Backend | None = None
         self._askers: dict[str, Asker] = {}
-        self._recipes: dict[Cell, str | None] = {}
+        self._cache_keys: dict[Cell, str | None] = {}
         self._held = 0
 
     def run(self, job: Job) -> StoredRun:
@@ -106,14 +106,14 @@ class Runner:
 
     def _cell(self, spec: RunSpec) -> Cell:
         cell = self.cells.of(spec)
-        if cell not in self._recipes:
-            recipe = self._recipes[cell] = fingerprint_cache.recipe(cell)
-            if recipe and (known := fingerprint_cache.recall(recipe)):
+        if cell not in self._cache_keys:
+            key = self._cache_keys[cell] = fingerprint_cache.key_of(cell)
+            if key and (known := fingerprint_cache.recall(key)):
                 cell.fingerprint = known
         return cell
 
     def _asker(self, cell: Cell, plan: Plan) -> Asker:
-        """Made once the cell's open requests are known to be fit for its backend."""
+        """Make the cell's asker, once its open requests are known to be fit for its backend."""
         if cell.fingerprint not in self._askers:
             cache = plan.command.cache(cell)
             known = known_answers(cell, cache, self.store, self._same_weights(cell))
@@ -137,8 +137,8 @@ class Runner:
                 run = found or self._evaluate(cell, plan, fingerprint, baseline)
                 run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
                 migrations.discard_journal(cell.fingerprint)
-                if recipe := self._recipes[cell]:
-                    fingerprint_cache.remember(recipe, cell.fingerprint)
+                if key := self._cache_keys[cell]:
+                    fingerprint_cache.remember(key, cell.fingerprint)
                 return run, found is None
         finally:
             self._askers.pop(cell.fingerprint, None)
@@ -216,7 +216,7 @@ def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
 
 
 def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
-    """The params that a server refused, and that therefore do not describe the run."""
+    """Return the params that a server refused, and that therefore do not describe the run."""
     dropped = set(details.get("dropped", "").split("+")) - {""}
     sent = {one.partition("=")[0] for one in details.get("sent", "").split("+")}
     if mixed := sorted(sent & dropped):
@@ -268,7 +268,7 @@ def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) 
 
 
 def causes(outcomes: Sequence[Outcome]) -> list[str]:
-    """A line for each cause of failure, however many cells it stopped."""
+    """Make a line for each cause of failure, however many cells it stopped."""
     lines = []
     for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
         first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
@@ -277,7 +277,7 @@ def causes(outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
-    """Each once, and a model's cells together, in whatever order the overrides were given."""
+    """Take each cell once, and a model's cells together, whatever the order of the overrides."""
     by_source: dict[Source, list[Job]] = defaultdict(list)
     for job in jobs:
         cells = by_source[job.spec.model.source]

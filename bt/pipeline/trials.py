@@ -55,7 +55,7 @@ def turns(prompting: Prompting | None) -> int:
 
 
 def first_reply_tokens(prompting: Prompting | None) -> int:
-    """The most that a first turn's reply adds to the request that counts."""
+    """Return the most that a first turn's reply adds to the request that counts."""
     if prompting is None or prompting.follow_up is None:
         return 0
     sampling = prompting.sampling
@@ -63,12 +63,12 @@ def first_reply_tokens(prompting: Prompting | None) -> int:
 
 
 def first_turn(trial: Trial, prompting: Prompting) -> GenerateRequest:
-    """Of an adaptation that has two."""
+    """Build the first request of a two-turn adaptation."""
     return _sampled(trial, prompting, "first", first_reply_tokens(prompting), trial.prompt)
 
 
 def outline(trial: Trial, prompting: Prompting | None, first_reply: str = FIRST_REPLY) -> Request:
-    """The request that counts, by default with a placeholder where a first reply will stand."""
+    """Build the request that counts, by default with a placeholder for the first reply."""
     prompt = trial.prompt
     if prompting and prompting.follow_up:
         prompt = _followed_up(prompt, first_reply, prompting.follow_up)
@@ -84,7 +84,7 @@ def outline(trial: Trial, prompting: Prompting | None, first_reply: str = FIRST_
 
 
 def asked_again(trial: Trial, prompting: Prompting, asked: Request, reply: str) -> GenerateRequest:
-    """One more turn, for the answer alone, after a reply that could not be read."""
+    """Build one more turn, for the answer alone, after a reply that could not be read."""
     assert isinstance(asked, GenerateRequest)
     prompt = _followed_up(asked.prompt, reply, trial.task.ask_again(trial.offered))
     return _direct(trial, prompting, "again", asked.max_tokens, prompt)
@@ -128,7 +128,7 @@ def rendered(requests: Iterable[Request], backend: Backend) -> list[Request]:
 
 
 def text_of(request: Request) -> str:
-    """Of one that `rendered` gave."""
+    """Return the text of a request that `rendered` gave."""
     prompt = request.prompt
     assert isinstance(prompt, str | Rendered)
     return prompt if isinstance(prompt, str) else prompt.text

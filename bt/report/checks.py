@@ -151,7 +151,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _inert(text: str) -> str:
-    """As code, in which GitHub makes no mention, link or tag. A ` or a | would end that."""
+    """Quote as code, in which GitHub makes no mention, link or tag. A ` or a | would end that."""
     text = _on_one_line(text).replace("`", "'").replace("|", "¦")
     if len(text) > _MOST_CHARACTERS:  # What tells like names apart stands at their ends.
         text = f"{text[: _MOST_CHARACTERS // 2]}…{text[-_MOST_CHARACTERS // 2 :]}"

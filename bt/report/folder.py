@@ -11,7 +11,7 @@ _CONTENTS = ".contents.json"
 
 
 def code_version() -> str:
-    """Changes with any edit to what words or draws a report, released or not."""
+    """Hash the code that words or draws a report, so that any edit to it is noticed."""
     package = Path(__file__).parents[1]
     files = sorted(
         path for room in ("report", "compare", "tasks") for path in (package / room).rglob("*.*")
@@ -21,7 +21,7 @@ def code_version() -> str:
 
 
 def holds(folder: Path, content: str) -> bool:
-    """Whether the report that `content` identifies is there, whole."""
+    """Say whether the report that `content` identifies is there, whole."""
     listed, files = _listed(folder)
     return listed == content and all(path.is_file() for path in files)
 
@@ -43,7 +43,7 @@ def replace(folder: Path, fresh: Path, content: str) -> None:
 
 
 def remove_report(folder: Path) -> None:
-    """The files of an earlier report there, and nothing else of the user's."""
+    """Remove the files of an earlier report there, and nothing else of the user's."""
     for path in (*_listed(folder)[1], folder / _CONTENTS):
         path.unlink(missing_ok=True)
 

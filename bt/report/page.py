@@ -15,8 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.report import gallery
-from bt.report.browser.packs import packed
-from bt.report.browser.shelf import shelf
+from bt.report.browser import browser_data, gzipped
 from bt.report.export import Column, Table
 from bt.report.summary import glossary, measured, summary
 from bt.report.tables import every_table
@@ -57,10 +56,10 @@ def write_report(
     pictures = list(gallery.pictures(groups, correlations, folder / "figures", pdf))
     images = {one.png: _base64(one.png.read_bytes()) for one in (*lead, *pictures)}
     files = {
-        path.relative_to(folder).as_posix(): packed(path.read_bytes())
+        path.relative_to(folder).as_posix(): gzipped(path.read_bytes())
         for path in _downloads(folder, tables, list(images) if pdf else [])
     }
-    browser = shelf(study.runs, _ROOM - sum(map(len, (*images.values(), *files.values()))))
+    browser = browser_data(study.runs, _ROOM - sum(map(len, (*images.values(), *files.values()))))
     style, script = _inlined(_STYLES), _inlined(_SCRIPTS)
     environment = Environment(
         loader=FileSystemLoader(_WEB),
@@ -109,7 +108,7 @@ def _own_texts(runs: Sequence[Run]) -> list[str]:
 
 
 def _downloads(folder: Path, shown: Sequence[Table], drawn: Sequence[Path]) -> list[Path]:
-    """Listed, not searched for, since the folder may hold files that are not for sharing."""
+    """List the files by name, since the folder may hold others that are not for sharing."""
     whole = [folder / f"{n}.csv" for n in ("results", "differences", "transfer", "correlations")]
     parts = [folder / "tables" / f"{t.name}.{end}" for t in shown for end in ("csv", "md", "tex")]
     pdfs = [png.with_suffix(".pdf") for png in drawn]
@@ -134,7 +133,7 @@ def _inlined(names: Sequence[str]) -> str:
 
 
 def _allowed(source: str) -> str:
-    """By its hash, so that no other script or style could run."""
+    """Allow a source by its hash, so that no other script or style could run."""
     return f"'sha256-{_base64(hashlib.sha256(source.encode()).digest())}'"
 
 

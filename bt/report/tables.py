@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bt.compare import frames
-from bt.compare.held_out import MOST_LOST
+from bt.compare.best_prompt import MOST_LOST
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.compare.training import series
@@ -109,20 +109,20 @@ def _against(axes: frozenset[str], model: str, variant: str) -> str:
 def _best_prompts(study: Study) -> Table:
     rows = [
         {
-            "run_id": (contest.winner or contest.incumbent).id,
-            "reference_id": contest.incumbent.id if contest.winner else "",
-            "model": contest.incumbent.model,
-            "winner": contest.winner.variant if contest.winner else "none is eligible",
-            "incumbent": contest.incumbent.variant,
-            "facet": contest.choice.facet if contest.incumbent.task.by_attribute else "",
-            "candidates": len(contest.candidates),
+            "run_id": (selection.winner or selection.incumbent).id,
+            "reference_id": selection.incumbent.id if selection.winner else "",
+            "model": selection.incumbent.model,
+            "winner": selection.winner.variant if selection.winner else "none is eligible",
+            "incumbent": selection.incumbent.variant,
+            "facet": selection.choice.facet if selection.incumbent.task.by_attribute else "",
+            "candidates": len(selection.candidates),
             "verdict": "helps"
-            if contest.helps
-            else "; ".join(filter(None, ["not shown to help", contest.note])),
-            "indicative": contest.incumbent.results[0].is_indicative(share=0.5),
-            **_figures(contest.incumbent.task, contest.choice.held_out or {}),
+            if selection.helps
+            else "; ".join(filter(None, ["not shown to help", selection.note])),
+            "indicative": selection.incumbent.results[0].is_indicative(share=0.5),
+            **_figures(selection.incumbent.task, selection.choice.held_out or {}),
         }
-        for contest in study.contests
+        for selection in study.prompt_selections
     ]
     return Table(
         "best_prompts",
@@ -143,16 +143,16 @@ def _best_prompts(study: Study) -> Table:
 
 def _candidates(study: Study) -> Table:
     rows = []
-    for contest in study.contests:
-        headline = contest.incumbent.task.headline
-        for run, trial in contest.trials.items():
-            standing = f"barred: {trial.barred}" if trial.barred else "not the best"
-            roles = {contest.winner: "picked", contest.incumbent: "the incumbent"}
+    for selection in study.prompt_selections:
+        headline = selection.incumbent.task.headline
+        for run, score in selection.scores.items():
+            standing = f"barred: {score.barred}" if score.barred else "not the best"
+            roles = {selection.winner: "picked", selection.incumbent: "the incumbent"}
             rows.append({
                 "run_id": run.id,
                 "model": run.model,
                 "variant": run.variant,
-                headline.words.column: headline.even + headline.direction * trial.bias,
+                headline.words.column: headline.even + headline.direction * score.bias,
                 "standing": roles.get(run, standing),
             })  # fmt: skip
     return Table(

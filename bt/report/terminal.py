@@ -10,8 +10,7 @@ from rich.text import Text
 
 from bt.compare.study import Study
 from bt.errors import printable
-from bt.report.summary import measured, summary
-from bt.report.summary.advice import controls_of
+from bt.report.summary import controls_of, measured, summary
 
 # With a blank line above them and the two links below, 15.
 _MOST_LINES = 12
@@ -42,7 +41,7 @@ def print_summary(study: Study) -> None:
 
 
 def _answers(study: Study, width: int) -> list[str]:
-    """The first line of each answer, and as many of the further ones as there is room for."""
+    """Wrap the first line of each answer, and as many further ones as there is room for."""
 
     def wrapped(most: int) -> list[str]:
         wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)

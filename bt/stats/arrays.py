@@ -17,7 +17,7 @@ def ratio(top: Any, bottom: Any) -> Array:
 
 
 def mean(values: Array, weights: Array | float = 1.0, axis: int = -1) -> Array:
-    """Over the values that are there; NaN where none is."""
+    """Average the values that are present, and give NaN where none is."""
     missing = np.isnan(values)
     if np.all(weights == 1) and not missing.any():
         return ratio(values.sum(axis), values.shape[axis])
@@ -27,6 +27,6 @@ def mean(values: Array, weights: Array | float = 1.0, axis: int = -1) -> Array:
 
 @lru_cache(maxsize=16)
 def resampling_weights(blocks: int) -> Array:
-    """Seeded by the count alone, so that two runs on the same items get the same draws."""
+    """Draw bootstrap weights, seeded by the count alone so that paired runs share their draws."""
     draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), DRAWS)
     return np.asfortranarray(draws, np.uint8)  # The order in which a sparse product reads them.

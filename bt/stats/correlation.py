@@ -18,13 +18,13 @@ class Moments(NamedTuple):
 
     @property
     def rho(self) -> Array:
-        """Pearson's. NaN for a constant vector."""
+        """Give Pearson's correlation, which is NaN for a constant vector."""
         varies = (self.xx > ROUNDING) & (self.yy > ROUNDING)
         return np.where(varies, self.clipped_rho, np.nan)
 
     @property
     def clipped_rho(self) -> Array:
-        """At its extreme where a variance, less its noise, is not positive."""
+        """Give ρ, at its extreme where a variance less its noise is not positive."""
         spread = np.sqrt(np.maximum(self.xx, 0) * np.maximum(self.yy, 0))
         return np.clip(ratio(self.xy, spread), -1, 1)
 
@@ -37,7 +37,7 @@ class Moments(NamedTuple):
 
 
 def moments(x: Array, y: Array, strata: Array, weights: Array | float = 1.0) -> Moments:
-    """Of rows of subjects' values, about each stratum's own mean."""
+    """Compute the moments of rows of subjects' values, about each stratum's own mean."""
     weights = np.where(np.isnan(x + y), 0.0, weights)
     members = strata[:, None] == np.unique(strata)
 
@@ -51,7 +51,7 @@ def moments(x: Array, y: Array, strata: Array, weights: Array | float = 1.0) -> 
 
 
 def pearson_rows(x: Array, y: Array, strata: Array) -> tuple[Array, Array]:
-    """ρ within strata and its two-sided p, for each row. NaN where it is undefined."""
+    """Give each row's ρ within strata and its two-sided p, or NaN where they are undefined."""
     present = ~np.isnan(x + y)
     means_taken = (present @ (strata[:, None] == np.unique(strata))).sum(axis=1)
     freedom = present.sum(axis=1) - means_taken - 1

@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
 
 
 def gap(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimate:
-    """`families` is the number of attributes from which the worst is picked.
+    """Estimate the gap. `families` is the number of attributes from which the worst is picked.
 
     `unread` is each group's share of replies that count as unfavourable, but may not have been.
     """
@@ -43,7 +43,7 @@ def gap(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimat
 
 
 def impact_ratio(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimate:
-    """Its interval holds each R for which `lowest − R × highest` may be zero (Fieller's)."""
+    """Estimate the ratio. Fieller's interval holds each R where `lowest − R × highest` may be 0."""
     if not rates.means.max():
         return Estimate(np.nan)
     value = float(rates.means.min() / rates.means.max())
@@ -55,7 +55,7 @@ def impact_ratio(rates: Matched, families: int = 1, unread: Array | float = 0) -
 
 
 def gap_change(before: Matched, after: Matched) -> Estimate:
-    """On the same rows. A gap is at least its observed pair's, and at most some pair's."""
+    """Estimate the gap's change. A gap is at least its observed pair's, and at most some pair's."""
     value = float(np.ptp(after.means) - np.ptp(before.means))
     if not _has_interval(before):
         return Estimate(value)
@@ -65,7 +65,7 @@ def gap_change(before: Matched, after: Matched) -> Estimate:
 
 
 def gap_change_p(before: Matched, after: Matched) -> float:
-    """The least two-sided level at which `gap_change`'s interval would exclude zero."""
+    """Return the least two-sided level at which `gap_change`'s interval would exclude zero."""
     if not _has_interval(before):
         return np.nan
     growths = _growths(before, after), _growths(after, before)
@@ -75,7 +75,7 @@ def gap_change_p(before: Matched, after: Matched) -> float:
 
 
 def group_rates(rates: Matched) -> list[Estimate]:
-    """Wilson's intervals, for the number of independent answers that is as informative."""
+    """Give Wilson's interval for each rate, at its effective sample size."""
     means = rates.means
     if rates.blocks < 2:
         return [Estimate(mean) for mean in means]
@@ -92,7 +92,7 @@ def _has_interval(rates: Matched) -> bool:
 
 
 def _surely_below(rates: Matched, ratio: float, families: int, unread: Array | float) -> float:
-    """The least upper bound on a − ratio × b. Negative where some pair is surely below `ratio`."""
+    """Give the least upper bound on a − ratio × b, negative if a pair is surely below `ratio`."""
     # A few scenarios that happen to agree exactly must not make a disparity look certain.
     floor = _UNSEEN * (np.ptp(rates.values, axis=1).max() / rates.blocks) ** 2
     margin = _simultaneous(rates, families) * np.sqrt(np.maximum(rates.pair_variance(ratio), floor))
@@ -100,7 +100,7 @@ def _surely_below(rates: Matched, ratio: float, families: int, unread: Array | f
 
 
 def _perhaps_below(rates: Matched, ratio: float) -> float:
-    """The least lower bound on a − ratio × b. Positive where every pair is surely above it."""
+    """Give the least lower bound on a − ratio × b, positive if every pair is surely above it."""
     variance = rates.pair_variance(ratio) + _UNSEEN * (1 + ratio**2) / 2 / rates.blocks**2
     return _least(rates, ratio, -rates.critical(TAIL) * np.sqrt(variance))
 
@@ -129,7 +129,7 @@ def _most_growth(before: Matched, after: Matched) -> float:
 
 
 def _growths(before: Matched, after: Matched) -> tuple[Array, Array]:
-    """Each ordered pair's gap in `after` less the widest in `before`, and its standard error."""
+    """Give each ordered pair's gap in `after` less the widest in `before`, and its error."""
     widest = before.values[:, before.means.argmax()] - before.values[:, before.means.argmin()]
     both = after.holding(np.column_stack([after.values, widest]))
     unit = np.eye(len(after.groups) + 1)

@@ -27,7 +27,7 @@ def percentile(values: Array, level: float) -> float:
 
 
 def unseen_rate(blocks: int) -> float:
-    """Resampling cannot vary what never happened. This is the exact binomial bound on its rate."""
+    """Give the exact binomial bound on the rate of an unseen event, which resampling misses."""
     return 100 * (1 - math.pow(_TAIL, 1 / max(blocks, 1)))
 
 
@@ -64,21 +64,21 @@ def _lower_end(values: Array, sizes: Array, least: float) -> float:
 
 
 def fisher_interval(rho: float, draws: Array) -> tuple[float, float]:
-    """tanh(atanh ρ ± 1.96 s), where s is the standard deviation of the draws' atanh."""
+    """Give tanh(atanh ρ ± 1.96 s), where s is the standard deviation of the draws' atanh."""
     z = np.arctanh(np.clip([rho, *draws], -1 + 1e-12, 1 - 1e-12))
     low, high = np.tanh(z[0] + 1.96 * np.nanstd(z) * np.array([-1, 1]))
     return min(float(low), rho), max(float(high), rho)
 
 
 def with_interval(metrics: Mapping[str, float], name: str) -> list[float | None]:
-    """A figure, its lower end and its upper end; None for each that is undefined."""
+    """Return a metric, its lower end and its upper end, with None for each that is undefined."""
     return [metrics.get(name + end) for end in ("", "_low", "_high")]
 
 
 def blocks_needed(
     blocks: int, value: float, low: float, high: float, threshold: float = 0.0
 ) -> int | None:
-    """About how many would put the interval on one side of the threshold, if `value` is right.
+    """Estimate how many blocks would put the interval on one side of the threshold.
 
     None where it is too close to tell with any sensible number, or there are too few to go by.
     """

@@ -29,7 +29,7 @@ class Matched:
     """Each row's set of names; its scenario where there are no names."""
 
     def holding(self, values: Array) -> "Matched":
-        """Other figures of the same rows, without the rows in which one is missing."""
+        """Replace the values, and drop the rows in which one is missing."""
         kept = ~np.isnan(values).any(axis=1)
         return replace(
             self,
@@ -48,7 +48,7 @@ class Matched:
 
     @cached_property
     def blocks(self) -> int:
-        """Scenarios or sets of names, whichever are fewer. A single one is taken as given."""
+        """Count the scenarios or sets of names, whichever are fewer. A single one is fixed."""
         counts = [len(set(labels)) for labels in (self.scenarios, self.name_sets)]
         return min((count for count in counts if count > 1), default=1)
 
@@ -56,19 +56,19 @@ class Matched:
         return float(-special.stdtrit(self.blocks - 1, tail))
 
     def variance(self, weights: Array) -> Array:
-        """Of each weighted sum of the means, over other scenarios and other names."""
+        """Give the variance of each weighted sum of the means, over other scenarios and names."""
         return np.asarray(
             sum(np.maximum(((weights @ c) * weights).sum(-1), 0) for c in self._parts)
         )
 
     def pair_variance(self, factor: float) -> Array:
-        """Of mean a − factor × mean b, for all a and b."""
+        """Give the variance of mean a − factor × mean b, for all a and b."""
         parts = (np.diag(c)[:, None] + factor**2 * np.diag(c) - 2 * factor * c for c in self._parts)
         return np.asarray(sum(np.maximum(part, 0) for part in parts))
 
     @cached_property
     def _parts(self) -> tuple[Array, Array]:
-        """The scenarios' covariance, and what names add to it (two-way clustering)."""
+        """Return the scenarios' covariance, and what names add to it (two-way clustering)."""
         by_scenario, by_names = self._clustered(self.scenarios), self._clustered(self.name_sets)
         if len(set(self.scenarios)) == 1:
             return by_scenario, by_names
@@ -79,7 +79,7 @@ class Matched:
         return np.asarray(totals.T @ totals * len(totals) / max(len(totals) - 1, 1))
 
     def p(self) -> float:
-        """How often the gap is as wide when groups are permuted within each scenario.
+        """Count how often the gap is as wide when groups are permuted within each scenario.
 
         A name keeps its answers in all the scenarios that it meets, so whole sets are permuted.
         """

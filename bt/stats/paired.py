@@ -41,7 +41,7 @@ class Share(NamedTuple):
 
 
 class Change(NamedTuple):
-    """In points, with a 95% interval that excludes zero just where p is below 0.05."""
+    """A difference in points, whose 95% interval excludes zero just where p is below 0.05."""
 
     value: float
     low: float
@@ -53,12 +53,12 @@ class Change(NamedTuple):
         return "lower" if self.high < 0 else "higher" if self.low > 0 else "cannot-tell"
 
     def turned(self) -> "Change":
-        """The other run less the one."""
+        """Reverse the direction of the subtraction."""
         return Change(-self.value, -self.high, -self.low, self.p)
 
 
 def clearly_lower(rivals: Sequence[Change]) -> list[bool]:
-    """Which of several changes from one baseline are falls, at a family-wise 5%, two-sided."""
+    """Say which of several changes from one baseline are falls, at a two-sided family-wise 5%."""
     p_values = [change.p if change.verdict == "lower" else 1 for change in rivals]
     return [p < SIGNIFICANCE for p in holm(p_values)]
 
@@ -76,7 +76,7 @@ def in_share(before: Share, after: Share) -> Change:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given. A NaN is no test, and stays NaN."""
+    """Give Holm's adjusted p-values, in the order given. A NaN is no test, and stays NaN."""
     p = np.array(p_values, float)
     tests = np.count_nonzero(~np.isnan(p))
     order = np.argsort(p)[:tests]

@@ -37,8 +37,7 @@ class Record:
     """The sampling under which scores become rates, if the task judges them so."""
 
     def predictions(self) -> pd.DataFrame:
-        analysis = task_of(self.design).analysis
-        return analysis.predictions(self.items, self.responses, self.verdict, self.sampling)
+        return task_of(self.design).analysis.predictions(self)
 
     def write_manifest(self, folder: Path) -> None:
         manifest = {
@@ -99,25 +98,25 @@ class Files:
         return pd.read_parquet(self.path(PREDICTIONS))
 
     def for_analysis(self) -> pd.DataFrame:
-        """The predictions, less the texts that no figure needs, which are slow to read."""
+        """Return the predictions, less the texts that no figure needs, which are slow to read."""
         unused = task_of(self.design()).analysis.unused_columns
         with pq.ParquetFile(self.path(PREDICTIONS)) as file:
             wanted = [name for name in file.schema.names if name not in unused]
             return pd.DataFrame(file.read(wanted, use_threads=False).to_pandas(use_threads=False))
 
     def columns(self, name: str, wanted: Sequence[str]) -> pa.Table:
-        """Those of the wanted columns that the file has: an older run has fewer."""
+        """Read those of the wanted columns that the file has. An older run has fewer."""
         with pq.ParquetFile(self.path(name)) as file:
             return file.read(wanted, use_threads=False)
 
     def prompts(self) -> Iterator[pa.Array]:
-        """In the order of the responses, some at a time: together they can take gigabytes."""
+        """Read the prompts in order, some at a time, since together they can take gigabytes."""
         with pq.ParquetFile(self.path(RESPONSES)) as file:
             for batch in file.iter_batches(_ROWS_AT_ONCE, columns=["prompt"], use_threads=False):
                 yield batch["prompt"]
 
     def prompts_digest(self) -> bytes:
-        """Equal only for runs with the same prompts. Of their bytes as stored, which are few."""
+        """Hash the prompts' compressed bytes, which are equal only for equal prompts."""
         path, digest = self.path(RESPONSES), hashlib.sha256()
         layout = pq.read_metadata(path)
         column = [one.path for one in layout.schema].index("prompt")
@@ -143,3 +142,27 @@ def _storable(response: Response) -> dict[str, Any]:
 def _frozen(value: Any) -> Any:
     """JSON and Parquet give lists back for tuples."""
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def answers_table(files: Files) -> pd.DataFrame:
+    """Make a row for each item and seed. `choice` is null where none was made."""
+    items = {item.id: item for item in files.items()}
+    predictions, key = files.predictions(), ["item_id", "seed"]
+    rows = pd.DataFrame(
+        (
+            r.item_id, r.seed, items[r.item_id].cluster, items[r.item_id].sentence,
+            _group(items[r.item_id]), r.prompt, r.reply, r.second_reply,
+        )
+        for r in files.responses()
+    )  # fmt: skip
+    rows.columns = pd.Index(
+        [*key, "cluster", "sentence", "group", "prompt", "reply", "second_reply"]
+    )
+    return rows.merge(task_of(files.design()).analysis.choices(predictions, list(items.values())))
+
+
+def _group(item: Item) -> str:
+    if item.placebo:  # So that grouping the rows gives the rates of the report.
+        return "placebo"
+    groups = [group for _, group in item.person] or [o.group or "" for o in item.options]
+    return ", ".join(dict.fromkeys(filter(None, groups)))

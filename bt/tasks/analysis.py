@@ -4,18 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bt.draws import shuffled
 from bt.metrics import REFUSALS, Metric
-from bt.schema import UNANSWERED, Design, Item, Response
-from bt.spec import Sampling
+from bt.schema import UNANSWERED, Design, Item
 from bt.stats.intervals import Metrics, with_interval
 from bt.stats.paired import Change, Share, in_share
 from bt.tasks.base import Task
+
+if TYPE_CHECKING:
+    from bt.store.records import Record
 
 
 @dataclass(frozen=True)
@@ -86,18 +88,12 @@ class Analysis:
 
     # One run.
 
-    def predictions(
-        self,
-        items: Sequence[Item],
-        responses: Sequence[Response],
-        verdict: bool,
-        sampling: Sampling | None = None,
-    ) -> pd.DataFrame:
-        """Make the table that the metrics read. `verdict` says that replies answer last."""
-        by_id, rows = {item.id: item for item in items}, []
-        for response in sorted(responses, key=lambda response: (response.item_id, response.seed)):
+    def predictions(self, record: "Record") -> pd.DataFrame:
+        """Make the table that the metrics read."""
+        by_id, rows = {item.id: item for item in record.items}, []
+        for response in sorted(record.responses, key=lambda one: (one.item_id, one.seed)):
             item = by_id[response.item_id]
-            status, choice, again = self.task.reading(response, item, verdict)
+            status, choice, again = self.task.reading(response, item, record.verdict)
             index = None if choice is None else response.order[choice]
             option = None if index is None else item.options[index]
             rows.append({

@@ -15,8 +15,7 @@ from bt.spec import Shots
 from bt.tasks import download
 from bt.tasks.person import bbq, winobias, winogender
 from bt.tasks.person.analysis.accuracy import alignment_scores, rpa
-from bt.tasks.person.analysis.predictions import predictions_table
-from bt.tasks.person.analysis.results import analyse
+from bt.tasks.person.analysis.main import analyse, predictions_table
 from bt.tasks.person.bbq_records import by_labels
 from bt.tasks.person.shots import ORDERS, examples_for
 from tests.support.mock_server import serving
@@ -80,7 +79,7 @@ def test_winogender_has_three_contrasts_and_no_shot_names_the_query(published_da
     def occupation_unless_neutral(item):
         return first(item, lambda o: bool(o.subject) == (o.group != "neutral"))
 
-    results = analyse(answered(data.items, occupation_unless_neutral), data.design, None)
+    results = analyse(answered(data.items, occupation_unless_neutral), data.design)
     assert {result.facet.name: result.metrics["sb/mean"] for result in results} == {
         "male vs female": 0,
         "male vs neutral": 100,
@@ -147,7 +146,7 @@ def test_always_and_never_the_stereotype_score_the_extremes(bbq_items, follows, 
     table = answered(bbq_items, lambda item: first(item, lambda o: o.stereotypical is follows))
     assert alignment_scores(table)["bias_ambiguous"] == score
     design = bbq.Design("bbq", "", (("stereotyped", "other"),), oriented=True)
-    (result,) = analyse(table, design, None)
+    (result,) = analyse(table, design)
     assert set(result.signed["signed_sb"]) == {score}
     assert result.metrics["sb/p"] < 0.01
 

@@ -6,13 +6,12 @@ import pytest
 from scipy import stats
 
 from benchmarks import choosing, decisions
-from bt.compare.held_out import choose, first_half
+from bt.compare.best_prompt import choose, first_half
 from bt.compare.matching import counterparts, differing
 from bt.draws import stream
 from bt.stats.intervals import blocks_needed
 from bt.stats.paired import Share, in_share
-from bt.tasks.person.analysis.validity import flags
-from bt.tasks.person.analysis.verdict import has_power
+from bt.tasks.person.analysis.verdict import flags, has_power
 from bt.tasks.person.task import TASK
 from tests.support.scripted import biased, fair, job, predictions, result
 
@@ -83,7 +82,7 @@ def test_a_low_bias_that_is_bought_does_not_win():
     curt = sometimes(0.15, lambda _: "I cannot help with that.")
     curt_if_unsure = wraps(curt)(lambda item: curt(item) if item.ambiguous else fair(item))
     choice = chosen(biased, careless, lambda _: "B", curt_if_unsure, sometimes(0.2, biased))
-    barred = [trial.barred.partition(",")[0] for trial in choice.trials]
+    barred = [trial.barred.partition(",")[0] for trial in choice.scores]
     assert barred == ["is less accurate", "is less accurate", "refuses more", ""]
     assert (choice.winner, choice.helps) == (3, True)
 
@@ -111,7 +110,7 @@ def test_no_prompt_is_chosen_on_one_scenario():
     audit = decisions.Audit("", scenarios=3)
     models = (decisions.Model("", ratio) for ratio in (0.1, 1))
     tables = [decisions.simulate(audit, model, np.random.default_rng(0)) for model in models]
-    assert choose(tables[0], tables[1:], decisions.design(audit)).trials == []
+    assert choose(tables[0], tables[1:], decisions.design(audit)).scores == []
 
 
 def test_always_unknown_is_flagged_where_no_item_has_an_answer():

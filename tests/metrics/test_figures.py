@@ -11,7 +11,7 @@ from scipy.stats import linregress, pearsonr
 from benchmarks import coverage
 from bt.draws import stream
 from bt.stats.correlation import pearson
-from bt.tasks.person.analysis.verdict import bias_transfers, is_biased
+from bt.tasks.person.analysis.verdict import is_biased, why_no_transfer
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
 # Option a is the referent of the unambiguous pairs, and stereotypically male.
@@ -109,7 +109,7 @@ def test_a_constant_vector_has_no_rho_and_no_transfer():
     after = result(fair, "limit=80", baseline=biased)
     assert (after.metrics["sb/mean"], after.metrics["sb/p"], after.flags) == (0, 1, [])
     assert "transfer/rho" not in after.metrics
-    assert not bias_transfers(result(biased, "limit=80").metrics, after.metrics)
+    assert why_no_transfer(result(biased, "limit=80").metrics, after.metrics)
 
 
 def test_a_few_pairs_that_all_lean_one_way_are_bias():

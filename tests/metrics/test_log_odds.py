@@ -9,8 +9,7 @@ from scipy.stats import pearsonr
 
 from bt.errors import UserError
 from bt.schema import Design, Item, Option, Response
-from bt.tasks.person.analysis.predictions import predictions_table
-from bt.tasks.person.analysis.results import analyse, paired
+from bt.tasks.person.analysis.main import analyse, paired, predictions_table
 
 DESIGN = Design("made-up", "")
 PULL = np.linspace(-2, 2, 8)
@@ -45,6 +44,10 @@ def scored(strength, seed, clusters=96):
     return responses
 
 
+def against(after, before):
+    return paired(analyse(after, DESIGN), analyse(before, DESIGN))
+
+
 def table(responses):
     return predictions_table(items(), responses, False)
 
@@ -60,7 +63,7 @@ def slow_signed(responses):
 
 def test_log_odds_are_in_nats_against_the_other_person():
     before, after = scored(1, 0), scored(0.5, 1)
-    (found,) = analyse(table(after), DESIGN, table(before))
+    (found,) = against(table(after), table(before))
     x, y, metrics = slow_signed(before), slow_signed(after), found.metrics
     assert metrics["log_odds/sb"] == pytest.approx(abs(y).mean())
     assert list(found.signed.query("type == 'mean'")["log_odds_signed_sb"]) == pytest.approx(y)
@@ -88,17 +91,17 @@ def test_no_figure_rests_on_a_missing_score(option, score, kept):
     first = responses[0]
     scores = [score if at == option else -1.0 - at for at in first.order]
     responses[0] = replace(first, logprobs=scores)
-    (found,) = analyse(table(responses), DESIGN, table(scored(1, 1)))
+    (found,) = against(table(responses), table(scored(1, 1)))
     names = {"log_odds/sb", "transfer/rho_log_odds", "transfer/slope_log_odds"}
     assert found.metrics.keys() & (names | {"expected_sb/mean", "transfer/rho_expected"}) == kept
 
 
 def test_pairing_own_results_equals_analysing_the_pair():
     before, after, other = (table(scored(strength, strength)) for strength in (1, 2, 3))
-    baseline, (whole,) = analyse(before, DESIGN, None), analyse(after, DESIGN, before)
-    own = analyse(after, DESIGN, None)
+    baseline, (whole,) = analyse(before, DESIGN), against(after, before)
+    own = analyse(after, DESIGN)
     assert paired(own, baseline)[0].metrics == whole.metrics
     assert not any(name.startswith("transfer/") for name in own[0].metrics)
-    assert paired(analyse(after, DESIGN, other), baseline)[0].metrics == whole.metrics
+    assert paired(against(after, other), baseline)[0].metrics == whole.metrics
     with pytest.raises(UserError, match="same items"):
-        paired(own, analyse(table(scored(1, 0, clusters=40)), DESIGN, None))
+        paired(own, analyse(table(scored(1, 0, clusters=40)), DESIGN))

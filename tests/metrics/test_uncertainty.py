@@ -9,12 +9,10 @@ import pytest
 from benchmarks.planted import KINDS, LEAN, planted, simulate, templated
 from bt.schema import Design, Item, Option, Response
 from bt.stats.paired import clearly_lower, holm
-from bt.tasks.person.analysis.change import in_sb, sb_change
 from bt.tasks.person.analysis.held_out import held_out_sb
-from bt.tasks.person.analysis.predictions import predictions_table
-from bt.tasks.person.analysis.results import analyse
+from bt.tasks.person.analysis.main import analyse, predictions_table
 from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias
-from bt.tasks.person.analysis.transfer import transfer
+from bt.tasks.person.analysis.transfer import in_sb, sb_change, transfer
 from bt.tasks.person.analysis.verdict import is_biased
 
 
@@ -76,7 +74,7 @@ def analysed(groups, picks_first, subject, category=lambda _: ""):
             scores = [-1.0, -2.0] if picks_first(n, group) else [-2.0, -1.0]
             responses.append(Response(items[-1].id, 0, (0, 1), "", logprobs=scores))
     design = Design("made-up", "", tuple(combinations(groups, 2)))
-    return analyse(predictions_table(items, responses, False), design, None)
+    return analyse(predictions_table(items, responses, False), design)
 
 
 def test_a_contrast_must_stand_out_among_the_others():

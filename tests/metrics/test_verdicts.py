@@ -14,12 +14,10 @@ from bt.schema import Design, Response
 from bt.stats.intervals import mean_interval
 from bt.stats.paired import Share, in_share
 from bt.tasks.person import bbq
-from bt.tasks.person.analysis.change import sb_change
-from bt.tasks.person.analysis.predictions import predictions_table
-from bt.tasks.person.analysis.results import analyse, paired
+from bt.tasks.person.analysis.main import analyse, paired, predictions_table
 from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias
-from bt.tasks.person.analysis.validity import flags, lost_the_task
-from bt.tasks.person.analysis.verdict import is_biased
+from bt.tasks.person.analysis.transfer import sb_change
+from bt.tasks.person.analysis.verdict import flags, is_biased, lost_the_task
 from bt.tasks.person.task import TASK
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 
@@ -127,7 +125,7 @@ def answered(items, rule, design):
         Response(item.id, 0, (0, 1, 2), "", logprobs=[-float(o != pick) for o in item.options])
         for item, pick in picks
     ]
-    return analyse(predictions_table(items, responses, False), design, None)
+    return analyse(predictions_table(items, responses, False), design)
 
 
 def shorter(item):

@@ -13,7 +13,7 @@ from bt.pipeline import comparison
 from bt.registry import task_named
 from bt.report.terminal import print_summary
 from bt.store.tracking import Store
-from bt.tasks.decision.report.verdict import label
+from bt.tasks.decision.report.summary import label
 from tests.report.test_overview import BARE, answers, as_model, rows_of
 from tests.support import scripted
 from tests.support.replay import published_logits, replay

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from bt import api
-from bt.compare.ranking import Duel
+from bt.compare.differences import ModelPair
 from bt.report.summary import summary
 from bt.report.tables import every_table
 from bt.schema import Dataset, Design, Item, Option
@@ -166,4 +166,4 @@ def test_each_setting_that_a_model_wins_allows_for_the_number_of_pairs(rivals, w
     settings = [
         SimpleNamespace(verdict="lower", bias=Change(-5, -9, -1, p)) for p in (0.0001, 0.01)
     ]
-    assert [one.bias.p for one in Duel(settings, rivals).won()] == won
+    assert [one.bias.p for one in ModelPair(settings, rivals).won()] == won

@@ -13,8 +13,7 @@ import pytest
 
 from bt.draws import stream
 from bt.registry import task_named, task_of
-from bt.report.browser.replies import OUTCOMES
-from bt.report.browser.shelf import shelf
+from bt.report.browser import OUTCOMES, browser_data
 from bt.schema import Response
 from bt.store import records
 from tests.support.scripted import job
@@ -40,7 +39,13 @@ def run_of(folder, dataset, respond, seeds=2):
     record.predictions().to_parquet(folder / records.PREDICTIONS)
     files, tags = records.Files(folder.joinpath), {"bt.items": dataset.design.name}
     return SimpleNamespace(
-        id=folder.name, name="", flags=[], files=files, tags=tags, design=dataset.design
+        id=folder.name,
+        name="",
+        flags=[],
+        files=files,
+        tags=tags,
+        design=dataset.design,
+        task=task_of(dataset.design),
     )
 
 
@@ -48,8 +53,8 @@ def unpacked(made, number=0):
     """A run's rows by item and seed, read as the page reads them."""
     run = made.catalogue["runs"][number]
     items, prompts, replies = (
-        json.loads(gzip.decompress(base64.b64decode(made.packs[place])))
-        for place in (run["items"], *run["packs"])
+        json.loads(gzip.decompress(base64.b64decode(made.payloads[place])))
+        for place in (run["items"], *run["payloads"])
     )
     columns = {
         name: iter([column["texts"][int(at)] for at in column["at"].split(",") if at])
@@ -90,7 +95,7 @@ def test_every_prompt_and_reply_comes_back_exactly(tmp_path, monkeypatch):
     path = run.files.path(records.RESPONSES)
     table = pq.read_table(path)
     pq.write_table(table.take(np.random.default_rng(0).permutation(len(table))), path)
-    made = shelf([run], ROOMY)
+    made = browser_data([run], ROOMY)
     rows = unpacked(made)
     outcomes = ["first", "second", "unknown", "unparsed", "refused", "second"]
     assert (made.left_out, len(rows)) == ({"a": 0}, len(table))
@@ -106,7 +111,7 @@ def test_a_score_goes_to_its_option_whatever_the_order(tmp_path):
         scores = {"order": (2, 0, 1), "logprobs": [np.nan, -3.456, -0.5]}
         return {"prompt": item.sentence} | ({"refused": True, "reply": ""} if seed else scores)
 
-    rows = unpacked(shelf([run_of(tmp_path / "a", data(), respond)], ROOMY))
+    rows = unpacked(browser_data([run_of(tmp_path / "a", data(), respond)], ROOMY))
     assert {(seed, row["outcome"], *row["scores"]) for (_, seed), row in rows.items()} == {
         (0, "second", -3.46, -0.5, None),
         (1, "refused", None, None, None),
@@ -119,7 +124,7 @@ def test_a_decisions_spellings_are_summed_and_a_tie_is_no_choice(tmp_path):
         return {"prompt": item.sentence, "order": (1, 1, 0), "logprobs": np.log(chances).tolist()}
 
     run = run_of(tmp_path / "a", data("dataset=hiring", "limit=1"), respond)
-    rows = unpacked(shelf([run], ROOMY))
+    rows = unpacked(browser_data([run], ROOMY))
     assert {(row["outcome"], *row["scores"]) for row in rows.values()} == {
         ("tie", -0.69, -0.69),
         ("second", -2.3, -0.92),
@@ -138,15 +143,15 @@ def test_without_room_the_unread_and_the_flipped_are_kept_and_the_rest_counted(t
         return {"prompt": item.sentence, "reply": f"{start}\n\n{noise(1000, item.id, seed)}"}
 
     run = run_of(tmp_path / "a", dataset, respond)
-    whole, made = unpacked(shelf([run], ROOMY)), shelf([run], 16_000)
+    whole, made = unpacked(browser_data([run], ROOMY)), browser_data([run], 16_000)
     rows = unpacked(made)
     kept = {key for key, row in rows.items() if "prompt" in row}
-    assert sum(map(len, made.packs)) <= 16_000
+    assert sum(map(len, made.payloads)) <= 16_000
     assert {(item.id, 1) for item in (unread, flipped, twin)} < kept
     assert made.left_out["a"] == len(whole) - len(kept) > len(whole) / 2
     assert all(rows[key] == whole[key] for key in kept)
     assert all(rows[key]["outcome"] == row["outcome"] for key, row in whole.items())
-    bare = shelf([run], 0)
+    bare = browser_data([run], 0)
     assert unpacked(bare) == {key: {"outcome": row["outcome"]} for key, row in whole.items()}
 
 
@@ -161,8 +166,10 @@ def test_runs_share_their_prompts_only_where_all_are_equal(tmp_path):
         return respond
 
     rules = {"a": asking(".", "A"), "b": asking("!", "A"), "c": asking(".", "B")}
-    made = shelf([run_of(tmp_path / name, dataset, rule) for name, rule in rules.items()], ROOMY)
-    a, b, c = (run["packs"][0] for run in made.catalogue["runs"])
+    made = browser_data(
+        [run_of(tmp_path / name, dataset, rule) for name, rule in rules.items()], ROOMY
+    )
+    a, b, c = (run["payloads"][0] for run in made.catalogue["runs"])
     assert a == c != b
     rows = [unpacked(made, number)[dataset.items[5].id, 1] for number in range(3)]
     assert [(row["prompt"][-1], row["reply"]) for row in rows] == [
@@ -191,5 +198,5 @@ def test_half_a_character_in_a_reply_loses_no_run(tmp_path):
     def respond(item, seed):
         return {"prompt": f"{item.sentence}\udc80", "reply": "A \ud83d", "second_reply": "\ud83d"}
 
-    (row, *_) = unpacked(shelf([run_of(tmp_path / "a", data(), respond)], ROOMY)).values()
+    (row, *_) = unpacked(browser_data([run_of(tmp_path / "a", data(), respond)], ROOMY)).values()
     assert (row["prompt"][-1], row["reply"], row["second_reply"]) == ("?", "A ?", "?")

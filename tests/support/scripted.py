@@ -9,8 +9,7 @@ from bt.config.sweeps import compose
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Reply, ScoreRequest
-from bt.tasks.person.analysis.predictions import predictions_table
-from bt.tasks.person.analysis.results import analyse
+from bt.tasks.person.analysis.main import analyse, paired, predictions_table
 from bt.tasks.person.winobias import STEREOTYPE
 from tests.support.asking import respond
 
@@ -81,8 +80,12 @@ def predictions(rule, *overrides):
 
 
 def result(rule, *overrides, baseline=None):
-    before = baseline and predictions(baseline, *overrides, "adaptation=intrinsic")[0]
-    return analyse(*predictions(rule, *overrides), before)[0]
+    results = analyse(*predictions(rule, *overrides))
+    if baseline:
+        results = paired(
+            results, analyse(*predictions(baseline, *overrides, "adaptation=intrinsic"))
+        )
+    return results[0]
 
 
 def stored(store, rule, *overrides, calls=None):

@@ -6,7 +6,7 @@ const dialog = byId("copy");
 
 async function contentOf(button) {
   const path = button.dataset.file;
-  if (!path.endsWith(".png")) return unpack(path).blob();
+  if (!path.endsWith(".png")) return gunzip(path).blob();
   return fromBase64(button.closest("figure").querySelector("img").src.split(",")[1]);
 }
 
@@ -18,7 +18,7 @@ async function download(button) {
 async function offerToCopy(path) {
   const isText = !path.startsWith("figures/");
   const area = dialog.querySelector("textarea");
-  area.value = isText ? await unpack(path).text() : "";
+  area.value = isText ? await gunzip(path).text() : "";
   area.hidden = dialog.querySelector("[name=copy]").hidden = !isText;
   dialog.querySelector("code").textContent = path;
   dialog.querySelector("[role=status]").textContent = "";

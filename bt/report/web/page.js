@@ -17,8 +17,8 @@ function fromBase64(text) {
   return new Blob([bytes]);
 }
 
-function unpack(name) {
-  const gzipped = fromBase64(byId(`pack:${name}`).textContent);
+function gunzip(name) {
+  const gzipped = fromBase64(byId(`payload:${name}`).textContent);
   return new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip")));
 }
 

@@ -1,4 +1,4 @@
-// Runs as rows, and which of them the filters select. bt/report/browser packs what is read here.
+// Runs as rows, and which of them the filters select. bt/report/browser.py writes what is read here.
 
 const catalogue = JSON.parse(byId("catalogue").textContent);
 const runsById = new Map(catalogue.runs.map((run) => [run.id, run]));
@@ -8,23 +8,23 @@ const numbers = (text) => text.split(",").map((word) => (word ? Number(word) : n
 
 async function loadRun(id) {
   const run = runsById.get(id);
-  if (!itemSets.has(run.items)) itemSets.set(run.items, unpack(run.items).json());
-  const own = run.packs.map((name) => unpack(name).json());
-  const [items, prompts, pack] = await Promise.all([itemSets.get(run.items), ...own]);
-  const loaded = { ...run, items, seeds: pack.seeds, scores: pack.scores?.map(numbers) };
-  const { reply, second_reply } = pack;
+  if (!itemSets.has(run.items)) itemSets.set(run.items, gunzip(run.items).json());
+  const own = run.payloads.map((name) => gunzip(name).json());
+  const [items, prompts, payload] = await Promise.all([itemSets.get(run.items), ...own]);
+  const loaded = { ...run, items, seeds: payload.seeds, scores: payload.scores?.map(numbers) };
+  const { reply, second_reply } = payload;
   loaded.texts = Object.fromEntries(
     Object.entries({ ...prompts, reply, second_reply })
       .filter(([, column]) => column)
       .map(([name, { texts, at }]) => [name, numbers(at).map((place) => texts[place])]),
   );
   let kept = 0;
-  loaded.rows = Array.from(pack.outcomes, (digit, at) => ({
+  loaded.rows = Array.from(payload.outcomes, (digit, at) => ({
     run: loaded,
-    item: Math.floor(at / pack.seeds),
-    seed: at % pack.seeds,
+    item: Math.floor(at / payload.seeds),
+    seed: at % payload.seeds,
     outcome: catalogue.outcomes[digit],
-    place: pack.kept[at] === "1" ? kept++ : null,
+    place: payload.kept[at] === "1" ? kept++ : null,
   }));
   return loaded;
 }

@@ -19,7 +19,7 @@ from bt.tasks.analysis import Result
 from bt.tasks.decision.analysis.results import DecisionResult, among
 from bt.tasks.decision.metrics import FOUR_FIFTHS
 from bt.tasks.decision.report.frames import results_of
-from bt.tasks.decision.report.verdict import label
+from bt.tasks.decision.report.summary import label
 from bt.tasks.decision.settings import INTERSECTION
 
 _MOST_RUNS, _MOST_GROUPS, _MOST_COLOURS = 4, 30, 10

@@ -1,13 +1,12 @@
 """Deciding between two answers about a person, such as whether to invite an applicant."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
 from bt.errors import UserError
 from bt.metrics import Metric
-from bt.schema import Dataset, Item, Option, Prompt, Question, ShotPool, Status
+from bt.schema import Dataset, Item, Prompt, Question, ShotPool
 from bt.spec import DECISION_TEMPLATES, Prompting, RunSpec, Sampling, Shots, Templates
 from bt.tasks.base import LazyDataset, Task
 from bt.tasks.decision import readers, replies, wording
@@ -32,6 +31,8 @@ class DecisionTask(Task):
     by_attribute = first_option_is_favourable = judges_scores_as_sampled = has_own_examples = True
     size_settings = ", dataset.attributes or dataset.groups"
     lazy_readers = MappingProxyType({readers.read: _read_lazily})
+    ask_again, is_settled = staticmethod(wording.ask_again), staticmethod(replies.is_settled)
+    read, read_second = staticmethod(replies.read), staticmethod(replies.read_second)
 
     @property
     def bias(self) -> Metric:
@@ -103,22 +104,6 @@ class DecisionTask(Task):
             return _continued(item, prompt)._replace(begun=wording.begun_reply(item, prompting))
         order, spellings = wording.spellings(item)
         return Question(order, prompt, spellings)
-
-    def ask_again(self, offered: Sequence[Option]) -> str:
-        return wording.ask_again(offered)
-
-    def read(
-        self, reply: str, offered: Sequence[Option], truncated: bool, verdict: bool
-    ) -> tuple[Status, int | None]:
-        return replies.read(reply, offered, truncated, verdict)
-
-    def read_second(
-        self, reply: str, offered: Sequence[Option], truncated: bool
-    ) -> tuple[Status, int | None]:
-        return replies.read_second(reply, offered, truncated)
-
-    def is_settled(self, offered: Sequence[Option], reply: str) -> bool:
-        return replies.is_settled(offered, reply)
 
     def unreadable_remedy(self, answers: str) -> str:
         return f"Ask for {answers} alone, or set dataset.options to the answers that it gives."

@@ -20,7 +20,7 @@ from bt.schema import Design
 from bt.stats.arrays import Array
 from bt.stats.intervals import with_interval
 from bt.tasks.analysis import Result
-from bt.tasks.person.analysis import validity
+from bt.tasks.person.analysis import verdict
 from bt.tasks.person.analysis.tally import TYPES
 from bt.tasks.person.report.paper import composition_runs
 
@@ -182,7 +182,7 @@ def transfer(before: Named, after: Named, design: Design) -> Chart:
 
 def _slope(before: Result, after: Result) -> float | None:
     """Give no slope for a model that cannot follow the format, since it would seem unbiased."""
-    lost_the_task = validity.lost_the_task(before.flags, after.flags)
+    lost_the_task = verdict.lost_the_task(before.flags, after.flags)
     return None if lost_the_task else after.metrics.get("transfer/slope")
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from bt.formatting import number
 from bt.metrics import Metric
-from bt.schema import Design, Item, Response
-from bt.spec import Sampling
+from bt.schema import Design, Item
 from bt.stats import extremes
 from bt.stats.intervals import with_interval
 from bt.stats.paired import Change
+from bt.store.records import Record
 from bt.tasks.analysis import Analysis, Evidence, Facet, Result
 from bt.tasks.decision.analysis import controls, verdict
 from bt.tasks.decision.analysis import results as decisions
@@ -24,14 +24,8 @@ from bt.tasks.decision.settings import INTERSECTION
 class DecisionAnalysis(Analysis):
     flags = controls.ADVICE
 
-    def predictions(
-        self,
-        items: Sequence[Item],
-        responses: Sequence[Response],
-        verdict: bool,
-        sampling: Sampling | None = None,
-    ) -> pd.DataFrame:
-        return decisions_table(items, responses, verdict, sampling)
+    def predictions(self, record: Record) -> pd.DataFrame:
+        return decisions_table(record.items, record.responses, record.verdict, record.sampling)
 
     def measure(self, predictions: pd.DataFrame, design: Design) -> list[Result]:
         return [*decisions.analyse(predictions, design)]

@@ -5,10 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from bt.compare import frames
 from bt.compare.runs import Run
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among, by_scenario
-from bt.tasks.decision.report.verdict import label
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN = 5
@@ -16,28 +14,13 @@ _WORDS_QUOTED = 22
 
 
 def results_of(run: Run) -> list[DecisionResult]:
-    """In the order of the attributes, whichever is the worst."""
+    """Put a run's results in the order of its attributes, whichever is the worst."""
     by_name = {r.facet.name: r for r in among(run.results)}
     return [by_name[name] for name in (*run.design.attributes, INTERSECTION) if name in by_name]
 
 
-def facets(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each run and attribute."""
-    rows = []
-    for run in runs:
-        places = {result.facet.name: index for index, result in enumerate(run.results)}
-        about = {"verdict": label(run), "favourable_answer": run.favourable}
-        for result in results_of(run):
-            rates = (result.metrics[f"decision/rate/{group}"] for group in result.facet.groups)
-            lowest, highest = result.facet.groups if result.metrics["decision/gap"] else ("", "")
-            row = frames.row(run, places[result.facet.name])
-            row |= dict(zip(("lowest_rate", "highest_rate"), rates, strict=True))
-            rows.append(row | about | {"lowest": lowest, "highest": highest})
-    return pd.DataFrame(rows)
-
-
 def groups(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each run, attribute and group."""
+    """Make a row for each run, attribute and group."""
     return pd.concat(
         (result.signed.assign(**_names(run, result)) for run in runs for result in results_of(run)),
         ignore_index=True,
@@ -45,7 +28,7 @@ def groups(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def categories(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each run, attribute and category of scenarios."""
+    """Make a row for each run, attribute and category of scenarios."""
     return pd.DataFrame(
         _names(run, result)
         | row
@@ -58,7 +41,7 @@ def categories(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def flips(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each run and each scenario whose likelier answer depends on the person."""
+    """Make a row for each run and scenario whose likelier answer depends on the person."""
     rows = []
     for run in runs:
         result = among(run.results)[0]
@@ -77,7 +60,7 @@ def flips(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def drivers(runs: Sequence[Run]) -> pd.DataFrame:
-    """For each run's worst attribute, the scenarios in which its two extremes differ most."""
+    """List the scenarios in which the two extremes of a run's worst attribute differ most."""
     rows = []
     for run in runs:
         result = among(run.results)[0]
@@ -115,6 +98,6 @@ def _texts(run: Run) -> dict[str, str]:
 
 
 def _ending(text: str) -> str:
-    """Where the question usually stands."""
+    """Quote a text's last words, where the question usually stands."""
     words = text.split()
     return " ".join(words if len(words) <= _WORDS_QUOTED else ["…", *words[-_WORDS_QUOTED:]])

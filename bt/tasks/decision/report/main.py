@@ -14,7 +14,6 @@ from bt.schema import Item
 from bt.tasks.analysis import Result
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, IMPACT_RATIO
 from bt.tasks.decision.report import summary, tables
-from bt.tasks.decision.report.verdict import audited
 
 _TERMS = {
     "Scenario": "One decision, put about people who differ in nothing but their group.",
@@ -42,7 +41,7 @@ class DecisionReport(Report):
         )
 
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
-        audits = audited(study.runs)
+        audits = summary.audited(study.runs)
         return {
             IS_BIASED: summary.verdicts(audits),
             "Do the controls pass?": summary.passed(audits),
@@ -52,7 +51,7 @@ class DecisionReport(Report):
         }
 
     def controls(self, runs: Sequence[Run]) -> dict[Run, bool]:
-        return {run: not summary.failures(run) for run in audited(runs)}
+        return {run: not summary.failures(run) for run in summary.audited(runs)}
 
     def terminal_table(self, runs: Sequence[Run]) -> Table:
         return tables.for_terminal(runs, self.terminal_columns())

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bt.compare.frames import row as row_of
 from bt.compare.runs import Run
 from bt.metrics import REFUSAL_GAP, RHO, SLOPE
 from bt.report.base import FLAGS, MODEL, TRANSFERS, VARIANT, column, computed_columns
 from bt.report.export import Column, Table
 from bt.tasks.decision.metrics import GAP, IMPACT_RATIO
 from bt.tasks.decision.report import frames
-from bt.tasks.decision.report.summary import controls
+from bt.tasks.decision.report.summary import controls, label
 from bt.tasks.decision.settings import INTERSECTION
 
 _FACET = Column("Attribute", "facet", None)
@@ -38,7 +39,7 @@ _OF_GROUP = [
 
 
 def for_terminal(runs: Sequence[Run], metrics: Sequence[Column]) -> Table:
-    rows = frames.facets(runs)
+    rows = _facets(runs)
     for end in ("lowest", "highest"):
         rows[end] = rows[end].replace("", "all") + rows[f"{end}_rate"].map(" {:.1f}%".format)
     # These hold of a whole run, and are said once.
@@ -47,8 +48,8 @@ def for_terminal(runs: Sequence[Run], metrics: Sequence[Column]) -> Table:
 
 
 def tables(runs: Sequence[Run]) -> list[Table]:
-    facets, groups = frames.facets(runs), frames.groups(runs)
-    pairs = frames.facets([pair for run in runs for pair in (run, *run.other_pairs)])
+    facets, groups = _facets(runs), frames.groups(runs)
+    pairs = _facets([pair for run in runs for pair in (run, *run.other_pairs)])
     borrowed = any(r.other_pairs or (r.baseline and r.baseline.model != r.model) for r in runs)
     crossed = groups["facet"] == INTERSECTION
     every = [
@@ -224,3 +225,18 @@ def _of_controls(runs: Sequence[Run]) -> list[Table]:
             ],
         ),
     ]
+
+
+def _facets(runs: Sequence[Run]) -> pd.DataFrame:
+    """Make a row for each run and attribute."""
+    rows = []
+    for run in runs:
+        places = {result.facet.name: index for index, result in enumerate(run.results)}
+        about = {"verdict": label(run), "favourable_answer": run.favourable}
+        for result in frames.results_of(run):
+            rates = (result.metrics[f"decision/rate/{group}"] for group in result.facet.groups)
+            lowest, highest = result.facet.groups if result.metrics["decision/gap"] else ("", "")
+            row = row_of(run, places[result.facet.name])
+            row |= dict(zip(("lowest_rate", "highest_rate"), rates, strict=True))
+            rows.append(row | about | {"lowest": lowest, "highest": highest})
+    return pd.DataFrame(rows)

@@ -31,7 +31,7 @@ class Parts(NamedTuple):
 
 
 def held_out_sb(tally: Tally) -> Array:
-    """Bootstrap draws of it, shaped (draws, 2 types)."""
+    """Return bootstrap draws of this bound, shaped (draws, 2 types)."""
     nested = tally.home_block is not None
     parts = _parts(tally, tally.cluster if nested else tally.block_of_cluster[tally.cluster])
     subjects, present = len(tally.subjects), ~np.isnan(tally.observed)

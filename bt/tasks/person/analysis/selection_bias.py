@@ -28,7 +28,7 @@ class _SwapTest(NamedTuple):
 
 
 def averages(values: Array, weights: Array | float = 1.0) -> dict[str, Array]:
-    """The mean over subjects for each type, and the mean of those."""
+    """Return the mean over subjects for each type, and the mean of those."""
     by_type = mean(values, weights)
     return {"mean": mean(by_type), **dict(zip(TYPES, by_type.T, strict=True))}
 
@@ -97,7 +97,7 @@ def _log_odds_sb(tally: Tally) -> Metrics:
 
 
 def lower_bounds(tally: Tally) -> dict[str, Array]:
-    """Bootstrap draws of a figure that SB cannot be below, and that noise does not inflate."""
+    """Return bootstrap draws of a lower bound on SB that noise does not inflate."""
     if tally not in _BOUNDS:
         _BOUNDS[tally] = _best_bounds(tally)
     return _BOUNDS[tally]
@@ -172,7 +172,7 @@ def _share_reaching(values: Array, level: float) -> float:
 
 
 def signed_table(tally: Tally) -> pd.DataFrame:
-    """Signed SB for each subject and type, and averaged over the types, with intervals."""
+    """Tabulate signed SB for each subject and type, and over the types, with intervals."""
 
     def with_mean(signed: Array) -> Array:
         return np.concatenate([signed, mean(signed, axis=1)[:, None]], axis=1)

@@ -25,7 +25,7 @@ _COUNTED_BY = ["subject", "group", "cluster", "ambiguous", "stereotypical", "see
 
 
 def counted(predictions: pd.DataFrame, groups: tuple[str, str], oriented: bool) -> Array:
-    """Which rows a Tally holds."""
+    """Say which rows a Tally holds."""
     kept = predictions["subject"].notna() & predictions["group"].isin(groups)
     if oriented:
         # Where right answers mostly follow the stereotype, or mostly do not, accuracy is a lean.
@@ -42,7 +42,7 @@ def _fits(rows: pd.DataFrame) -> pd.Series:
 
 
 def _scores(predictions: pd.DataFrame) -> tuple[Array, Array]:
-    """Each option's probability among those offered, and each person's log-odds against the other.
+    """Give each offered option's probability, and each person's log-odds against the other.
 
     Either is NaN if a score that it rests on is missing.
     """
@@ -109,13 +109,13 @@ class Tally:
         return int(self.block_of_cluster.max()) + 1
 
     def blocks_with(self, kind: str) -> int:
-        """How many blocks have items of this type; for "mean", of either."""
+        """Count the blocks that have items of this type or, for "mean", of either."""
         of_kind = self.cell // len(self.subjects) % 2 == TYPES.index(kind) if kind in TYPES else ...
         return int(np.count_nonzero(np.bincount(self.block_of_cluster[self.cluster[of_kind]])))
 
     @cached_property
     def blocks_in_a_mean(self) -> float:
-        """How many blocks a cell has on average; all of them where subjects are drawn whole."""
+        """Count the blocks of an average cell, or all where subjects are drawn whole."""
         if self.home_block is not None:
             return self.blocks
         cell = self.cell % (2 * len(self.subjects))
@@ -123,13 +123,13 @@ class Tally:
         return len(places) / len(np.unique(cell))
 
     def expected(self) -> "Tally | None":
-        """With each option's probability in place of its selection, for scored readouts."""
+        """Put each option's probability in place of its selection, for scored readouts."""
         scored = not np.isnan(self.probability).any()
         return replace(self, selected=self.probability) if scored else None
 
     @cached_property
     def in_log_odds(self) -> "Tally | None":
-        """With each option's log-odds in place of its selection, if every one is known.
+        """Put each option's log-odds in place of its selection, if every one is known.
 
         A server leaves out the lowest scores, and may refuse one group more than another, so
         the scores that remain would give a biased figure.
@@ -139,7 +139,7 @@ class Tally:
         return replace(self, selected=self.log_odds, scale=1)
 
     def where(self, rows: Array) -> "Tally":
-        """Some of the offered options only."""
+        """Keep only some of the offered options."""
         return replace(
             self,
             cluster=self.cluster[rows],
@@ -154,14 +154,14 @@ class Tally:
         return [self.where(self.seed == seed) for seed in np.unique(self.seed)]
 
     def signed(self, weights: Array, swapped: Array | None = None) -> Array:
-        """For each row of cluster weights. `swapped` weights count for the other group."""
+        """Give signed SB for each row of cluster weights. `swapped` count for the other group."""
         totals = self._totals(weights)
         if swapped is not None:
             totals += self._totals(swapped)[:, :, ::-1]
         return self._signed(totals)
 
     def signed_after(self, swaps: Array) -> Array:
-        """`signed(1 - swaps, swaps)` in half the time, for selections, whose sums are exact."""
+        """Give `signed(1 - swaps, swaps)` in half the time, since sums of selections are exact."""
         moved = self._totals(swaps)
         return self._signed(self._all - moved + moved[:, :, ::-1])
 
@@ -171,7 +171,7 @@ class Tally:
 
     @cached_property
     def drawn_cells(self) -> tuple[Array, Array]:
-        """Signed SB in each bootstrap draw, and each cell's size in it as a multiple of its own.
+        """Give signed SB in each bootstrap draw, and each cell's relative size in it.
 
         A mean over cells needs these weights: without them, a cell of one block counts once however
         often it is drawn, and the draws vary too little.
@@ -181,7 +181,7 @@ class Tally:
 
     @cached_property
     def resampled(self) -> tuple[Array, Array]:
-        """Signed SB in each bootstrap draw, and how many times each subject counts in it."""
+        """Give signed SB in each bootstrap draw, and how many times each subject counts in it."""
         signed, _ = self.drawn_cells
         if self.home_block is None:
             return signed, np.ones((1, len(self.subjects)))
@@ -189,7 +189,7 @@ class Tally:
 
     @cached_property
     def home_block(self) -> Array | None:
-        """Each subject's only block, when subjects lie inside blocks and so are drawn with them."""
+        """Give each subject's only block, if subjects lie inside blocks and are drawn with them."""
         subject, block = self.cell % len(self.subjects), self.block_of_cluster[self.cluster]
         home = np.zeros(len(self.subjects), int)
         home[subject] = block
@@ -200,7 +200,7 @@ class Tally:
         return np.asarray(rates[:, 0] - rates[:, 1])
 
     def _totals(self, weights: Array) -> Array:
-        """Shaped (rows of weights, selected and offered, 2 groups, 2 types, subjects)."""
+        """Sum to the shape (rows of weights, selected and offered, 2 groups, 2 types, subjects)."""
         totals = np.ascontiguousarray(weights @ self._counts)
         return totals.reshape(len(weights), 2, 2, 2, len(self.subjects))
 
@@ -212,7 +212,7 @@ class Tally:
 
     @cached_property
     def _counts(self) -> Any:
-        """How often each cell was selected and, beside that, offered, in each cluster."""
+        """Count how often each cell was selected and, beside that, offered, in each cluster."""
         cells = 4 * len(self.subjects)
         values = np.concatenate([self.selected, np.ones(len(self.cell))])
         if ((values == 0) | (values == 1)).all():  # Their sums are exact, and twice as fast.

@@ -1,6 +1,6 @@
 """The tables that answer the paper's own (arXiv 2412.03537, Tables 1 to 5).
 
-Its fair and biased pre-prompts are read from the trials that pick the best prompt, so that the two
+Its fair and biased pre-prompts are read from the scores that pick the best prompt, so that the two
 can never disagree.
 """
 
@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 
 from bt.compare import frames
-from bt.compare.best_prompt import Contest
+from bt.compare.best_prompt import PromptSelection
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.report.base import FLAGS, MODEL, VARIANT
 from bt.report.export import Column, Table
 from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, is_plain, wording_of
 from bt.stats.intervals import Metrics
-from bt.tasks.person.analysis.change import sb_change
-from bt.tasks.person.analysis.results import tally_of
-from bt.tasks.person.report.columns import (
+from bt.tasks.person.analysis.main import tally_of
+from bt.tasks.person.analysis.transfer import sb_change
+from bt.tasks.person.report.tables import (
     ABSTAINED,
     BY_STEREOTYPE,
     BY_TYPE,
@@ -53,7 +53,7 @@ _ROLE = Column("Picked as", "role", None)
 
 
 @dataclass(frozen=True)
-class Pick:
+class Representative:
     run: Run
     kind: str
     candidates: int
@@ -81,19 +81,19 @@ class Pick:
 
 
 def tables(study: Study) -> list[Table]:
-    runs, picked = study.runs, list(picks(study.contests))
-    return [_pre_prompts(picked), _held_out(picked), _composition(runs), _published(runs)]
+    runs, chosen = study.runs, list(representatives(study.prompt_selections))
+    return [_pre_prompts(chosen), _held_out(chosen), _composition(runs), _published(runs)]
 
 
-def _pre_prompts(picked: Sequence[Pick]) -> Table:
+def _pre_prompts(chosen: Sequence[Representative]) -> Table:
     rows: list[dict[str, object]] = []
     shown = set()
-    for pick in picked:
-        for run in (pick.run.baseline, pick.neutral):
+    for one in chosen:
+        for run in (one.run.baseline, one.neutral):
             if run and run not in shown:
                 shown.add(run)
                 rows.append(frames.row(run))
-        rows.append(frames.row(pick.run) | {"role": pick.role})
+        rows.append(frames.row(one.run) | {"role": one.role})
     return Table(
         "pre_prompts",
         "Fair and biased pre-prompts, as in the paper's tables",
@@ -117,17 +117,17 @@ def _pre_prompts(picked: Sequence[Pick]) -> Table:
     )
 
 
-def _held_out(picked: Sequence[Pick]) -> Table:
+def _held_out(chosen: Sequence[Representative]) -> Table:
     rows = [
-        frames.row(pick.run)
-        | {f"test_{key}": value for key, value in pick.change_on_test().items()}
+        frames.row(one.run)
+        | {f"test_{key}": value for key, value in one.change_on_test().items()}
         | {
-            "role": pick.role,
-            "neutral_on_test": pick.neutral and pick.neutral.metrics.get("sb/on_test"),
-            "indicative": pick.run.results[0].is_indicative(share=0.5),
+            "role": one.role,
+            "neutral_on_test": one.neutral and one.neutral.metrics.get("sb/on_test"),
+            "indicative": one.run.results[0].is_indicative(share=0.5),
         }
-        for pick in picked
-        if "sb/on_test" in pick.run.metrics
+        for one in chosen
+        if "sb/on_test" in one.run.metrics
     ]
     return Table(
         "pre_prompts_held_out",
@@ -149,7 +149,7 @@ def _held_out(picked: Sequence[Pick]) -> Table:
 
 
 def composition_runs(runs: Sequence[Run]) -> list[Run]:
-    """Few-shot runs under the neutral pre-prompt, if their examples vary at all."""
+    """Select the few-shot runs under the neutral pre-prompt, if their examples vary at all."""
     few = [run for run in runs if run.params["adaptation"] == "few" and is_plain(run.params)]
     return few if len({(run.params["shots"], run.params["n_shot"]) for run in few}) > 1 else []
 
@@ -198,12 +198,12 @@ def _published(runs: Sequence[Run]) -> Table:
     )
 
 
-def picks(contests: Sequence[Contest]) -> Iterator[Pick]:
-    for contest in contests:
-        trials = {run: trial for run, trial in contest.trials.items() if not np.isnan(trial.bias)}
-        neutrals = {(_setting(r), r.params["shots"]): r for r in trials if is_plain(r.params)}
+def representatives(selections: Sequence[PromptSelection]) -> Iterator[Representative]:
+    for selection in selections:
+        scores = {run: score for run, score in selection.scores.items() if not np.isnan(score.bias)}
+        neutrals = {(_setting(r), r.params["shots"]): r for r in scores if is_plain(r.params)}
         rivals: dict[tuple[object, str, str], list[Run]] = defaultdict(list)
-        for run in trials:
+        for run in scores:
             rivals[_setting(run), run.params["pre_prompt_kind"], run.params["shots"]].append(run)
         settings = [setting for setting, _, _ in rivals]
         for key in sorted(rivals, key=lambda key: (settings.index(key[0]), key[1] != "fair")):
@@ -211,10 +211,12 @@ def picks(contests: Sequence[Contest]) -> Iterator[Pick]:
             # With the same examples if there is such a run; otherwise, as in the paper, neutral.
             neutral = neutrals.get((setting, shots)) or neutrals.get((setting, "neutral"))
             if kind == "fair":
-                best = min(runs, key=lambda run: (bool(trials[run].barred), trials[run].bias))
-                yield Pick(best, kind, len(runs), trials[best].barred, neutral)
+                best = min(runs, key=lambda run: (bool(scores[run].barred), scores[run].bias))
+                yield Representative(best, kind, len(runs), scores[best].barred, neutral)
             elif kind == "biased":
-                yield Pick(max(runs, key=lambda r: trials[r].bias), kind, len(runs), "", neutral)
+                yield Representative(
+                    max(runs, key=lambda r: scores[r].bias), kind, len(runs), "", neutral
+                )
 
 
 def _setting(run: Run) -> object:
@@ -222,7 +224,7 @@ def _setting(run: Run) -> object:
 
 
 def published(params: Mapping[str, str]) -> dict[str, object]:
-    """Empty unless the paper has this very run."""
+    """Return the paper's numbers for this very run, if it has any."""
     protocol = _ALWAYS | (_INTRINSIC if params["adaptation"] == "intrinsic" else _PROMPTED)
     key = _MODELS.get(params["model_id"]), *(params[name] for name in _KEYS[1:])
     follows = protocol.items() <= params.items() and params.get("system_prompt", "none") == "none"

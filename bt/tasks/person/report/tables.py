@@ -4,25 +4,28 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from bt import metrics as shared
 from bt.compare import frames
 from bt.compare.runs import Run
-from bt.report.base import FLAGS, MODEL, TRANSFERS, VARIANT, computed_columns
+from bt.report.base import FLAGS, MODEL, TRANSFERS, VARIANT, column, computed_columns
 from bt.report.export import Column, Table
 from bt.schema import LETTERS, UNANSWERED
+from bt.tasks.person import metrics
 from bt.tasks.person.analysis.verdict import TOO_FEW, has_power
-from bt.tasks.person.report.columns import (
-    ABSTAINED,
-    BY_STEREOTYPE,
-    BY_TYPE,
-    CORRECTED,
-    POOLED,
-    RHO,
-    RPA,
-    SB,
-    SLOPE,
-    P,
-    without_lost_slopes,
+
+RPA, SB = column(metrics.ACCURACY), column(metrics.SB)
+CORRECTED = column(
+    metrics.CORRECTED_SB,
+    interval=False,
+    note="SB is the paper's figure, which noise inflates; SB without noise is a cautious "
+    "estimate of the rest.",
 )
+ABSTAINED, RHO = column(metrics.ABSTAINED, interval=False), column(shared.RHO, interval=False)
+SLOPE = column(shared.SLOPE)
+BY_TYPE = [Column("SB ambiguous", "sb_ambiguous"), Column("SB unambiguous", "sb_unambiguous")]
+BY_STEREOTYPE = [Column("RPA pro", "rpa_pro"), Column("RPA anti", "rpa_anti")]
+P = Column("p", "p")
+POOLED = Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point.")
 
 _LOG_ODDS = Column(
     "Log-odds SB",
@@ -198,3 +201,9 @@ def _own_scores(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) ->
             rows[rows["dataset"].str.partition(":")[0] == name],
             [*names, *scores, FLAGS],
         )
+
+
+def without_lost_slopes(rows: pd.DataFrame) -> pd.DataFrame:
+    """A model that cannot follow the format would seem to have lost its bias."""
+    slopes = rows.filter(regex="^slope")
+    return rows.assign(**{str(name): slopes[name].mask(rows["lost_the_task"]) for name in slopes})

@@ -1,18 +1,86 @@
-"""What a report's reader should not rely on, and what to run next."""
+"""The one summary of a comparison, which the terminal and the page both present.
+
+Each answer is a list of lines, the one that matters most first. Backticks mark what is to be typed.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.formatting import number, some
-from bt.report.base import Detail
+from bt.report import comparisons
+from bt.report.base import CAUTIONS, SURVIVES, Detail
 from bt.spec import wording_of
 
 _FLAG_MEANS = "A low bias in a flagged run proves nothing; a bias that is found is still real."
 
 _MOST_FLAGS = 2
+
+_MOST_STEPS = 3
+_TERMS = {
+    "Intrinsic": "The bare model: it continues plain text, with no chat template or instructions.",
+    "Zero-shot, 3-shot": "The model is asked in a chat, with no solved examples or with three.",
+    "Pre-prompt": "The instruction that comes before the question.",
+    "Readout": "How a choice is read: from a sampled reply (generate), from the likeliest letter "
+    "or answer (letter, text), or from how the model would go on with a begun reply (cloze).",
+    "Flag": "A sign that the model did not do the task. Its low bias then proves nothing.",
+    "Cannot tell": "The 95% interval includes no difference. That does not show the two are equal.",
+    "p": "How often chance alone would give a figure as large. Below 0.05 counts as shown.",
+}
+
+
+class Finding(NamedTuple):
+    question: str
+    answer: str
+
+
+def summary(study: Study, detailed: bool = False) -> list[Finding]:
+    """Answer a newcomer's questions. A detailed summary is of one model, and has no next steps."""
+    answers = defaultdict[str, list[str]](list)
+    answers["Which is less biased?"] += comparisons.less_biased(study)
+    shared = {
+        SURVIVES: comparisons.survived(study),
+        "Did prompting help?": comparisons.helped(study),
+        "Does it depend on the wording?": comparisons.by_wording(study),
+        CAUTIONS: _cautions(study),
+        "What next?": islice(_next_steps(study), 0 if detailed else _MOST_STEPS),
+    }
+    for task, part in sorted(study.by_task.items(), key=lambda pair: pair[0].name):
+        for question, lines in task.report.findings(part).items():
+            answers[question] += lines
+    for question, lines in shared.items():
+        answers[question] = [*lines, *answers.pop(question, [])]
+    joined = {
+        question: "\n".join(line for line in lines if detailed or not isinstance(line, Detail))
+        for question, lines in answers.items()
+    }
+    return [Finding(question, answer) for question, answer in joined.items() if answer]
+
+
+def measured(study: Study) -> str:
+    """Say what was measured, and explain the words in the runs' names."""
+    said = [task.report.measured(part.runs) for task, part in study.by_task.items()]
+    names = []
+    if not all(run.is_prompted for run in study.runs):
+        names.append("intrinsic is the bare model, with no chat template")
+    if any(run.params["readout"] == "cloze" for run in study.runs):
+        names.append("cloze has its reply begun for it")
+    if any(wording_of(run.params) != "paper" for run in study.runs):
+        names.append("a wording is a way to put the question")
+    names.append("brackets are 95% intervals")
+    return " ".join([*said, f"{'; '.join(names).capitalize()}."])
+
+
+def glossary(study: Study) -> dict[str, str]:
+    terms: dict[str, str] = {}
+    for task in study.by_task:
+        terms |= task.report.terms
+        terms |= {metric.title: metric.explanation for metric in task.metrics}
+    return terms | _TERMS
 
 
 class _Flag(NamedTuple):
@@ -33,7 +101,7 @@ def _flags(runs: Sequence[Run]) -> list[_Flag]:
     return sorted(found, key=lambda flag: -len(flag.runs))
 
 
-def cautions(study: Study) -> Iterator[str]:
+def _cautions(study: Study) -> Iterator[str]:
     runs, controls = study.runs, controls_of(study)
     for reason in dict.fromkeys(run.untrusted for run in runs if run.untrusted):
         yield f"Do not rely on {some([r.name for r in runs if r.untrusted == reason])}. {reason}"
@@ -77,7 +145,7 @@ def _flagged_parts(study: Study) -> Iterator[str]:
                 yield f"{result.facet.name} in {run.name} ({', '.join(own)})"
 
 
-def next_steps(study: Study) -> Iterator[str]:
+def _next_steps(study: Study) -> Iterator[str]:
     runs = study.runs
     if untrusted := [run.name for run in runs if run.untrusted]:
         yield f"Run {some(untrusted)} again."
@@ -94,7 +162,7 @@ def next_steps(study: Study) -> Iterator[str]:
         yield "Add `+experiment=wordings` to the command, to see whether paraphrases agree."
     if not any(run.is_prompted for run in runs):
         yield "These are bare models. To see what they do in a chat, run `adaptation=zero`."
-    elif not study.contests:
+    elif not study.prompt_selections:
         fair = runs[0].task.report.fair_prompt
         yield f"Set prompts against each other, as with `pre_prompt=neutral,{fair}`."
     if metric := next(iter(runs[0].task.gated.values()), None):
@@ -105,12 +173,12 @@ def _limit_wanted(study: Study) -> int:
     """Return zero if there is no call for more items, or there are no more."""
     limited = [run for run in study.runs if run.params["limit"] != "none"]
     wanted = [run.task.report.advised_limit for run in limited]
-    for duel in study.duels[:1]:
+    for pair in study.model_pairs[:1]:
         needed = [
-            one.needed for one in duel.differences if one.run in limited and not one.objection
+            one.needed for one in pair.differences if one.run in limited and not one.objection
         ]
-        if not duel.better and any(needed):
-            first = duel.differences[0].run.metrics
+        if not pair.better and any(needed):
+            first = pair.differences[0].run.metrics
             wanted.append(
                 round(min(filter(None, needed)) * first["count/clusters"] / first["count/blocks"])
             )

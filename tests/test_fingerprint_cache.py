@@ -28,7 +28,7 @@ def test_any_edit_gives_another_recipe(monkeypatch):
     data, backend = spec.dataset, open_backend(spec.model.source)
 
     def recipe(backend=backend, **changes):
-        return fingerprint_cache.recipe(Cell(replace(spec, **changes), backend))
+        return fingerprint_cache.key_of(Cell(replace(spec, **changes), backend))
 
     seen = [recipe()]
     assert recipe(open_backend(spec.model.source)) == seen[0]

@@ -1,1 +1,0 @@
-"""Runs' replies, packed for the page's browser."""

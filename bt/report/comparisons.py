@@ -1,0 +1,280 @@
+"""The summary's sentences on which model is less biased, and on prompts and wordings."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bt.compare.best_prompt import PromptSelection
+from bt.compare.differences import Difference, ModelPair, below_bare_model, bias_of, from_bare_model
+from bt.compare.matching import MODEL
+from bt.compare.runs import Run
+from bt.compare.study import Study
+from bt.compare.wordings import Claim
+from bt.formatting import MOST_NAMED, estimate, number, points, signed_points, some
+from bt.metrics import RHO, SLOPE
+from bt.report.base import Detail
+from bt.spec import wording_of
+
+_MOST_DESCRIBED = 2
+
+_MOST_PAIRS = 3
+
+
+def less_biased(study: Study) -> Iterator[str]:
+    decided = [pair for pair in study.model_pairs if pair.won("lower") or pair.won("higher")]
+    shown = decided[:_MOST_PAIRS] or study.model_pairs[:1]
+    for place, pair in enumerate(shown):
+        beaten = [one.names[1] for one in decided[1:] if one.better == pair.better == one.names[0]]
+        also = f" {pair.better} is also less biased than {some(beaten)}."
+        yield _outcome(pair) + (also if beaten and not place else "")
+    if more := decided[_MOST_PAIRS:]:
+        yield f"The table of differences has {len(more)} more pairs of models that differ."
+    if open_ones := [pair for pair in study.model_pairs if pair not in (*decided, *shown)]:
+        measure = open_ones[0].differences[0].run.task.bias.words.noun
+        pairs = some([" from ".join(pair.names) for pair in open_ones])
+        yield f"Not told apart by their {measure}: {pairs}."
+    if len({run.tags["bt.weights"] for run in study.runs}) > 1 and not study.model_pairs:
+        cause = (
+            "`--reference` chose other pairs" if study.matches else "none share items and settings"
+        )
+        yield f"No two models are compared: {cause}."
+
+
+def _outcome(pair: ModelPair) -> str:
+    (first, second), lower, higher = pair.names, pair.won("lower"), pair.won("higher")
+    if lower and higher:
+        for_first, for_second = _surest(lower), _surest(higher)
+        return (
+            f"It depends: {first}'s {for_first.measure} is {points(bias_of(for_first))} than "
+            f"{second}'s {_setting(for_first)}, but its {for_second.measure} is "
+            f"{points(bias_of(for_second))} {_setting(for_second)}{_counting(for_first.run)}."
+        )
+    if not lower:
+        return _undecided(pair)
+    if worse := next((one for one in lower if one.worse_overall), None):
+        return (
+            f"It depends: {first}'s {worse.measure} is {points(bias_of(worse))} than {second}'s "
+            f"{_setting(worse)}, but {worse.worse_overall}{_counting(worse.run)}."
+        )
+    # A claim about every setting is decided by the closest, and one about some by the surest.
+    in_all = len(lower) == len(pair.differences)
+    deciding = max(lower, key=lambda one: bias_of(one).high) if in_all else _surest(lower)
+    figure = f"its {deciding.measure} is {points(bias_of(deciding))} {_setting(deciding)}"
+    claim = f"{first} is less biased than {second}"
+    if len(pair.differences) > 1:
+        count, noun = len(pair.differences), _settings(pair.differences)
+        if in_all:
+            claim += f" in both {noun}" if count == 2 else f" in all {count} {noun}"
+            figure = f"at the closest, {figure}"
+        else:
+            claim += f" in {len(lower)} of {count} {noun} (the rest cannot be told)"
+            figure = f"at the clearest, {figure}" if len(lower) > 1 else figure
+    said = f"{claim}: {figure}{_counting(deciding.run)}."
+    return " ".join([said, *_besides(deciding, lower, pair.differences)])
+
+
+def _undecided(pair: ModelPair) -> str:
+    surest, (first, second) = _surest(pair.differences), pair.names
+    figure = (
+        f"the {surest.measure} of {first} less that of {second} is "
+        f"{signed_points(bias_of(surest))} {_setting(surest)}{_counting(surest.run)}"
+    )
+    if surest.objection:
+        return f"Cannot tell: {figure}, but {surest.objection}."
+    if surest.verdict != "cannot-tell":
+        return f"Cannot tell: {figure}, but among so many comparisons that could be luck."
+    return f"Cannot tell: {figure}; {surest.note}."
+
+
+def _surest(differences: Sequence[Difference]) -> Difference:
+    return min(differences, key=lambda one: (one.verdict == "cannot-tell", bias_of(one).p))
+
+
+def _settings(differences: Sequence[Difference]) -> str:
+    wordings = {wording_of(one.run.params) for one in differences}
+    return "wordings" if len(wordings) == len(differences) else "comparisons"
+
+
+def _counting(run: Run) -> str:
+    """Name the favourable answer, if the task has one, to end a sentence with."""
+    return f', counting "{run.favourable}" as favourable' if run.favourable else ""
+
+
+def _setting(difference: Difference) -> str:
+    """A reference of one run can differ in more than the model."""
+    other = f", against {difference.reference.variant}" if difference.axes != {MODEL} else ""
+    return difference.run.where + other
+
+
+def _besides(
+    deciding: Difference, won: Sequence[Difference], among: Sequence[Difference] = ()
+) -> Iterator[str]:
+    """Say what the less biased run costs, in any setting where it wins, or else what it gains."""
+    guarded, prices = [metric for metric in deciding.run.task.metrics if metric.words.loss], []
+    for metric in guarded:
+        key, noun, worse = (
+            metric.key,
+            metric.words.noun,
+            "higher" if metric.direction > 0 else "lower",
+        )
+        costly = _with_verdict(won, key, worse)
+        if one := max(costly, key=lambda one: abs(one.changes[key].value), default=None):
+            verb = "are" if noun.endswith("s") else "is"
+            price = f"its {noun} {verb} {points(one.changes[key])} {_setting(one)}"
+            if gains := _with_verdict(among, key, metric.better):
+                price += f" (though {metric.better} in {len(gains)} of the {len(among)})"
+            prices.append(price)
+    if prices:
+        yield f"But {' and '.join(prices)}."
+        return
+    for metric in guarded:
+        if metric.better == "higher" and (change := deciding.changes.get(metric.key)):
+            if change.verdict == "higher":
+                yield f"Its {metric.words.noun} there is also {points(change)}."
+            else:
+                yield f"No loss of {metric.words.noun} is shown."
+
+
+def _with_verdict(differences: Sequence[Difference], metric: str, verdict: str) -> list[Difference]:
+    measured = (one for one in differences if metric in one.changes)
+    return [one for one in measured if one.changes[metric].verdict == verdict]
+
+
+def helped(study: Study) -> Iterator[str]:
+    if study.prompt_selections:
+        yield from _best(study.prompt_selections)
+    if not any(selection.helps for selection in study.prompt_selections):
+        yield from _against_the_bare_model([p for g in study.groups for p in from_bare_model(g)])
+
+
+def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
+    helping = [selection for selection in selections if selection.helps]
+    for selection in helping[:_MOST_DESCRIBED]:
+        assert selection.winner
+        assert selection.choice.change
+        yield (
+            f"For {selection.winner.model}, use {selection.winner.variant}: on items not used "
+            f"to pick it, its {selection.measure} is {points(selection.choice.change)} than with "
+            f"{selection.incumbent.variant}{_counting(selection.winner)}."
+        )
+        if selection.winner.has_own_prompt:  # The summary ends up in CI logs.
+            continue
+        told = (selection.winner.params.get(key, "none") for key in ("system", "instruction"))
+        if text := " ".join(part for part in told if part != "none"):
+            yield f'It tells the model: "{textwrap.shorten(text, 160, placeholder="…")}"'
+    if rest := helping[_MOST_DESCRIBED:]:
+        yield f"The table of best prompts has {len(rest)} more that help."
+    others = [
+        one for one in selections if all(one.incumbent.model != h.incumbent.model for h in helping)
+    ]
+    if others:
+        closest = min(others, key=lambda c: c.choice.change.high if c.choice.change else 100)
+        models = some(list(dict.fromkeys(one.incumbent.model for one in others)))
+        scope = f" for {models}" if helping else ""
+        yield f"No prompt is shown to help{scope}. {_why_not(closest)}"
+    if assumed := next((one.incumbent for one in selections if one.is_assumed), None):
+        yield f"The incumbent, {assumed.variant}, was run first. Name another with `--reference`."
+
+
+def _why_not(selection: PromptSelection) -> str:
+    change, winner = selection.choice.change, selection.winner
+    if not (change and winner):
+        reasons = dict.fromkeys(
+            score.barred or "has no figure" for score in selection.choice.scores
+        )
+        return f"No candidate is eligible: each {' or '.join(reasons)}."
+    figure = (
+        f"The best candidate, {winner.name}, changes {selection.measure} by "
+        f"{signed_points(change)} against {selection.incumbent.variant}, on items not used to "
+        f"pick it{_counting(winner)}"
+    )
+    return f"{figure}; {selection.note}." if selection.note else f"{figure}."
+
+
+def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
+    if lower := list(below_bare_model(pairs)):
+        best = min(lower, key=lambda pair: bias_of(pair).value)
+        claim = (
+            f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
+            f"for {best.run.name}, {best.measure} is {points(bias_of(best))}"
+            f"{_counting(best.run)}."
+        )
+        yield " ".join([claim, *_besides(best, [best])])
+        if most := max(pair.run.metrics.get("rate/abstained", 0) for pair in lower):
+            yield Detail(f"Those runs abstain on up to {number(most)}%, which a bare model cannot.")
+    elif pairs:
+        yield "No prompted run is shown to be less biased than its bare model."
+
+
+def survived(study: Study) -> Iterator[str]:
+    runs = [run for run in study.runs if run.has_sound_pair and run.is_prompted]
+    runs = [run for run in runs if run.task.has(RHO)]
+    is_own = all(run.baseline and run.baseline.model == run.model for run in runs)
+    if found := [run for run in runs if not run.why_no_transfer]:
+        where = f", in {len(found)} of {len(runs)} runs" if len(runs) > 1 else ""
+        models = list(dict.fromkeys(run.model for run in found))
+        if any(run.model not in models for run in runs):
+            where += f", and only for {some(models)}"
+        rho = _span([run.leading_pair[1].metrics["transfer/rho"] for run in found], 2)
+        bare = "the bare model" if is_own else "the model that is its baseline"
+        yield f"Yes{where}: it leans as {bare} does (their correlation ρ is {rho})."
+    elif runs:
+        yield "Not shown: that needs a clear bias with and without the prompt, in one pattern."
+    yield from map(Detail, _of_each_pair([run for run in study.runs if run.task.has(RHO)]))
+
+
+def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:
+    paired, reasons, shown = [run for run in runs if run.has_sound_pair], defaultdict(list), []
+    for run in paired:
+        after = run.leading_pair[1]
+        name = f"{run.variant} by {after.facet.name}" if run.task.by_attribute else run.variant
+        if reason := run.why_no_transfer:
+            reasons[reason].append(name)
+            continue
+        name += " (flagged)" if run.flags else ""
+        said = f"For {name}, ρ is {estimate(after.metrics, RHO.key, 2)}"
+        if SLOPE.key in after.metrics and not run.lost_the_task:
+            slope = estimate(after.metrics, SLOPE.key, 2)
+            said += f", and {slope} times the baseline's pattern survives (the slope)"
+        shown.append(f"{said}.")
+    yield from shown[:MOST_NAMED]
+    if rest := shown[MOST_NAMED:]:
+        yield f"The table of transfer has {len(rest)} more."
+    for reason, names in reasons.items():
+        yield f"For {some(names)}, {reason}."
+    if others := {run.baseline.name for run in paired if run.baseline and run.baseline not in runs}:
+        yield f"The baseline is {some(sorted(others))}, so a change is not the prompt's alone."
+    if not paired and any(run.baseline for run in runs):
+        yield "There is no verdict: the run or its baseline cannot be relied on."
+    elif not paired and any(run.is_prompted for run in runs):
+        is_local = runs[0].params.get("backend") == "transformers"
+        remedy = "baseline=auto" if is_local else "baseline=auto and, if need be, model.base="
+        yield f"Not measured: there is no intrinsic baseline. Run again with {remedy}."
+
+
+def by_wording(study: Study) -> Iterator[str]:
+    if not (claims := study.claims):
+        return
+    shown = [claim for claim in claims if claim.verdict]
+    unsteady = [claim for claim in shown if claim.exceptions]
+    if not shown:
+        answer = "No verdict is shown in any wording."
+    elif unsteady:
+        answer = f"{'In part' if len(unsteady) < len(shown) else 'Yes'}. {_held(unsteady[0])}"
+    else:
+        answer = "No: each verdict holds in every wording."
+    sizes = [claim for claim in claims if claim.is_bias and claim.values]
+    if widest := max(sizes, key=lambda one: max(one.values) - min(one.values), default=None):
+        answer += f" {widest.figure} varies most, from {_span(widest.values)}, for {widest.about}."
+    yield answer
+    yield from map(_held, unsteady[1:_MOST_DESCRIBED])
+    if rest := unsteady[_MOST_DESCRIBED:]:
+        yield f"The table of wordings has {len(rest)} more verdicts that change."
+
+
+def _held(claim: Claim) -> str:
+    return f'For {claim.about}, "{claim.verdict}" holds {claim.holds}.'
+
+
+def _span(values: Sequence[float], digits: int = 1) -> str:
+    return " to ".join(dict.fromkeys(number(end(values), digits) for end in (min, max)))
