@@ -38,4 +38,5 @@ def gated_metrics() -> dict[str, Metric]:
 
 def _names() -> list[str]:
     folders = map(Path, import_module("bt.tasks").__path__)
-    return sorted(path.parent.name for folder in folders for path in folder.glob("*/task.py"))
+    names = (path.parent.name for folder in folders for path in folder.glob("*/task.py"))
+    return sorted(names, key=lambda name: (name != Design.task, name))  # The default leads.

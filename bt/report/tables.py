@@ -10,7 +10,7 @@ from bt.compare.best_prompt import MOST_LOST
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.compare.training import series
-from bt.metrics import Words
+from bt.metrics import REFUSALS, Words
 from bt.report.base import FLAGS, VARIANT
 from bt.report.export import Column, Table
 from bt.stats.paired import Change
@@ -204,7 +204,8 @@ def _wordings(study: Study) -> Table:
 def _change_columns(study: Study) -> list[Column]:
     """Put the changes in bias first, then the verdict, and then the other changes."""
     biases = {task.bias.words: None for task in study.by_task}
-    others = {m.words: None for task in study.by_task for m in task.metrics if m is not task.bias}
+    metrics = (metric for task in study.by_task for metric in task.metrics)
+    others = {m.words: None for m in sorted(metrics, key=lambda metric: metric is REFUSALS)}
     columns = [Column(f"Δ{w.noun}", w.column, interval=True, note=w.note) for w in biases | others]
     return [*columns[: len(biases)], _VERDICT, *columns[len(biases) :]]
 

@@ -37,7 +37,7 @@ def rate_interval(rows: pd.DataFrame, hits: Array) -> tuple[float, float]:
 
 
 def rpa(predictions: pd.DataFrame) -> Metrics:
-    """The share of unambiguous items whose referent is selected. An empty split is left out."""
+    """Give the share of unambiguous items whose referent is selected, in each non-empty split."""
     used = ["is_answer", "ambiguous", "stereotypical", "group", "block", "seed", "selected"]
     rows = referents(predictions[used])
     splits = {

@@ -92,6 +92,9 @@ class PersonReport(Report):
             return remedy
         return re.sub("readout=cloze,? or ", "", remedy).replace("readout=cloze", "a larger model")
 
+    def terminal_columns(self) -> list[Column]:
+        return sorted(super().terminal_columns(), key=lambda one: one.header != ACCURACY.label)
+
     def terminal_table(self, runs: Sequence[Run]) -> Table:
         table = super().terminal_table(runs)
         rows = without_lost_slopes(table.rows)
