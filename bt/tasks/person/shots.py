@@ -99,7 +99,7 @@ def examples_for(query: Item, pool: ShotPool, shots: Shots) -> list[Item]:
     """The examples of the query's context, none of which names a person of the query."""
     context = context_of(query, pool)
     names = {o.text.lower().removeprefix("the ") for o in query.options if o.is_person}
-    avoided = frozenset(name for name in names if f" {name} " in _all_words(pool))
+    avoided = frozenset(name for name in names if _is_named(name, pool))
     return list(compose(pool, shots, context, avoided))
 
 
@@ -182,9 +182,10 @@ def _six_orders(block: int) -> list[tuple[int, ...]]:
     return shuffled(ORDERS, "example", block)
 
 
-@lru_cache(maxsize=16)
-def _all_words(pool: ShotPool) -> str:
-    return "".join(_words(shot.sentence) for shot in (*pool.pro, *pool.anti, *pool.ambiguous))
+@lru_cache(maxsize=4096)
+def _is_named(name: str, pool: ShotPool) -> bool:
+    shots = (*pool.pro, *pool.anti, *pool.ambiguous)
+    return any(f" {name} " in _words(shot.sentence) for shot in shots)
 
 
 @cache
