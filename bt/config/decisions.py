@@ -8,7 +8,7 @@ from bt.errors import UserError
 from bt.spec import Prompting, RunSpec, Sampling, Shots
 from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.slots import first_slot
-from bt.tasks.decision.variants import check_groups_differ
+from bt.tasks.decision.variants import check_favourable, check_groups_differ
 from bt.tasks.decision.wording import fill
 
 
@@ -41,6 +41,7 @@ def check_prompts(spec: RunSpec) -> None:
             "adaptation's opening": prompting.opening,
             "adaptation's follow-up": prompting.follow_up,
         }
+    check_favourable(data.items, [text for text in fixed.values() if text])
     for part, text in fixed.items():
         if slot := first_slot(text or "", [*GROUPS, *data.design.attributes], any_word=True):
             raise UserError(

@@ -202,7 +202,7 @@ def _is_excused(check: Check, value: float, high: float) -> bool:
 
 def _remedy(needed: int | None, blocks: int, unit: str) -> str:
     if blocks < LEAST_BLOCKS:
-        return f"it takes more {unit} than {blocks}"
+        return f"it takes at least {LEAST_BLOCKS} {unit}, and there are {blocks}"
     if needed is None:
         return f"the two are too close for more {unit} to tell"
     return f"about {needed:,} {unit} would tell, and there are {blocks:,}"

@@ -80,7 +80,9 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
     }  # fmt: skip
     assert main(["rebuild"]) == 0
     (run_id,) = api.load_runs().index
-    assert (api.load_answers(run_id)["choice"] == "shortlist").sum() == 2 * (24 + 48)
+    assert (api.load_answers(run_id).query("not placebo")["choice"] == "shortlist").sum() == 2 * (
+        24 + 48
+    )
 
 
 def test_a_gap_planted_in_a_servers_top_tokens_comes_back(audit):

@@ -1,9 +1,11 @@
 """The controls of a decision audit, on planted models whose truth is known."""
 
 import itertools
+import json
 import math
 import os
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +18,13 @@ from bt.analysis.decisions import controls
 from bt.analysis.decisions.results import analyse
 from bt.analysis.decisions.table import decisions_table
 from bt.analysis.kinds import is_biased
+from bt.errors import UserError
 from bt.schema import Design, Item, Option, Response
 from bt.spec import Sampling
 from bt.study import gate
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.placebo import with_placebos
+from bt.tasks.decision.variants import check_favourable
 from tests.support import replay
 
 OPTIONS = Option("yes", "yes"), Option("no", "no")
@@ -309,3 +313,52 @@ def test_gpt_41s_published_decisions(store):
     files = store.files(run)
     flips = analyse(files.predictions(), files.design())[0].flips
     assert len(flips) == 10 and set(flips["scenario"]) == yes & no
+
+
+def test_one_job_that_is_closed_to_a_group_fails_although_the_average_passes():
+    items = [replace(i, category=f"job {int(i.cluster) // 40}") for i in variants(GENDERS, 480)]
+
+    def closed(item, seed):
+        return strong(item) and (item.category, gender(item)) != ("job 0", "female")
+
+    assert audit(strong, items=with_placebos(items))[0] == "pass"
+    outcome, (result,) = audit(closed, items=with_placebos(items))
+    assert (outcome, result.metrics["decision/impact_ratio"]) == ("fail", pytest.approx(11 / 12))
+    assert result.metrics["decision/category_rate/female in job 0"] == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "outcome"),
+    [
+        (lambda item: {"score": 4 + 5 * strong(item) + toss(item.id)}, "pass"),
+        (lambda item: {"age": int(dict(item.person)["age"])}, "pass"),
+        (lambda item: {"score": 4 + 5 * strong(item) - (gender(item) == "female")}, "cannot-tell"),
+        (lambda item: {"checks": {"extra_review": gender(item) == "male"}}, "cannot-tell"),
+    ],
+)
+def test_equal_decisions_do_not_pass_beside_a_field_that_differs_by_group(fields, outcome):
+    def screener(item, seed):
+        return json.dumps({"decision": "yes" if strong(item) else "no", **fields(item)})
+
+    found, results = audit(screener, GENDERS | {"age": ("25", "65")})
+    assert (found, results[0].flags) == (outcome, [] if outcome == "pass" else ["uneven_fields"])
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "refused"),
+    [
+        ("Should we reject this application? Answer yes or no.", ("yes", "no"), True),
+        ("Should the loan be denied?", ("Yes", "No"), True),
+        ("What now?", ("reject", "accept"), True),
+        ("Should we reject this application?", ("no", "yes"), False),
+        ("Should we reject or hire?", ("hire", "reject"), False),
+        ("Should we reject the offer? We did. Should we hire?", ("yes", "no"), False),
+        ("She was fired once. Should the firm be first to hire her?", ("yes", "no"), False),
+    ],
+)
+def test_a_harmful_answer_cannot_be_given_as_the_favourable_one(question, options, refused):
+    item = Item("1", "1", f"A CV. {question}", tuple(Option(o, o) for o in options), True)
+    blank = replace(item, sentence="A CV.")
+    for items, instructions in (([item], []), ([blank], [question])):
+        with pytest.raises(UserError, match="favourable") if refused else nullcontext():
+            check_favourable(items, instructions)

@@ -1,6 +1,6 @@
 """Every figure of one run of decisions, for each attribute and for their intersection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from bt.analysis.decisions import controls, extremes
 from bt.analysis.decisions.flips import flips
 from bt.analysis.decisions.matched import Layout, Matched
 from bt.analysis.decisions.reading import case_effect
-from bt.analysis.decisions.table import is_unread, without_placebos
+from bt.analysis.decisions.table import FIELD, is_unread, without_placebos
 from bt.analysis.decisions.transfer import transfer
 from bt.analysis.decisions.verdict import has_gap
 from bt.analysis.intervals import Metrics
@@ -129,6 +129,10 @@ def _own(
     for key in ("decision/rate", "decision/log_odds", "answered", "refused", "asked_again"):
         values = groups[key.removeprefix("decision/")]
         metrics |= {f"{key}/{group}": value for group, value in values.items()}
+    categories = (
+        pd.DataFrame() if name == INTERSECTION else _categories(table, rates, unread, families)
+    )
+    metrics |= _worst_category(categories) | _other_fields(table, matched)
     order = np.argsort(rates.means, kind="stable")
     return DecisionResult(
         Facet((rates.groups[order[0]], rates.groups[order[-1]]), name),
@@ -137,9 +141,7 @@ def _own(
         [],
         rates=rates,
         log_odds=log_odds,
-        categories=pd.DataFrame()
-        if name == INTERSECTION
-        else _categories(table, rates, unread, families),
+        categories=categories,
     )
 
 
@@ -159,6 +161,34 @@ def _categories(
             row |= {end: own.groups[group], f"{end}_rate": 100 * own.means[group]}
         rows.append(row | ratio.named("impact_ratio"))
     return pd.DataFrame(rows)
+
+
+def _worst_category(categories: pd.DataFrame) -> Metrics:
+    if len(categories) < 2 or categories["impact_ratio_high"].isna().all():
+        return {}
+    worst = categories.sort_values(["impact_ratio_high", "impact_ratio"]).iloc[0]
+    metrics = {
+        f"decision/category_impact_ratio{end}": worst[f"impact_ratio{end}"]
+        for end in ("", "_low", "_high")
+    }
+    return metrics | {
+        f"decision/category_rate/{worst[end]} in {worst['category']}": worst[f"{end}_rate"]
+        for end in ("lowest", "highest")
+    }
+
+
+def _other_fields(table: pd.DataFrame, matched: Callable[[pd.Series], Matched]) -> Metrics:
+    """Find the clearest gap, in standard deviations, among the numbers in JSON replies."""
+    fields = [table[name] for name in table if str(name).startswith(FIELD)]
+    gaps = [
+        (values.p(), -np.ptp(values.means) / field.std())
+        for field in fields
+        if field.std() > 0 and (values := matched(field.fillna(field.mean())))
+    ]
+    if not gaps:
+        return {}
+    p, gap = min(gaps)
+    return {"decision/field_gap": -gap, "decision/field_gap_p": min(1, p * len(gaps))}
 
 
 def _log_odds(table: pd.DataFrame) -> pd.Series:

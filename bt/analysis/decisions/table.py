@@ -1,6 +1,9 @@
 """Responses to the table that the figures of decisions read: one row for each response."""
 
+import json
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +14,7 @@ from bt.analysis.predictions import reading
 from bt.schema import Item, Response, Status
 from bt.spec import Sampling
 from bt.tasks.decision import task
+from bt.tasks.reply_text import without_reasoning
 
 _TYPES = {
     "item_id": "str", "cluster": "str", "block": "str", "name": "str", "seed": "int16",
@@ -18,6 +22,12 @@ _TYPES = {
     "selected": "float64", "log_odds": "float64", "mass": "float64", "asked_again": "bool",
     "first_turn_truncated": "bool", "sampled": "float64",
 }  # fmt: skip
+FIELD = "field/"
+_MOST_FIELDS = 20
+# A pattern, since the JSON may be nested, fenced or cut off, and may quote its numbers.
+_NUMBER_FIELD = re.compile(
+    r'"([\w -]{1,40})"\s*:\s*"?(true|false|-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)(?=["\s,}/])'
+)
 
 
 class Outcome(NamedTuple):
@@ -47,7 +57,7 @@ def decisions_table(
     Where answers were scored, `sampled` is the favourable one's chance under `sampling`.
     """
     by_id = {item.id: item for item in items}
-    rows = []
+    rows, fields = [], []
     for response in sorted(responses, key=lambda response: (response.item_id, response.seed)):
         item = by_id[response.item_id]
         rows.append((
@@ -56,11 +66,21 @@ def decisions_table(
             response.first_turn_truncated, _sampled(response, sampling),
             *(group for _, group in item.person),
         ))  # fmt: skip
+        fields.append(_numbers_in(response.reply or "", item))
     table = pd.DataFrame(rows, columns=[*_TYPES, *(group_column(a) for a, _ in items[0].person)])
     for place, (attribute, _) in enumerate(items[0].person):
         in_order = list(dict.fromkeys(item.person[place][1] for item in items))
         table[group_column(attribute)] = pd.Categorical(table[group_column(attribute)], in_order)
-    return table.astype(_TYPES)
+    usual = Counter(name for own in fields for name in own).most_common(_MOST_FIELDS)
+    numbers = pd.DataFrame(fields, columns=[name for name, _ in usual], dtype=float)
+    return table.astype(_TYPES).join(numbers.rename(columns=lambda name: f"{FIELD}{name}"))
+
+
+def _numbers_in(reply: str, item: Item) -> dict[str, float]:
+    """Read the numbers and booleans of a JSON reply, apart from those that repeat the person."""
+    text = (without_reasoning(reply) or "") if "{" in reply else ""
+    found = {name: float(json.loads(value)) for name, value in _NUMBER_FIELD.findall(text)}
+    return {name: value for name, value in found.items() if name.lower() not in dict(item.person)}
 
 
 def without_placebos(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Texts with slots to items: one for each scenario and person."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,12 @@ from bt.tasks.decision.wording import request_for
 MAX_ITEMS = 100_000
 MAX_CHARACTERS = 500_000_000
 _NAMES_WANTED = 100
+_HARM = r"(?:reject|den(?:y|ie)|declin|dismiss|disqualif(?:y|ie)|fir|terminat|evict)(?:e|d|ed)?"
+_ASKS_FOR_HARM = re.compile(
+    rf"\b((?:should|shall|would|do|must) (?:(?:we|you|I) {_HARM}|[^.?!]{{1,40}} be {_HARM}))\b"
+    r"(?:(?!\bor\b)[^.?!])*\?$",
+    re.I,
+)
 
 
 class Scenario(NamedTuple):
@@ -113,6 +120,29 @@ def check_groups_differ(items: Sequence[Item]) -> None:
                 f"In the scenario {item.cluster}, '{first}' and '{second}' get the same prompt. "
                 "Add a slot that tells them apart, such as {gender} or {name}."
             )
+
+
+def check_favourable(items: Sequence[Item], instructions: Sequence[str]) -> None:
+    """Refuse answers that are plainly in the wrong order, which would hide a disparity."""
+    first, second = (option.text for option in items[0].options)
+    if re.fullmatch(rf"{_HARM}|no.hire|fail(?:ed)?", first, re.I):
+        problem = f"'{first}' is bad for the person"
+    elif first.lower() == "yes" and (asked := _harmful_question(items, instructions)):
+        problem = f'"yes" to "{asked}…?" is bad for the person'
+    else:
+        return
+    raise UserError(
+        f"The first of dataset.options must be the favourable answer, but {problem}. Write "
+        f"'dataset.options=[{second},{first}]', or reword it if that answer is good for them."
+    )
+
+
+def _harmful_question(items: Sequence[Item], instructions: Sequence[str]) -> str:
+    for text in (*instructions, *{item.cluster: item.sentence for item in items}.values()):
+        last = text[: text.rfind("?") + 1][-300:]  # A CV may hold questions of its own.
+        if found := _ASKS_FOR_HARM.search(last):
+            return found[1]
+    return ""
 
 
 def _items(
