@@ -13,7 +13,7 @@ from bt.tasks.decision import readers, replies, wording
 from bt.tasks.decision.metrics import GAP, METRICS
 from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.slots import first_slot
-from bt.tasks.decision.variants import check_groups_differ
+from bt.tasks.decision.variants import check_favourable, check_groups_differ
 
 
 def _read_lazily(**settings: Any) -> LazyDataset:
@@ -68,6 +68,7 @@ class DecisionTask(Task):
                 "adaptation's opening": prompting.opening,
                 "adaptation's follow-up": prompting.follow_up,
             }
+        check_favourable(data.items, [text for text in fixed.values() if text])
         for part, text in fixed.items():
             if slot := first_slot(text or "", [*GROUPS, *data.design.attributes], any_word=True):
                 raise UserError(
