@@ -30,7 +30,8 @@ ABSTAINED = Metric("rate/abstained", "Abstains", "The percentage of replies that
 SB_INCREASE = Metric(
     "transfer/sb_change",
     "Rise in Selection Bias",
-    "A run's Selection Bias less that of its reference, in points.",
+    "A run's Selection Bias (SB) less its reference's, in points. SB is how much more often a "
+    "person is chosen for one group than for the other.",
     in_terminal=False,
     flag="max_sb_increase",
     relative=True,
