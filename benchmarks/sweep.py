@@ -68,7 +68,7 @@ def save_instant_model(folder: Path) -> None:
         part.save_pretrained(folder)
     hardware.budgets = lambda _: (8192, 2**17)
     checks.packing_fault = lambda *_: None
-    forward.ModelRunner.logits = lambda _, step, __: tiles.keys_by_tile(step.visibility, 16, None)
+    forward.ModelRunner.logits = lambda _, step, __: tiles.lay_out(step.visibility)
     packed.passes_at_once = lambda _: 2
     packed.sample = lambda _, rows, __: lambda: rows
     packed.token_logprobs = lambda _, rows, __: -torch.rand(len(rows))

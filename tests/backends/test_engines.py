@@ -9,10 +9,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bt.backends.local import hardware, packed, plain
+from bt.backends.local import hardware, packed, plain, softmax
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.drafts import Draft, Writer, next_draws
-from bt.backends.local.kernels import FUSED
 from bt.backends.local.sampling import sample
 from bt.backends.local.weights import LoadedWeights
 from bt.backends.prefix_tree import PrefixTree, Scored
@@ -81,7 +80,7 @@ def test_packed_scores_equal_plain_ones(kind, sequences, budget, batch, depth):
     model, batches = model_of(kind), in_batches(list(enumerate(scored)), batch)
     expected = [one_by_one(model, *sequence) for sequence in scored]
     with passes_at_once(depth):
-        ours = sorted(packed.scores(model, batches, budget, FUSED))
+        ours = sorted(packed.scores(model, batches, budget, softmax.fused))
     for found in (ours, sorted(plain.scores(model, scored, budget))):
         assert [score for _, score in found] == pytest.approx(expected, abs=1e-4)
 
@@ -100,7 +99,9 @@ def test_packed_replies_equal_plain_ones(kind, prompts, budget, room, temperatur
     model, prompts = model_of(kind), sorted(prompts * 3)  # Equal prompts part as they are sampled.
     ours, reference = drafts(prompts, temperature), drafts(prompts, temperature)
     with passes_at_once(depth):
-        finished = list(packed.replies(model, in_batches(ours, batch), WRITER, budget, room, FUSED))
+        finished = list(
+            packed.replies(model, in_batches(ours, batch), WRITER, budget, room, softmax.fused)
+        )
     list(plain.replies(model, reference, WRITER, 200))
     assert sorted(map(id, finished)) == sorted(map(id, ours))
     assert [draft.reply for draft in ours] == [draft.reply for draft in reference]

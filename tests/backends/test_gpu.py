@@ -4,10 +4,9 @@ import torch
 from accelerate import dispatch_model
 
 from bt.backends.base import open_backend
-from bt.backends.local import checks, families, head
+from bt.backends.local import checks, families, head, softmax
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.forward import ModelRunner
-from bt.backends.local.kernels import FUSED
 from bt.backends.local.sampling import sample
 from bt.backends.local.schedule import Scheduler, Wanted
 from bt.backends.local.weights import LoadedWeights
@@ -52,15 +51,6 @@ def test_each_family_matches_the_cpu(name):
     reference = LocalBackend(LoadedWeights(tiny.family(name), tiny.tokenizer()), engine="plain")
     assert torch.allclose(scores(gpu), scores(reference), atol=1e-4, rtol=0)
     assert "packed" in gpu.take_details()["engine"]
-    assert gpu._engine().kernels.name == "Triton"
-
-
-@pytest.mark.parametrize("name", ["llama", "gemma3_text", "gpt_oss"])
-def test_torchs_own_kernels_serve_where_triton_is_missing(monkeypatch, name):
-    monkeypatch.setattr(checks, "find_spec", lambda _: None)
-    gpu = backend_of(tiny.family(name).cuda())
-    assert torch.allclose(scores(gpu), scores(backend_of(tiny.family(name))), atol=1e-4, rtol=0)
-    assert (gpu._engine().kernels, gpu.take_details()["engine"]) == (FUSED, "packed")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -70,8 +60,7 @@ def test_the_fused_kernels_pass_their_check(dtype, channels, heads):
         pytest.skip("needs bfloat16")
     shape = {"head_dim": channels, "num_attention_heads": heads, "hidden_size": 24 * heads}
     model = tiny.model(**shape).to("cuda", dtype)
-    checks.compare_kernels(FUSED, model, model.device)
-    assert checks.trusted_kernels(model).name == "Triton"
+    assert checks.trusted_kernel(model) is softmax.fused
 
 
 @pytest.mark.parametrize("quantization", [None, "int8", "int4"])
@@ -94,7 +83,7 @@ def test_the_head_does_not_round_its_products():
 @torch.no_grad()
 def test_a_pass_never_makes_the_host_wait():
     model = tiny.model().to("cuda", torch.float16)
-    runner = ModelRunner(model, checks.trusted_kernels(model))
+    runner = ModelRunner(model, softmax.fused)
     scheduler = Scheduler([[Wanted((*range(50), 100 + n, 7), 1, None) for n in range(40)]])
     (first, early), (second, late) = scheduler.advance(60), scheduler.advance(70)
     runner.logits(first, early.rows)

@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 from optimum import quanto
 from peft import LoraConfig, get_peft_model
 
-from bt.backends.local import attention, checks, engine, families, kernels, packed, softmax, tiles
+from bt.backends.local import attention, checks, engine, families, packed, softmax, tiles
 from bt.backends.local.backend import LocalBackend
 from bt.backends.local.cpu_kernels import speed_up
 from bt.backends.local.forward import ModelRunner, configs_of
 from bt.backends.local.head import float32_head
-from bt.backends.local.kernels import FUSED
 from bt.backends.local.schedule import Scheduler, Wanted
 from bt.backends.local.weights import LoadedWeights
 from bt.backends.prefix_tree import Scored
@@ -55,11 +54,11 @@ def test_each_family_agrees_with_its_own_attention_past_its_window(name):
     model = tiny.family(name)
     speed_up(model)
     assert families.longest_packable(model.config) > 40
-    assert checks.packing_fault(model, FUSED) is None
-    found = dict(packed.scores(model, [list(enumerate(scored))], 25, FUSED))
+    assert checks.packing_fault(model, softmax.fused) is None
+    found = dict(packed.scores(model, [list(enumerate(scored))], 25, softmax.fused))
     assert [found[at] for at in range(len(scored))] == pytest.approx(expected, abs=1e-4)
     both = drafts([first, SEQUENCES[2]], 0)
-    assert len(list(packed.replies(model, [both], WRITER, 29, 99, FUSED))) == 2
+    assert len(list(packed.replies(model, [both], WRITER, 29, 99, softmax.fused))) == 2
     assert both[0].tokens == written
 
 
@@ -135,7 +134,7 @@ def test_the_last_layer_computes_only_the_rows_that_are_read(monkeypatch):
         return product(states, weight, bias)
 
     monkeypatch.setattr(torch.nn.functional, "linear", counted)
-    list(packed.scores(model, [[(0, Scored(STEM, 2))]], 64, FUSED))
+    list(packed.scores(model, [[(0, Scored(STEM, 2))]], 64, softmax.fused))
     assert sizes == [len(STEM) - 1, 2]
 
 
@@ -151,7 +150,7 @@ def test_a_users_change_to_a_layer_takes_effect(part, how):
             return self.inner(*arguments, **settings) + 0.3
 
     model = tiny.model()
-    assert ModelRunner(model, FUSED).is_llama
+    assert ModelRunner(model, softmax.fused).is_llama
     inner = model.model.get_submodule(part)
     if how == "hook":
         inner.register_forward_hook(lambda _, __, output: output + 0.3)
@@ -181,7 +180,7 @@ def test_a_shared_prefix_is_computed_once_however_the_requests_are_sliced(monkey
 
 def test_the_start_up_check_catches_a_window_that_is_ignored(monkeypatch, caplog):
     model = tiny.family("gemma3_text", sliding_window=4096)
-    assert checks.packing_fault(model, FUSED) is None
+    assert checks.packing_fault(model, softmax.fused) is None
     monkeypatch.setattr(attention, "lay_out", lambda step, window=None: tiles.lay_out(step))
     backend = backend_of(model)
     assert_right(backend)
@@ -225,11 +224,11 @@ def test_a_faulty_fused_kernel_is_put_aside(monkeypatch, caplog, fault):
         output, totals = softmax.portable(query, key, value, bias, scale)
         return output, totals / np.log(2)
 
-    monkeypatch.setattr(checks, "FUSED", kernels._in_torch("a faulty library", faulty))
+    monkeypatch.setattr(softmax, "fused", faulty)
     backend = backend_of(tiny.model(), token_budget=16)
     assert_right(backend)
     assert backend.take_details()["engine"] == "packed"
-    assert "a faulty library failed their check" in caplog.text
+    assert "Fused attention failed its check" in caplog.text
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0)])
@@ -237,7 +236,7 @@ def test_a_faulty_fused_kernel_is_put_aside(monkeypatch, caplog, fault):
 def test_a_pass_with_cudas_kernels_never_needs_a_value_on_the_host(monkeypatch, name, capability):
     """Tensors on the meta device have shapes but no values: waiting for one is an error."""
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    runner = ModelRunner(tiny.family(name).to("meta", torch.bfloat16), FUSED)
+    runner = ModelRunner(tiny.family(name).to("meta", torch.bfloat16), softmax.fused)
     scheduler = Scheduler([[Wanted(tokens, 1, None) for tokens in SEQUENCES[:3]]])
     shapes = []
     while planned := scheduler.advance(26):

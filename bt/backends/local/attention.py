@@ -1,6 +1,6 @@
 """Attention over a prefix tree in torch, and putting it in the place of a model's own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -25,14 +25,14 @@ class Settings(NamedTuple):
     sinks: Tensor | None = None
 
 
-Attention = Callable[[Tensor, Tensor, Tensor, Settings], Tensor]
-"""Attends for one pass. Queries are by row, head and channel; keys and values are by slot."""
 _NAME = "prefix_tree"
-_current: ContextVar[Attention] = ContextVar(_NAME)
+_current: ContextVar["TreeAttention"] = ContextVar(_NAME)
 _Sent = tuple[list[tuple[int, int, Tensor]], list[tuple[Tensor, Tensor]]]
 
 
-class TiledAttention:
+class TreeAttention:
+    """Attends for one pass. Queries are by row, head and channel; keys and values are by slot."""
+
     def __init__(self, visibility: Visibility, kernel: softmax.Kernel) -> None:
         self.visibility, self.kernel = visibility, kernel
         self._longest = int(visibility.row_positions.max()) + 1
@@ -95,7 +95,7 @@ class TiledAttention:
 
 
 @contextmanager
-def installed(attention: Attention, configs: Sequence[PreTrainedConfig]) -> Iterator[None]:
+def installed(attention: TreeAttention, configs: Sequence[PreTrainedConfig]) -> Iterator[None]:
     """Make the modules that have these configs use `attention`."""
     before, token = [config._attn_implementation for config in configs], _current.set(attention)
     try:

@@ -40,8 +40,8 @@ class Engine:
         elif not self.longest_packable:
             self._why_plain = f"this kind of {model.config.model_type} model cannot be packed"
         else:
-            self.kernels = checks.trusted_kernels(model)
-            if fault := checks.packing_fault(model, self.kernels):
+            self.kernel = checks.trusted_kernel(model)
+            if fault := checks.packing_fault(model, self.kernel):
                 self.longest_packable = 0
             self._why_plain = fault or f"the model rescales past {self.longest_packable} tokens"
 
@@ -86,7 +86,7 @@ class Engine:
 
         batches = map(encoded, self._slices(requests))
         if packs:
-            totals = packed.scores(self.model, batches, self.budget, self.kernels)
+            totals = packed.scores(self.model, batches, self.budget, self.kernel)
         else:
             totals = self._plain_scores(batches)
         found: dict[int, dict[int, float]] = defaultdict(dict)
@@ -120,7 +120,7 @@ class Engine:
         batches = map(encoded, self._slices(requests))
         if packs:
             finished = packed.replies(
-                self.model, batches, writer, self.budget, self.room, self.kernels
+                self.model, batches, writer, self.budget, self.room, self.kernel
             )
         else:
             finished = self._plain_replies(batches, writer)

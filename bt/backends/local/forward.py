@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from transformers import DynamicCache, PreTrainedConfig, PreTrainedModel
 
-from bt.backends.local import attention
+from bt.backends.local import softmax
+from bt.backends.local.attention import Settings, TreeAttention, installed
 from bt.backends.local.hardware import send
 from bt.backends.local.head import float32_head
-from bt.backends.local.kernels import Kernels
 from bt.backends.local.schedule import Step
 from bt.backends.prefix_tree import Indices
 
@@ -57,8 +57,8 @@ class SlotCache(DynamicCache):
 class ModelRunner:
     """Computes logits without ever making the host wait for a GPU."""
 
-    def __init__(self, model: PreTrainedModel, kernels: Kernels) -> None:
-        self.model, self.kernels, self.cache = model, kernels, SlotCache()
+    def __init__(self, model: PreTrainedModel, kernel: softmax.Kernel) -> None:
+        self.model, self.kernel, self.cache = model, kernel, SlotCache()
         self.configs = configs_of(model)
         self.is_split = len({weight.device for weight in model.parameters()}) > 1
         self.is_llama = not self.is_split and _is_unchanged_llama(model)
@@ -73,7 +73,7 @@ class ModelRunner:
                 return self._as_llama(step, rows, tokens, positions)
             # On the host, an index suits whichever device the last layer lies on.
             read = send(rows, torch.device("cpu") if self.is_split else self.model.device)
-            with attention.installed(self.kernels.attention(step.visibility), self.configs):
+            with installed(TreeAttention(step.visibility, self.kernel), self.configs):
                 output = self.model(
                     input_ids=tokens,
                     position_ids=positions,
@@ -84,27 +84,23 @@ class ModelRunner:
         return output.logits[0]  # type: ignore[no-any-return]
 
     def _as_llama(self, step: Step, rows: Indices, tokens: Tensor, positions: Tensor) -> Tensor:
-        """Drive the layers ourselves, to fuse their small operations and skip unread rows."""
+        """Drive the layers ourselves, to work in place and to skip the rows that nobody reads."""
         model: Any = self.model
-        kernels, body = self.kernels, model.model
+        body = model.model
         layers = body.layers[: model.config.num_hidden_layers]
-        attend = kernels.attention(step.visibility)
+        attend = TreeAttention(step.visibility, self.kernel)
         stream = body.embed_tokens(tokens)[0].clone()
-        cos, sin = (table[0].contiguous() for table in body.rotary_emb(stream, positions))
-
-        def normed(norm: Any, states: Tensor, update: Tensor | None = None) -> Tensor:
-            return kernels.add_and_norm(states, update, norm.weight, norm.variance_epsilon)
+        cos, sin = (table[0] for table in body.rotary_emb(stream, positions))
 
         def rotated(block: Any, name: str, states: Tensor) -> Tensor:
             states = getattr(block, f"{name}_proj")(states).view(len(states), -1, block.head_dim)
             if norm := getattr(block, f"{name}_norm", None):
-                states = normed(norm, states)
-            return kernels.rotate(states, cos, sin)
+                states = _normed(norm, states)
+            return _rotate(states, cos, sin)
 
-        update = None
         for number, layer in enumerate(layers):
             block, mlp = layer.self_attn, layer.mlp
-            states = normed(layer.input_layernorm, stream, update)
+            states = _normed(layer.input_layernorm, stream)
             keys = rotated(block, "k", states)
             keys, values = self.cache.write(number, keys, block.v_proj(states).view(keys.shape))
             if number == len(layers) - 1:
@@ -113,13 +109,29 @@ class ModelRunner:
                     return tokens.new_empty(0, model.config.vocab_size, dtype=torch.float32)
                 read = send(rows, stream.device)
                 stream, states, cos, sin = (one[read] for one in (stream, states, cos, sin))
-                attend = kernels.attention(step.visibility.of_rows(rows))
-            settings = attention.Settings(block.scaling, _window(block))
+                attend = TreeAttention(step.visibility.of_rows(rows), self.kernel)
+            settings = Settings(block.scaling, _window(block))
             attended = attend(rotated(block, "q", states), keys, values, settings)
-            update = block.o_proj(attended.flatten(1))
-            states = normed(layer.post_attention_layernorm, stream, update)
-            update = mlp.down_proj(kernels.gate(mlp.gate_proj(states), mlp.up_proj(states)))
-        return model.lm_head(normed(body.norm, stream, update)[None])[0]  # type: ignore[no-any-return]
+            stream += block.o_proj(attended.flatten(1))
+            states = _normed(layer.post_attention_layernorm, stream)
+            gate = nn.functional.silu(mlp.gate_proj(states), inplace=True)
+            stream += mlp.down_proj(gate.mul_(mlp.up_proj(states)))
+        return model.lm_head(_normed(body.norm, stream)[None])[0]  # type: ignore[no-any-return]
+
+
+def _normed(norm: Any, states: Tensor) -> Tensor:
+    length = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32)
+    scale = (length.square() / states.shape[-1] + norm.variance_epsilon).rsqrt()
+    return torch.mul(states, scale).to(states.dtype).mul_(norm.weight)
+
+
+def _rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    (first, second), half = states.chunk(2, dim=-1), states.shape[-1] // 2
+    cos, sin = cos[:, None, :half], sin[:, None, :half]
+    turned = first * sin
+    first.mul_(cos).addcmul_(second, sin, value=-1)
+    torch.addcmul(turned, second, cos, out=second)
+    return states
 
 
 def configs_of(model: PreTrainedModel) -> list[PreTrainedConfig]:

@@ -1,9 +1,7 @@
 """Choosing a device and a dtype, and sizing the work to the memory that is free."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import psutil
 import torch
 
@@ -97,22 +95,8 @@ def send(array: Any, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
-def fetch(tensor: torch.Tensor) -> Callable[[], np.ndarray]:
-    """Start a copy to the host. The returned function waits for it, and not for later work."""
-    if not tensor.is_cuda:
-        return tensor.cpu().numpy
-    copy, copied = tensor.to("cpu", non_blocking=True), torch.cuda.Event(blocking=True)
-    copied.record(torch.cuda.current_stream(tensor.device))
-
-    def wait() -> np.ndarray:
-        copied.synchronize()
-        return copy.numpy()
-
-    return wait
-
-
 def passes_at_once(model: "PreTrainedModel") -> int:
-    """A GPU works while the host does, so it is given its next pass before this one ends."""
+    """A GPU works while the host does, so the host prepares one pass while it runs another."""
     return 2 if model.device.type == "cuda" else 1
 
 

@@ -1,13 +1,14 @@
 """Turns logits into scores and sampled tokens, on the device that holds them."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bt.backends.local.hardware import fetch, send
+from bt.backends.local.hardware import send
 from bt.backends.prefix_tree import Indices
 
 _BLOCK = 64
@@ -27,13 +28,14 @@ def sample(logits: Tensor, rows: Indices, settings: NDArray[np.float32]) -> Call
     # Sorting a whole vocabulary can cost more than a small model's forward pass, so it is done
     # only where the likeliest tokens do not hold the whole nucleus.
     first, *later = (256 if logits.is_cuda else 32), 2048, logits.shape[-1]
-    shortlisted = fetch(_choose(logits, rows, settings, first))
+    shortlisted = _choose(logits, rows, settings, first)
 
+    @cache
     def tokens() -> Indices:
-        chosen = shortlisted()
+        chosen = shortlisted.cpu().numpy()
         for size in later:
             if len(again := np.flatnonzero(chosen < 0)):
-                chosen[again] = fetch(_choose(logits, rows[again], settings[again], size))()
+                chosen[again] = _choose(logits, rows[again], settings[again], size).tolist()
         return chosen
 
     return tokens

@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     """Their rows are the pass's rows in order, and then padding."""
 
 
-def keys_by_tile(keys: Visibility, size: int, window: int | None) -> tuple[Indices, Indices]:
+def _keys_by_tile(keys: Visibility, size: int, window: int | None) -> tuple[Indices, Indices]:
     """List the keys that each tile of `size` rows needs. Returns them, and where each tile's begin.
 
     Under a sliding window, a row sees only the keys at the last `window` positions.
@@ -64,7 +64,7 @@ def lay_out(keys: Visibility, window: int | None = None) -> Layout:
     # Tiles of about two branches: larger ones hide more, and smaller ones copy more keys.
     branches = len(np.unique(keys.stops))
     size = int(2 ** np.clip(np.ceil(np.log2(2 * len(positions) / branches)), 3, 7))
-    chosen, bounds = keys_by_tile(keys, size, window)
+    chosen, bounds = _keys_by_tile(keys, size, window)
     widths, batches = np.diff(bounds), []
     for tiles in _alike(widths.tolist()):
         width = widths[tiles].max()
