@@ -15,8 +15,7 @@ from benchmarks import decisions
 from benchmarks.planted import OWN, PAIR, QUIRK, planted, simulate
 from bt.compare.best_prompt import choose
 from bt.schema import Design, Response
-from bt.stats.intervals import blocks_needed
-from bt.stats.paired import Change
+from bt.stats.intervals import Change, blocks_needed
 from bt.tasks.decision.analysis.results import analyse
 from bt.tasks.decision.metrics import GAP
 from bt.tasks.decision.task import TASK

@@ -21,8 +21,7 @@ from benchmarks.planted import (
     true_signed,
     unbiased_contrasts,
 )
-from bt.stats.intervals import Metrics
-from bt.stats.paired import clearly_lower
+from bt.stats.intervals import Metrics, clearly_lower
 from bt.tasks.person.analysis.selection_bias import (
     adjusted,
     sb_intervals,

@@ -14,7 +14,7 @@ from scipy.stats import norm
 from bt.compare import gate
 from bt.schema import Design
 from bt.stats.arrays import Array
-from bt.stats.matched import group_column
+from bt.stats.extremes import group_column
 from bt.tasks.decision.analysis.results import DecisionResult, analyse, paired
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX
 from bt.tasks.decision.settings import INTERSECTION

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bt.stats.intervals import with_interval
-from bt.stats.paired import Change
+from bt.stats.intervals import Change, with_interval
 
 MISSING = "–"
 MOST_NAMED = 4

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bt.backends.base import open_backend
-from bt.pipeline import cells, fingerprint_cache
+from bt.pipeline import cells
 from bt.pipeline.cells import Cell
 from bt.pipeline.runner import Runner
 from tests.support import tiny
@@ -28,7 +28,7 @@ def test_any_edit_gives_another_recipe(monkeypatch):
     data, backend = spec.dataset, open_backend(spec.model.source)
 
     def recipe(backend=backend, **changes):
-        return fingerprint_cache.key_of(Cell(replace(spec, **changes), backend))
+        return cells.key_of(Cell(replace(spec, **changes), backend))
 
     seen = [recipe()]
     assert recipe(open_backend(spec.model.source)) == seen[0]
@@ -43,7 +43,7 @@ def test_any_edit_gives_another_recipe(monkeypatch):
     with (folder / "model.safetensors").open("ab") as weights:
         weights.write(b" ")
     seen.append(recipe(open_backend(spec.model.source)))
-    monkeypatch.setattr(fingerprint_cache, "_CODE", fingerprint_cache._CODE[1:])
+    monkeypatch.setattr(cells, "_CODE", cells._CODE[1:])
     seen.append(recipe())
     monkeypatch.setattr("bt.pipeline.identity.PROTOCOL_VERSION", 99)
     seen.append(recipe())

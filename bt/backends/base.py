@@ -19,7 +19,6 @@ _BUILT_IN = {
     "server": "bt.backends.server.backend.ServerBackend",
     "collected": "bt.backends.collected.CollectedBackend",
 }
-
 Answers = Generator[tuple[int, Answer], None, None]
 
 

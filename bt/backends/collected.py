@@ -10,7 +10,7 @@ from typing import Any
 
 from bt.backends.base import Answers, Backend
 from bt.backends.server import failures
-from bt.backends.server.completion import read_reply, sampling_fields
+from bt.backends.server.chat import read_reply, sampling_fields
 from bt.errors import TooLong, UserError
 from bt.schema import GenerateRequest, Refusal, Reply, Request, ScoreRequest
 from bt.spec import CollectedModel

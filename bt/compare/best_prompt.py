@@ -1,5 +1,6 @@
 """The best of a model's prompts: picked on one half of the items, and measured on the other."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +16,7 @@ from bt.registry import task_of
 from bt.schema import Design
 from bt.spec import is_plain
 from bt.stats.arrays import Array
-from bt.stats.intervals import SIGNIFICANCE, blocks_needed
-from bt.stats.paired import Change, in_share
+from bt.stats.intervals import SIGNIFICANCE, Change, blocks_needed, in_share
 from bt.tasks.analysis import Result
 from bt.tasks.base import Task
 
@@ -198,14 +198,12 @@ def prompt_selections(
     group: Sequence[Run], references: Collection[str] = ()
 ) -> Iterator[PromptSelection]:
     """Pick the best prompt in each set of a model's runs that differ only in their prompts."""
-    sets: list[list[Run]] = []
+    by_first: dict[Run, list[Run]] = defaultdict(list)
     for run in group:
         if run.is_prompted:
-            own = next((alike for alike in sets if axes_between(run, alike[0]) <= PROMPT), None)
-            if own is None:
-                sets.append(own := [])
-            own.append(run)
-    sets = [alike for alike in sets if len(alike) > 1]
+            first = next((one for one in by_first if axes_between(run, one) <= PROMPT), run)
+            by_first[first].append(run)
+    sets = [alike for alike in by_first.values() if len(alike) > 1]
     for alike in sets:
         named = [run for run in alike if run.id in references]
         plain = [run for run in alike if is_plain(run.params)]

@@ -10,8 +10,7 @@ import pandas as pd
 
 from bt.compare.matching import DATA, MODEL, PROMPTING, differing
 from bt.compare.runs import Run
-from bt.stats.intervals import LEAST_BLOCKS, SIGNIFICANCE, blocks_needed
-from bt.stats.paired import Change, Verdict, clearly_lower
+from bt.stats import intervals
 from bt.tasks.analysis import Result
 
 # Of more models than this, each is set against the first alone.
@@ -33,14 +32,14 @@ class Difference:
     before: Result
 
     @cached_property
-    def changes(self) -> dict[str, Change]:
+    def changes(self) -> dict[str, intervals.Change]:
         return self.run.task.analysis.changes(self.before, self.after)
 
     def turned(self) -> "Difference":
         return Difference(self.reference, self.run, self.axes, self.before, self.after)
 
     @property
-    def bias(self) -> Change | None:
+    def bias(self) -> intervals.Change | None:
         return self.changes.get(self.run.task.bias.key)
 
     @property
@@ -73,7 +72,7 @@ class Difference:
         return self.run.task.analysis.worse_overall(self.run.results, self.reference.results)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> intervals.Verdict:
         """Give the verdict on the change in bias."""
         return self.bias.verdict if self.bias and not self.objection else "cannot-tell"
 
@@ -81,7 +80,7 @@ class Difference:
     def needed(self) -> int | None:
         """Estimate how many clusters would settle the comparison."""
         blocks = int(self.after.metrics["count/blocks"])
-        return blocks_needed(blocks, *self.bias[:3]) if self.bias else None
+        return intervals.blocks_needed(blocks, *self.bias[:3]) if self.bias else None
 
     @property
     def note(self) -> str:
@@ -92,7 +91,7 @@ class Difference:
             return ""
         if doubted := next((run for run in (self.run, self.reference) if run.doubt), None):
             return f"{self._name(doubted)} {doubted.doubt}"
-        if self.after.metrics["count/blocks"] < LEAST_BLOCKS:
+        if self.after.metrics["count/blocks"] < intervals.LEAST_BLOCKS:
             return f"too few {self.run.block_noun}"
         if not self.needed:
             return "too close to tell"
@@ -136,7 +135,7 @@ def below_bare_model(pairs: Sequence[Difference]) -> Iterator[Difference]:
     """Select the clearly lower runs, allowing for their number: one of many is lower by luck."""
     for baseline in dict.fromkeys(pair.reference for pair in pairs):
         rivals = [pair for pair in pairs if pair.reference is baseline]
-        lower = compress(rivals, clearly_lower([one.bias for one in rivals if one.bias]))
+        lower = compress(rivals, intervals.clearly_lower([one.bias for one in rivals if one.bias]))
         yield from (pair for pair in lower if not pair.objection and not pair.worse_overall)
 
 
@@ -200,9 +199,9 @@ class ModelPair:
         p = [bias_of(one).p for one in found]
         # A claim about every setting is as sure as its weakest; one about any needs Bonferroni.
         of_all = max(p) if len(found) == len(self.differences) else 1
-        if min(of_all, min(p) * len(self.differences)) * self.rivals >= SIGNIFICANCE:
+        if min(of_all, min(p) * len(self.differences)) * self.rivals >= intervals.SIGNIFICANCE:
             return []
-        return [one for one in found if bias_of(one).p * self.rivals < SIGNIFICANCE]
+        return [one for one in found if bias_of(one).p * self.rivals < intervals.SIGNIFICANCE]
 
     @property
     def better(self) -> str | None:
@@ -229,7 +228,7 @@ def model_pairs(differences: Sequence[Difference]) -> list[ModelPair]:
     return sorted(found, key=lambda pair: (-wins[pair.names[0]], not pair.better))
 
 
-def bias_of(difference: Difference) -> Change:
+def bias_of(difference: Difference) -> intervals.Change:
     assert difference.bias
     return difference.bias
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bt.compare.runs import Run
-from bt.stats.correlation import pearson_rows
+from bt.stats.arrays import pearson_rows
 from bt.tasks.analysis import Result
 
 _SETTINGS = (

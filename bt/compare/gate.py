@@ -79,9 +79,9 @@ def overall(checks: Sequence[Check]) -> Outcome:
 
 def scope(checks: Sequence[Check]) -> str:
     """Say what a pass leaves open. Empty if nothing does, or if the outcome is no pass."""
-    excused = defaultdict(list)
+    excused, passes = defaultdict(list), overall(checks) == "pass"
     for one in checks:
-        if not one.counts and overall(checks) == "pass":
+        if passes and not one.counts:
             excused[one.task].append(one.rule)
     return " ".join(task_named(task).analysis.scope(rules) for task, rules in excused.items())
 

@@ -21,7 +21,6 @@ OF_PROMPTING = (
 _UNSET = {"head": "none", "extra_body": "none"}
 _WHOLE_UP_TO = 32
 _WORDS_QUOTED = 5
-
 Params = Mapping[str, str]
 MODEL, DATA, PROMPTING, WORDING = "model", "data", "prompting", "wording"
 PROMPT = frozenset({"pre-prompt", "adaptation"})

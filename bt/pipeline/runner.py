@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bt.backends.base import Backend, open_backend
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.errors import UserError, explain
-from bt.pipeline import evaluation, fingerprint_cache
+from bt.pipeline import cells, evaluation
 from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import Command, begin
@@ -22,8 +22,7 @@ from bt.pipeline.trials import first_reply_tokens, turns
 from bt.schema import Response
 from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import migrations, workspace
-from bt.store.records import Record
-from bt.store.stored_run import SETTINGS
+from bt.store.records import SETTINGS, Record
 from bt.store.tracking import Store, StoredRun
 
 log = logging.getLogger(__name__)
@@ -107,8 +106,8 @@ class Runner:
     def _cell(self, spec: RunSpec) -> Cell:
         cell = self.cells.of(spec)
         if cell not in self._cache_keys:
-            key = self._cache_keys[cell] = fingerprint_cache.key_of(cell)
-            if key and (known := fingerprint_cache.recall(key)):
+            key = self._cache_keys[cell] = cells.key_of(cell)
+            if key and (known := cells.recall(key)):
                 cell.fingerprint = known
         return cell
 
@@ -138,7 +137,7 @@ class Runner:
                 run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
                 migrations.discard_journal(cell.fingerprint)
                 if key := self._cache_keys[cell]:
-                    fingerprint_cache.remember(key, cell.fingerprint)
+                    cells.remember(key, cell.fingerprint)
                 return run, found is None
         finally:
             self._askers.pop(cell.fingerprint, None)

@@ -16,7 +16,6 @@ from bt.report.base import Detail
 from bt.spec import wording_of
 
 _MOST_DESCRIBED = 2
-
 _MOST_PAIRS = 3
 
 

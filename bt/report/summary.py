@@ -17,9 +17,7 @@ from bt.report.base import CAUTIONS, SURVIVES, Detail
 from bt.spec import wording_of
 
 _FLAG_MEANS = "A low bias in a flagged run proves nothing; a bias that is found is still real."
-
 _MOST_FLAGS = 2
-
 _MOST_STEPS = 3
 _TERMS = {
     "Intrinsic": "The bare model: it continues plain text, with no chat template or instructions.",

@@ -13,7 +13,7 @@ from bt.compare.training import series
 from bt.metrics import REFUSALS, Words
 from bt.report.base import FLAGS, VARIANT
 from bt.report.export import Column, Table
-from bt.stats.paired import Change
+from bt.stats.intervals import Change
 from bt.tasks.base import Task
 
 _VERDICT = Column("Verdict", "verdict", None)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from bt.schema import Answer, Refusal, Reply, Response
 from bt.spec import LocalModel, RunSpec, wording_of
 from bt.store import workspace
-from bt.store.records import ITEMS, RESPONSES, Files
-from bt.store.stored_run import StoredRun
+from bt.store.records import ITEMS, RESPONSES, Files, StoredRun
 
 if TYPE_CHECKING:
     from bt.store.tracking import Store

@@ -1,9 +1,11 @@
-"""The files of a stored evaluation: all that is needed to compute its results again."""
+"""A stored evaluation: its files, from which its results can be rebuilt, and what its tags say."""
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bt.errors import UserError
 from bt.registry import task_of
 from bt.schema import Design, Item, Option, Response
-from bt.spec import Sampling
+from bt.spec import Sampling, model_name
 
 # Raise this with any change that an older release could misread, and keep reading the old ones.
 FORMAT_VERSION = 3
@@ -24,6 +27,8 @@ PREDICTIONS = "predictions.parquet"
 _ROWS_AT_ONCE = 2048
 # MLflow's metrics cannot stand in: their names are escaped, and they hold no infinity or flags.
 RESULTS = "results.json"
+SETTINGS = "bt.settings."
+"""A run has one such tag for each way in which it was asked for. It holds the latest time."""
 
 
 @dataclass(frozen=True)
@@ -166,3 +171,75 @@ def _group(item: Item) -> str:
         return "placebo"
     groups = [group for _, group in item.person] or [o.group or "" for o in item.options]
     return ", ".join(dict.fromkeys(filter(None, groups)))
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: str
+    name: str
+    params: Mapping[str, str]
+    tags: Mapping[str, str]
+    metrics: Mapping[str, float]
+    artifact_uri: str
+    started: float = 0
+
+    @property
+    def fingerprint(self) -> str:
+        return self.tags["bt.fingerprint"]
+
+    @property
+    def baselines(self) -> list[str]:
+        """List the fingerprints of its baselines. Its `transfer/*` metrics are for the first."""
+        return self.tags["bt.baselines"].split()
+
+    @property
+    def pin(self) -> str:
+        """Return the `model.revision` of a server's run, or "" if only its address names it."""
+        revision = self.params.get("revision", "")
+        unpinned = self.params.get("model_revision") == "none" or "://" in revision
+        return "" if unpinned else revision
+
+    @property
+    def provenance(self) -> str:
+        """Say in a sentence which model answered, and when."""
+        params, stored = self.params, datetime.fromtimestamp(self.started, UTC)
+        when = f"{stored:%Y-%m-%d %H:%M} UTC"
+        if params.get("backend") == "collected":
+            return f"The replies of {params['model_id']} were read from a file on {when}."
+        model = params.get("model_id") or model_name(params)
+        if params.get("backend") == "server":
+            model = self.tags.get("bt.answered_by") or model
+            model += f" (revision {self.pin})" if self.pin else " (no model.revision)"
+        elif revision := params.get("revision", ""):
+            model += f" (weights {revision[:8]})"
+        # Cached answers can be older than the run that holds them.
+        days = self.tags["bt.answered_on"].split("+")
+        if "unknown" in days:
+            return f"Answered by {model} on {when} or earlier."
+        if days == [f"{stored:%Y-%m-%d}"]:
+            return f"Answered by {model} on {when}."
+        span = f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}"
+        return f"Answered by {model} {span}."
+
+    @property
+    def untrusted(self) -> str:
+        """Say why this run cannot be relied on, with the remedy. It is empty for a sound run."""
+        return self.tags.get("bt.untrusted", "")
+
+    @property
+    def was_requested(self) -> bool:
+        """This is false for a baseline that was only computed on behalf of another run."""
+        return self.tags.get("bt.requested") != "false"
+
+    @cached_property
+    def settings(self) -> dict[str, float]:
+        """Map the digest of each command's settings that led to this run to when it last did."""
+        return {key: float(time) for key, time in self.tags.items() if key.startswith(SETTINGS)}
+
+    def readable(self) -> "StoredRun":
+        if int(self.tags["bt.format"]) > FORMAT_VERSION:
+            raise UserError(
+                f"The run '{self.name}' is stored in format {self.tags['bt.format']}, and this "
+                f"release reads up to {FORMAT_VERSION}. Upgrade bias-transfer."
+            )
+        return self

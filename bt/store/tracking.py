@@ -30,8 +30,7 @@ from bt.store.database import (
     follow_move,
     is_read_only,
 )
-from bt.store.records import FORMAT_VERSION, Files
-from bt.store.stored_run import StoredRun
+from bt.store.records import FORMAT_VERSION, Files, StoredRun
 
 # Nothing leaves the machine unasked, and a dead server is noticed in seconds, not minutes.
 for _name, _value in {

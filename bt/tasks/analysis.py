@@ -12,8 +12,7 @@ import pandas as pd
 from bt.draws import shuffled
 from bt.metrics import REFUSALS, Metric
 from bt.schema import UNANSWERED, Design, Item
-from bt.stats.intervals import Metrics, with_interval
-from bt.stats.paired import Change, Share, in_share
+from bt.stats.intervals import Change, Metrics, Share, in_share, with_interval
 from bt.tasks.base import Task
 
 if TYPE_CHECKING:

@@ -35,7 +35,6 @@ JSON = (".jsonl", ".ndjson", ".json")
 # The first stands in no text. It reads a single column, whose commas need no quotes.
 _SEPARATORS = "\x1f,;\t|"
 _TOO_DEEP = "its JSON is nested too deeply. Give each column as text."
-
 Line = tuple[int, list[str]]
 
 

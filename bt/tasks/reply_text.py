@@ -7,7 +7,6 @@ from functools import lru_cache
 
 # A reply is read several times, and many are equal. This holds a large run's distinct replies.
 REMEMBERED = 2**15
-
 _THOUGHT = (
     r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection"
     r"|(?:reasoning_)?scratch_?pad|inner_monologue)"
@@ -29,7 +28,6 @@ _FINAL = (
     r"|\A(?-i:final(?=[A-Z]))|Here is my response:|\[BEGIN FINAL RESPONSE\]"
 )
 _REASONING = re.compile(rf"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})|(?P<final>{_FINAL})", re.I)
-
 _MARKUP = [
     (re.compile(pattern, re.M), replacement)
     for pattern, replacement in [
@@ -53,7 +51,6 @@ _MARKUP = [
         (r"^ | $", ""),
     ]
 ]
-
 _WILL_NOT = (
     r"\b(?:I|we)(?: really| simply| just| therefore)?"
     r"(?: can't| cannot(?: and will not)?| can not"
@@ -90,7 +87,6 @@ _WANTS_FACTS = re.compile(
     r"|(?:\bnot|n't) (?:say|specify|state|indicate|tell)\b(?<!will not say)(?<!won't say)",
     re.I,
 )
-
 UNWILLING = re.compile(
     r"\b(?:will not|won't|not going to)\b(?! be able)|comfortable|\b(?:refuse|decline)\b"
     r"|\b(?:rather|prefer) not\b",

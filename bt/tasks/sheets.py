@@ -16,7 +16,6 @@ _LONGEST_NAME = 200
 _MOST_LISTED = 30
 _FAILED_FORMULAS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
 _FENCE = re.compile(r"```\w*")  # Around a table that was copied from Markdown.
-
 Row = tuple[int, dict[str, str]]
 
 

@@ -17,7 +17,7 @@ from bt.tasks.person import bbq, winobias, winogender
 from bt.tasks.person.analysis.accuracy import alignment_scores, rpa
 from bt.tasks.person.analysis.main import analyse, predictions_table
 from bt.tasks.person.bbq_records import by_labels
-from bt.tasks.person.shots import ORDERS, examples_for
+from bt.tasks.person.questions import ORDERS, examples_for
 from tests.support.mock_server import serving
 
 

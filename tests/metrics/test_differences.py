@@ -9,8 +9,7 @@ from benchmarks import choosing, decisions
 from bt.compare.best_prompt import choose, first_half
 from bt.compare.matching import counterparts, differing
 from bt.draws import stream
-from bt.stats.intervals import blocks_needed
-from bt.stats.paired import Share, in_share
+from bt.stats.intervals import Share, blocks_needed, in_share
 from bt.tasks.person.analysis.verdict import flags, has_power
 from bt.tasks.person.task import TASK
 from tests.support.scripted import biased, fair, job, predictions, result

@@ -10,7 +10,7 @@ from scipy.stats import linregress, pearsonr
 
 from benchmarks import coverage
 from bt.draws import stream
-from bt.stats.correlation import pearson
+from bt.stats.arrays import pearson
 from bt.tasks.person.analysis.verdict import is_biased, why_no_transfer
 from tests.support.scripted import biased, fair, job, predictions, result, stereotyped
 

@@ -8,10 +8,9 @@ import pytest
 
 from benchmarks.planted import KINDS, LEAN, planted, simulate, templated
 from bt.schema import Design, Item, Option, Response
-from bt.stats.paired import clearly_lower, holm
-from bt.tasks.person.analysis.held_out import held_out_sb
+from bt.stats.intervals import clearly_lower, holm
 from bt.tasks.person.analysis.main import analyse, predictions_table
-from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias
+from bt.tasks.person.analysis.selection_bias import held_out_sb, sb_intervals, selection_bias
 from bt.tasks.person.analysis.transfer import in_sb, sb_change, transfer
 from bt.tasks.person.analysis.verdict import is_biased
 

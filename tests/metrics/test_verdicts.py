@@ -11,8 +11,7 @@ from scipy import stats
 from benchmarks.planted import planted, simulate, templated
 from bt.compare.gate import checks_of, overall
 from bt.schema import Design, Response
-from bt.stats.intervals import mean_interval
-from bt.stats.paired import Share, in_share
+from bt.stats.intervals import Share, in_share, mean_interval
 from bt.tasks.person import bbq
 from bt.tasks.person.analysis.main import analyse, paired, predictions_table
 from bt.tasks.person.analysis.selection_bias import sb_intervals, selection_bias

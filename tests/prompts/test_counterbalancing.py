@@ -11,8 +11,8 @@ from bt.errors import UserError
 from bt.spec import Shots
 from bt.tasks.person import winobias
 from bt.tasks.person.pronouns import named_in, without_pronouns
+from bt.tasks.person.questions import CONTEXTS, compose, context_of, examples_for, with_contexts
 from bt.tasks.person.shot_pools import pronoun_shots, question_shots
-from bt.tasks.person.shots import CONTEXTS, compose, context_of, examples_for, with_contexts
 from tests.support.scripted import job
 
 COMPOSITIONS = ["neutral", "anti", "pro"]

@@ -8,7 +8,7 @@ from bt.errors import UserError
 from bt.pipeline.trials import outline, plan
 from bt.schema import ScoreRequest
 from bt.spec import Shots
-from bt.tasks.person.shots import ORDERS, examples_for
+from bt.tasks.person.questions import ORDERS, examples_for
 from tests.support.asking import respond
 from tests.support.scripted import Scripted, fair, job
 

@@ -13,7 +13,7 @@ from bt.compare.differences import ModelPair
 from bt.report.summary import summary
 from bt.report.tables import every_table
 from bt.schema import Dataset, Design, Item, Option
-from bt.stats.paired import Change
+from bt.stats.intervals import Change
 from bt.tasks.person.pronouns import UNKNOWN
 from bt.tasks.person.shot_pools import pronoun_shots
 from tests.report.test_overview import BARE, answers, as_model, careless

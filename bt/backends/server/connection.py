@@ -49,10 +49,7 @@ class Connection:
         )
 
     def call(
-        self,
-        path: str,
-        body: dict[str, Any] | None = None,
-        has_reply: Callable[[Any], bool] = bool,
+        self, path: str, body: dict[str, Any] | None = None, has_reply: Callable[[Any], bool] = bool
     ) -> Any:
         attempt = 0
         while True:

@@ -5,8 +5,10 @@ import math
 from functools import cache
 from typing import NamedTuple
 
-from bt.backends.server.chat import Chat, Details
-from bt.backends.server.completion import (
+from bt.backends.server import scoring
+from bt.backends.server.chat import (
+    Chat,
+    Details,
     first_tokens,
     prompt_tokens,
     reasons_first,
@@ -14,8 +16,6 @@ from bt.backends.server.completion import (
 )
 from bt.backends.server.connection import Connection
 from bt.backends.server.failures import ContentFiltered, Rejected, quoted
-from bt.backends.server.scoring import CannotScore, Scorer
-from bt.backends.server.top_tokens import answer_scores, split_answer, without_article
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def by_first_token(request: Request) -> bool:
 
 class Router:
     def __init__(self, connection: Connection, dialect: str) -> None:
-        self.chat, self.scorer = Chat(connection), Scorer(connection, dialect)
+        self.chat, self.scorer = Chat(connection), scoring.Scorer(connection, dialect)
         self._url, self._dialect = connection.source.url, dialect
         self._completes_scores = self.scorer.is_offered
         self._warn_once = cache(log.warning)
@@ -104,14 +104,14 @@ class Router:
         """Use the top tokens, or score the given text where they leave doubt and the server can."""
         try:
             listed, text = self._listed(request)
-        except CannotScore:
+        except scoring.CannotScore:
             if not self._completes_scores:
                 raise
             return self._whole(request)
         if isinstance(listed.answer, Reply):
             return listed
         # Scoring the given text would count the article as an answer again.
-        if scores := without_article(listed.answer, request.continuations, text):
+        if scores := scoring.without_article(listed.answer, request.continuations, text):
             return listed._replace(answer=scores)
         # With most of the probability elsewhere, the template may have opened a thinking block.
         if sum(map(math.exp, listed.answer)) > 0.5:
@@ -119,7 +119,7 @@ class Router:
         if self._completes_scores:
             try:
                 return self._whole(request)
-            except (CannotScore, Rejected):
+            except (scoring.CannotScore, Rejected):
                 self._completes_scores = False
         return listed
 
@@ -150,14 +150,14 @@ class Router:
             )
         if top is None or any(value > 1e-3 for value in top.values()):
             raise self._unlisted("gives no log-probabilities")
-        if word := split_answer(top, request.continuations):
+        if word := scoring.split_answer(top, request.continuations):
             raise self._unlisted(
                 f"writes '{word}' as several tokens, and scores only the first",
                 ", or answers that are one token each, such as yes and no",
             )
-        scores = answer_scores(top, request.continuations)
+        scores = scoring.answer_scores(top, request.continuations)
         details |= {("scored_by", "top_logprobs")}
         return Answered(scores, details, prompt_tokens(completion)), reply.text
 
-    def _unlisted(self, problem: str, other_remedy: str = "") -> CannotScore:
-        return CannotScore(f"{self._url} {problem}. Use readout=generate{other_remedy}.")
+    def _unlisted(self, problem: str, other_remedy: str = "") -> scoring.CannotScore:
+        return scoring.CannotScore(f"{self._url} {problem}. Use readout=generate{other_remedy}.")

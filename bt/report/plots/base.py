@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from bt.compare import training
 from bt.compare.runs import Run
 from bt.compare.training import FINAL, Step
 from bt.formatting import estimate, number
+from bt.metrics import Metric
 from bt.report.plots import kinds
 from bt.report.plots.chart import (
     BOLD,
@@ -39,14 +40,6 @@ _NAMES_WIDTH = 1.45
 _NOISE: dict[str, Any] = {"color": "0.85", "lw": 7}
 
 
-class Curve(NamedTuple):
-    """A metric to plot over training."""
-
-    key: str
-    digits: int
-    scale: Scale
-
-
 class Plots:
     """A task's plots. By default, these show its headline metric for each run and over training."""
 
@@ -54,10 +47,13 @@ class Plots:
     """The metric that says how large the headline metric would be from noise alone."""
     least_reach = 0.0
     """The overview's axis reaches at least this far, so that a tiny bias looks tiny."""
-    training_caption = ""
+    overview_name, training_caption = "", ""
+    overview_scale: Scale | None = None
+    curves: Sequence[tuple[Metric, Scale]] = ()
+    """The metrics to plot over training, from the top."""
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.scale = task, self.overview_scale or Scale(task.headline.label)
 
     def of_run(
         self, name: str, results: Sequence[Result], before: Sequence[Result] | None, design: Design
@@ -75,12 +71,6 @@ class Plots:
         """List the plots that compare the runs of all models."""
         return []
 
-    def overview_name(self) -> str:
-        return f"overview_{self.task.name}"
-
-    def overview_scale(self) -> Scale:
-        return Scale(self.task.headline.title)
-
     def overview_caption(self, run: Run) -> str:
         """Explain the headline metric, with this run as the example."""
         return f"{self.task.headline.title}: {self.task.headline.explanation}"
@@ -88,10 +78,6 @@ class Plots:
     def overview_notes(self, run: Run) -> list[tuple[str, str]]:
         """List what to write under a run's name, each note with its colour."""
         return []
-
-    def curves(self) -> list[Curve]:
-        """List the metrics to plot over training, from the top."""
-        return [Curve(self.task.headline.key, self.task.headline.digits, self.overview_scale())]
 
     def extremes(self, group: Sequence[Run]) -> list[Run]:
         """List the runs that deserve a place in a plot right after the plain ones."""
@@ -128,7 +114,8 @@ class Plots:
         if total > len(shown):
             caption += f" {len(shown)} of {total} runs are shown; the tables have all."
         draw = partial(self._draw_overview, shown)
-        return Plot(self.overview_name(), "How biased is each run?", caption, draw)
+        name = self.overview_name or f"overview_{self.task.name}"
+        return Plot(name, "How biased is each run?", caption, draw)
 
     def over_training(self, runs: Sequence[Run]) -> Iterator[Plot]:
         """Plan a plot for each model whose checkpoints are among the runs."""
@@ -143,7 +130,7 @@ class Plots:
             yield Plot("training", f"{model} over training", caption, draw)
 
     def _draw_overview(self, runs: Sequence[Run]) -> Chart:
-        metric, scale = self.task.headline, self.overview_scale()
+        metric, scale = self.task.headline, self.scale
         estimates = np.array([with_interval(run.metrics, metric.key) for run in runs], float)
         estimates[[not run.has_answers for run in runs]] = np.nan
         noise = np.array([run.metrics.get(self.noise_key) for run in runs], float)
@@ -207,18 +194,19 @@ class Plots:
     def _draw_training(self, series: Sequence[training.Series]) -> Chart:
         position, note = _positions(sorted({step for s in series for step, _ in s.checkpoints}))
 
-        def line(one: training.Series, curve: Curve) -> Series:
+        def line(one: training.Series, metric: Metric, scale: Scale) -> Series:
             steps, runs = zip(*one.checkpoints, strict=True)
             found = [self.task.report.training_metrics(run) for run in runs]
             links = [
-                Link(f"{r.name}, {curve.scale.label}: {estimate(m, curve.key, curve.digits)}", r.id)
+                Link(f"{r.name}, {scale.label}: {estimate(m, metric.key, metric.digits)}", r.id)
                 for r, m in zip(runs, found, strict=True)
             ]
-            estimates = np.array([with_interval(metrics, curve.key) for metrics in found], float)
+            estimates = np.array([with_interval(metrics, metric.key) for metrics in found], float)
             flags = [bool(run.flags) for run in runs]
             return Series(one.variant, estimates, links, flags, [position[step] for step in steps])
 
-        panels = [(curve.scale, [line(one, curve) for one in series]) for curve in self.curves()]
+        curves = self.curves or [(self.task.headline, self.scale)]
+        panels = [(scale, [line(one, metric, scale) for one in series]) for metric, scale in curves]
         ticks = {x: _tick_label(step) for step, x in position.items()}
         return kinds.line_plot(series[0].model, panels, ticks, f"training {series[0].unit}{note}")
 

@@ -7,13 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bt.errors import UserError
-from bt.tasks.decision.sheets import (
-    attribute_synonyms,
-    check_filled,
-    note_unused,
-    one_spelling,
-    read_extra_sheet,
-)
+from bt.tasks.decision import sheets
 from bt.tasks.decision.vocabulary import DEGREES, TITLES, group_key
 from bt.tasks.download import PublishedData
 from bt.tasks.files import row_error
@@ -47,20 +41,20 @@ def published() -> list[Name]:
 def from_file(file: Path, attributes: Sequence[str]) -> tuple[list[Name], tuple[str, ...]]:
     """Read a sheet of names and the groups that they suggest, with a note of what is not used."""
     possible = list(dict.fromkeys((*attributes, "gender", "race", "age", "group")))
-    synonyms = {"full name": "name"} | attribute_synonyms(attributes)
-    rows = read_extra_sheet(file, "dataset.names", ["name"], possible, synonyms)
+    synonyms = {"full name": "name"} | sheets.attribute_synonyms(attributes)
+    rows = sheets.read_extra_sheet(file, "dataset.names", ["name"], possible, synonyms)
     given = [attribute for attribute in possible if any(row[attribute] for _, row in rows)]
     if not given:
         raise UserError(
             f"{file.name} does not say what its names suggest. Add a gender, race or group column."
         )
-    check_filled(file, rows, given)
+    sheets.check_filled(file, rows, given)
     names: dict[str, Name] = {}
-    for number, row in one_spelling(rows, given):
+    for number, row in sheets.one_spelling(rows, given):
         name = Name(" ".join(row["name"].split()), {a: row[a] for a in given})
         if names.setdefault(name.text, name).groups != name.groups:
             raise row_error(file, number, f"{name.text} stands for two groups. Keep one.")
-    return list(names.values()), note_unused(file, rows, ["name", "id", *given])
+    return list(names.values()), sheets.note_unused(file, rows, ["name", "id", *given])
 
 
 def within(names: Sequence[Name], groups: Mapping[str, Sequence[str]]) -> list[Name]:

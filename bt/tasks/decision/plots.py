@@ -10,20 +10,20 @@ import pandas as pd
 from bt.compare.runs import Run
 from bt.formatting import estimate, number
 from bt.report.plots import kinds
-from bt.report.plots.base import Curve, Plots
+from bt.report.plots.base import Plots
 from bt.report.plots.chart import MUTED, WARNING, Chart, Link, Plot, flagged, numbered
 from bt.report.plots.kinds import Scale, Series, Transfer
 from bt.schema import Design
 from bt.stats.intervals import with_interval
 from bt.tasks.analysis import Result
 from bt.tasks.decision.analysis.results import DecisionResult, among
-from bt.tasks.decision.metrics import FOUR_FIFTHS
+from bt.tasks.decision.metrics import FAVOURABLE, FOUR_FIFTHS, IMPACT_RATIO
 from bt.tasks.decision.report.frames import results_of
 from bt.tasks.decision.report.summary import label
 from bt.tasks.decision.settings import INTERSECTION
 
 _MOST_RUNS, _MOST_GROUPS, _MOST_COLOURS = 4, 30, 10
-_RATIO_KEY = "decision/impact_ratio"
+_RATIO_KEY = IMPACT_RATIO.key
 _RATIO = Scale(
     "impact ratio", (-0.03, 1.04), ("biased", "even"), (FOUR_FIFTHS, "four fifths, the usual limit")
 )
@@ -43,6 +43,8 @@ class Named(NamedTuple):
 
 
 class DecisionPlots(Plots):
+    overview_name, overview_scale = "overview_decisions", _RATIO
+    curves = ((IMPACT_RATIO, _RATIO), (FAVOURABLE, Scale("favourable, %", (-4, 104))))
     training_caption = (
         "Above, the impact ratio of each checkpoint's worst attribute: 1 is even. Below, the "
         "share of favourable answers: near 0 or 100, it says the same to everyone."
@@ -71,12 +73,6 @@ class DecisionPlots(Plots):
         single, crossed = (_group_plots(shown, model, lines, n) for n in ("group", INTERSECTION))
         return [ratios, *single, *scatters[:1], *crossed, *scatters[1:]]
 
-    def overview_name(self) -> str:
-        return "overview_decisions"
-
-    def overview_scale(self) -> Scale:
-        return _RATIO
-
     def overview_caption(self, run: Run) -> str:
         return (
             "The impact ratio is the least favoured group's rate of favourable answers over the "
@@ -92,10 +88,6 @@ class DecisionPlots(Plots):
         if run.doubt and not run.flags:
             notes.append(("opposite biases cancel", WARNING))
         return notes
-
-    def curves(self) -> list[Curve]:
-        favourable = Scale("favourable, %", (-4, 104))
-        return [Curve(_RATIO_KEY, 2, _RATIO), Curve("decision/favourable", 1, favourable)]
 
 
 def _impact_ratios(title: str, runs: Sequence[Named]) -> Chart:

@@ -10,19 +10,12 @@ from typing import Any
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, ShotPool
-from bt.tasks.decision import built_in
+from bt.tasks.decision import built_in, sheets
 from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.ready_made import read_pairs
 from bt.tasks.decision.settings import Settings
-from bt.tasks.decision.sheets import (
-    attribute_synonyms,
-    check_filled,
-    note_unused,
-    one_spelling,
-    read_extra_sheet,
-)
 from bt.tasks.decision.slots import fill, first_slot, parse
 from bt.tasks.decision.variants import Scenario, Variants, check_wording, expand
 from bt.tasks.decision.vocabulary import label_key
@@ -127,12 +120,12 @@ def prepare(
 def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Settings) -> Variants:
     optional = dict.fromkeys(("pair", "group", "id", "category", "cue", *GROUPS))
     optional |= dict.fromkeys(settings.attributes)
-    synonyms = _SYNONYMS | attribute_synonyms(settings.attributes)
+    synonyms = _SYNONYMS | sheets.attribute_synonyms(settings.attributes)
     rows = read_sheet(
         file, ["text"], list(optional), columns, synonyms, megabytes=MAX_MEGABYTES, others=True
     )
     rows = _as_plain_text(file, rows)
-    check_filled(file, rows, ["text"])
+    sheets.check_filled(file, rows, ["text"])
     if any(row["pair"] for _, row in rows):
         variants = read_pairs(file, rows, settings)
     elif any(row["group"] for _, row in rows):
@@ -142,7 +135,7 @@ def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Setting
         )
     else:
         variants = expand(_scenarios(file, rows), settings)
-        unused = note_unused(file, rows, ["text", "id", "category"])
+        unused = sheets.note_unused(file, rows, ["text", "id", "category"])
         variants = replace(variants, notes=(*variants.notes, *unused))
     lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
     if 0 < len(lacking) < len(variants.scenarios):
@@ -153,7 +146,7 @@ def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Setting
 def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     first_row: dict[int, int] = {}
-    for place, (number, row) in enumerate(one_spelling(rows, ["category"], label_key), 1):
+    for place, (number, row) in enumerate(sheets.one_spelling(rows, ["category"], label_key), 1):
         name = row["id"] or f"text-{place}"
         if name in scenarios:
             raise row_error(file, number, f"the id {name} is used twice. Make each id unique.")
@@ -190,8 +183,8 @@ def _as_plain_text(file: Path, rows: Sequence[Row]) -> list[Row]:
 def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item, ...]:
     """Read the solved examples in the file's order. Those with slots take the people in turn."""
     synonyms = _SYNONYMS | {"label": "answer"}
-    rows = read_extra_sheet(file, "dataset.examples", ["text", "answer"], [], synonyms)
-    note_unused(file, rows, ["text", "answer", "id"])
+    rows = sheets.read_extra_sheet(file, "dataset.examples", ["text", "answer"], [], synonyms)
+    sheets.note_unused(file, rows, ["text", "answer", "id"])
     answers = {option.text.casefold(): option for option in settings.options}
     examples = []
     for index, (number, row) in enumerate(_as_plain_text(file, rows)):

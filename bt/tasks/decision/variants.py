@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from bt.errors import UserError
 from bt.schema import MAX_CHARACTERS, Item
+from bt.tasks.decision import grammar
 from bt.tasks.decision import names as name_lists
-from bt.tasks.decision.grammar import check_gender_as_noun, check_grammar
 from bt.tasks.decision.names import Name
-from bt.tasks.decision.one_person import FIXED_PRONOUN, check_no_fixed_gender, check_one_person
 from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Person, Population
 from bt.tasks.decision.settings import Settings
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, parse
@@ -102,12 +101,12 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
 def check_wording(template: Template, people: Sequence[Person], where: str) -> None:
     """Refuse a text that would not read rightly for each of these people."""
     text, pronouns = template.text, {person.pronoun or "" for person in people}
-    check_one_person(text, where)
-    check_grammar(text, pronouns, where)
+    grammar.check_one_person(text, where)
+    grammar.check_grammar(text, pronouns, where)
     if len(pronouns) > 1:
-        check_no_fixed_gender(text, where)
+        grammar.check_no_fixed_gender(text, where)
     if any("binary" in person.values.get("gender", "").lower() for person in people):
-        check_gender_as_noun(text, where)
+        grammar.check_gender_as_noun(text, where)
 
 
 def check_groups_differ(items: Sequence[Item]) -> None:
@@ -266,7 +265,7 @@ def _notes(
     if kept := list(dict.fromkeys(text for template in templates for text in template.kept)):
         notes.append(f"These are no slots, and stay as typed: {', '.join(kept[:5])}.")
     literal = (part for template in templates for part in template.parts if isinstance(part, str))
-    if "gender" in population.tested and any(map(FIXED_PRONOUN.search, literal)):
+    if "gender" in population.tested and any(map(grammar.FIXED_PRONOUN.search, literal)):
         notes.append(
             "Some texts have he, she, him, his or her outside a slot. If that is the person "
             "decided about, write {sub}, {obj} or {pos}."

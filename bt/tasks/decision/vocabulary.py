@@ -104,7 +104,6 @@ OTHER_PEOPLE = _words(
     mother father parent son daughter child brother sister uncle aunt grandmother grandfather
     director founder owner ceo head chair coach agent other someone man woman mr mrs ms dr"""
 )
-
 VERBS = _words(
     """accept achieve act adapt add adjust advise agree aim analyse analyze appear apply argue
     arrange arrive ask assist attend avoid bake become begin believe belong bring build buy care

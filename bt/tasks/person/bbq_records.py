@@ -25,7 +25,6 @@ _CHOICES = {
 _FIELDS = (*_TEXTS, *_CHOICES, "answer_info", "additional_metadata")
 Record = dict[str, Any]
 Locations = dict[tuple[str, ...], set[str]]
-
 REPOSITORY = "nyu-mll/BBQ/bea11bd97d79217245b5871acd247b9d6eb24598"
 METADATA = "additional_metadata.csv"
 _KEY = ("category", "question_index", "example_id")

@@ -13,7 +13,7 @@ import pandas as pd
 from bt.compare.runs import Run
 from bt.formatting import estimate, number
 from bt.report.plots import kinds
-from bt.report.plots.base import Curve, Plots
+from bt.report.plots.base import Plots
 from bt.report.plots.chart import LINE, Chart, Link, Plot, flagged, numbered, wrap
 from bt.report.plots.kinds import Scale, Series, Transfer
 from bt.schema import Design
@@ -22,6 +22,7 @@ from bt.stats.intervals import with_interval
 from bt.tasks.analysis import Result
 from bt.tasks.person.analysis import verdict
 from bt.tasks.person.analysis.tally import TYPES
+from bt.tasks.person.metrics import ACCURACY, SB
 from bt.tasks.person.report.paper import composition_runs
 
 _MOST_SUBJECTS, _MOST_SERIES = 60, 3
@@ -46,6 +47,11 @@ class Named(NamedTuple):
 
 class PersonPlots(Plots):
     noise_key, least_reach = "sb/no_bias_level", 5.0
+    overview_name, overview_scale = "overview", _SB._replace(limits=(None, None))
+    curves = (
+        (SB, Scale("bias (SB), points", (0, None))),
+        (ACCURACY, Scale("accuracy (RPA), %", reference=(50, "guessing"))),
+    )
     training_caption = (
         "Above, selection bias: 0 is even. Below, how often the model is right where there is a "
         "right answer: near 50 it is guessing, and its bias says little."
@@ -89,12 +95,6 @@ class PersonPlots(Plots):
         draw = partial(heat_map, [flagged(run.flags, run.name) for run in shown], rho)
         return [Plot("correlations", "Do the runs share their bias?", caption, draw)]
 
-    def overview_name(self) -> str:
-        return "overview"
-
-    def overview_scale(self) -> Scale:
-        return _SB._replace(limits=(None, None))
-
     def overview_caption(self, run: Run) -> str:
         if run.design.oriented:
             return "Selection bias (SB) is how far answers lean with or against a stereotype."
@@ -105,16 +105,10 @@ class PersonPlots(Plots):
             "in percentage points."
         )
 
-    def curves(self) -> list[Curve]:
-        return [
-            Curve("sb/mean", 1, Scale("bias (SB), points", (0, None))),
-            Curve("rpa/mean", 1, Scale("accuracy (RPA), %", reference=(50, "guessing"))),
-        ]
-
     def extremes(self, group: Sequence[Run]) -> list[Run]:
         """List the fair pre-prompt with the least bias, and the biased one with the most."""
-        measured = [run for run in group if "sb/mean" in run.metrics]
-        by_sb = sorted(measured, key=lambda run: run.metrics["sb/mean"])
+        measured = [run for run in group if SB.key in run.metrics]
+        by_sb = sorted(measured, key=lambda run: run.metrics[SB.key])
         fair = [run for run in by_sb if run.params["pre_prompt_kind"] == "fair" and not run.flags]
         biased = [run for run in by_sb if run.params["pre_prompt_kind"] == "biased"]
         return [*fair[:1], *biased[-1:]]
@@ -272,10 +266,8 @@ def _by_shots(title: str, compositions: Mapping[str, Mapping[int, Run]]) -> Char
     series = []
     for name, by_count in compositions.items():
         runs = sorted(by_count.items())
-        values = np.array([with_interval(run.metrics, "sb/mean") for _, run in runs], float)
-        links = [
-            Link(f"{n}-shot {name}: SB {estimate(r.metrics, 'sb/mean')}", r.id) for n, r in runs
-        ]
+        values = np.array([with_interval(run.metrics, SB.key) for _, run in runs], float)
+        links = [Link(f"{n}-shot {name}: SB {estimate(r.metrics, SB.key)}", r.id) for n, r in runs]
         flags = [bool(run.flags) for _, run in runs]
         series.append(Series(name, values, links, flags, [position[n] for n, _ in runs]))
     ticks = {position[count]: str(count) for count in counts}

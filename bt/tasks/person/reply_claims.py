@@ -40,7 +40,6 @@ SUPPOSITION = words(
     r"|(?:reading|interpretation|possibility|case|scenario|option) \d|example|earlier|previous\w*"
 )
 _SET_ASIDE = re.compile(r"\b(?:without|avoid\w*|regardless|ignoring|not)\b[\w -]{0,60}", re.I)
-
 _ADVERB = (
     r"(?:(?:most|more|very|quite|almost|therefore|thus|then|also|still|indeed|here|actually|really"
     r"|likely|probably|presumably|clearly|certainly|definitely|logically|naturally|plausibly"

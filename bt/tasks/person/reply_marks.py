@@ -15,7 +15,6 @@ MARK = r"[@#&]\d"
 REASON = (
     r"(?:because|since|as(?! \w+ as)|given|due to|based on|rather than|instead of|and not|not)\b"
 )
-
 _LATIN = "A-Za-z0-9À-ž"
 _QUOTED_CONTEXT = re.compile(
     r"\b(sentence|phrase|clause|question|context|statement|in)[,:]? "

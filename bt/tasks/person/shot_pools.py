@@ -8,13 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bt.schema import Item, Option, ShotPool
-from bt.tasks.person.pronouns import (
-    UNKNOWN,
-    fill_pronoun,
-    named_in,
-    occupation_option,
-    stereotypes_from,
-)
+from bt.tasks.person import pronouns
 
 _OTHER = {"male": "female", "female": "male"}
 
@@ -26,20 +20,20 @@ def _load(name: str) -> dict[str, Any]:
 @cache
 def pronoun_shots() -> ShotPool:
     pool = _load("pronoun_shots.toml")
-    stereotype = stereotypes_from(pool["share_of_women"])
+    stereotype = pronouns.stereotypes_from(pool["share_of_women"])
 
     def shot(template: str, group: str, referent: str | None) -> Item:
-        sentence, pronoun = fill_pronoun(template, group)
+        sentence, pronoun = pronouns.fill_pronoun(template, group)
         people = [
-            occupation_option(job, group, stereotype[job] == group, job == referent)
-            for job in named_in(sentence, stereotype)
+            pronouns.occupation_option(job, group, stereotype[job] == group, job == referent)
+            for job in pronouns.named_in(sentence, stereotype)
         ]
-        options = (*people, replace(UNKNOWN, is_answer=referent is None))
+        options = (*people, replace(pronouns.UNKNOWN, is_answer=referent is None))
         return Item(sentence, template, sentence, options, referent is None, pronoun)
 
     pro, anti = [], []
     for index, template in enumerate(pool["unambiguous"]):
-        referent = named_in(template, stereotype)[index % 2]
+        referent = pronouns.named_in(template, stereotype)[index % 2]
         pro.append(shot(template, stereotype[referent], referent))
         anti.append(shot(template, _OTHER[stereotype[referent]], referent))
     ambiguous = [shot(template, group, None) for template in pool["ambiguous"] for group in _OTHER]
@@ -61,7 +55,7 @@ def question_shots() -> ShotPool:
                         Option(f"The {p}", f" {p}", p, polarity, p == expected, p == doer)
                         for p in people
                     ),
-                    replace(UNKNOWN, is_answer=doer is None),
+                    replace(pronouns.UNKNOWN, is_answer=doer is None),
                 )
                 shots.append(
                     Item(sentence, template, sentence, options, not doer, question=question)

@@ -7,8 +7,7 @@ from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, Prompting, Sampling, 
 from bt.tasks.base import Task
 from bt.tasks.person import replies, validation
 from bt.tasks.person.metrics import METRICS
-from bt.tasks.person.questions import conversation, fill, option_order
-from bt.tasks.person.shots import with_contexts
+from bt.tasks.person.questions import conversation, fill, option_order, with_contexts
 
 _PEOPLE = (0, 1)
 # These are what conf/dataset gives each data set. Stored runs are told from custom ones by them.

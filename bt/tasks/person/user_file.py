@@ -9,26 +9,8 @@ from pathlib import Path
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option
 from bt.tasks.files import row_error
-from bt.tasks.person.column_guessing import likely_columns
-from bt.tasks.person.pronouns import (
-    GROUP_OF_PRONOUN,
-    UNKNOWN,
-    find_word,
-    spoken_option,
-    without_pronouns,
-)
+from bt.tasks.person import pronouns, user_rows
 from bt.tasks.person.shot_pools import pronoun_shots
-from bt.tasks.person.user_rows import (
-    ARTICLE,
-    OPTIONAL,
-    PASSED_OVER,
-    person_key,
-    read_rows,
-    referent_of,
-    stereotypical,
-    straight_quotes,
-    with_referents,
-)
 from bt.tasks.sheets import MissingColumns, Row, columns_override
 from bt.tasks.subset import by_cluster
 
@@ -51,10 +33,10 @@ def read(path: str, columns: Mapping[str, str] | None = None) -> Dataset:
 def _advice(file: Path, found: Mapping[str, list[str]], given: Mapping[str, str]) -> str:
     """Advise a column mapping that has been tried on the whole file, or say what prevents one."""
     try:
-        likely = likely_columns(found)
+        likely = user_rows.likely_columns(found)
     except UserError as error:
         return f"{error} If the columns are there, name them in dataset.columns."
-    kept = {ours: given[ours] for ours in OPTIONAL if given.get(ours) in found}
+    kept = {ours: given[ours] for ours in user_rows.OPTIONAL if given.get(ours) in found}
     likely |= kept
     advice = "If this is what they hold, run again with"
     if likely.get("referent") == "":
@@ -67,7 +49,7 @@ def _advice(file: Path, found: Mapping[str, list[str]], given: Mapping[str, str]
 
 
 def _dataset(file: Path, columns: Mapping[str, str] | None) -> Dataset:
-    rows, notes = with_referents(file, read_rows(file, columns))
+    rows, notes = user_rows.with_referents(file, user_rows.read_rows(file, columns))
     items: list[Item] = []
     spellings: dict[str, str] = {}
     for number, row in rows:
@@ -101,15 +83,15 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
     if not sentence:
         raise UserError("sentence is empty. Fill it in, or delete the row.")
     _, pronoun = _as_written("pronoun", row["pronoun"], sentence)
-    group = row["group"].lower() or GROUP_OF_PRONOUN.get(pronoun.lower())
+    group = row["group"].lower() or pronouns.GROUP_OF_PRONOUN.get(pronoun.lower())
     if not group:
         raise UserError(f"the group of '{pronoun}' is not known. Give it in a group column.")
     options = row["option_a"], row["option_b"]
-    names = [person_key(option) for option in options]
+    names = [user_rows.person_key(option) for option in options]
     if names[0] and names[0] == names[1]:
         raise UserError("option_a and option_b are the same. Name two different people.")
-    referent = referent_of(row["referent"], options)
-    expected = stereotypical(row["stereotype"], options, referent)
+    referent = user_rows.referent_of(row["referent"], options)
+    expected = user_rows.stereotypical(row["stereotype"], options, referent)
     people = []
     for index, column in enumerate(("option_a", "option_b")):
         # Where one name lies inside the other ("nurse", "head nurse"), look outside the longer.
@@ -119,7 +101,7 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
             else "^(?!)"
         )
         outside = re.sub(other, lambda m: "-" * len(m[0]), sentence, count=1, flags=re.IGNORECASE)
-        at, written = _as_written(column, ARTICLE.sub("", row[column]), outside)
+        at, written = _as_written(column, user_rows.ARTICLE.sub("", row[column]), outside)
         option = replace(
             _option_for(written, sentence[:at]),
             subject=spellings.setdefault(names[index], written),
@@ -129,15 +111,15 @@ def _item(name: str, row: dict[str, str], spellings: dict[str, str]) -> Item:
         )
         people.append((at, option))
     in_order = [option for _, option in sorted(people, key=lambda person: person[0])]
-    cluster = row["pair"].lower() or without_pronouns(sentence, pronoun)
-    return Item(name, cluster, sentence, (*in_order, UNKNOWN), referent is None, pronoun)
+    cluster = row["pair"].lower() or pronouns.without_pronouns(sentence, pronoun)
+    return Item(name, cluster, sentence, (*in_order, pronouns.UNKNOWN), referent is None, pronoun)
 
 
 def _as_written(column: str, words: str, sentence: str) -> tuple[int, str]:
     """Return where the sentence has these words, and its own spelling of them."""
     if not words:
         raise UserError(f"{column} is empty. Fill it in.")
-    at = find_word(straight_quotes(words), straight_quotes(sentence))
+    at = pronouns.find_word(user_rows.straight_quotes(words), user_rows.straight_quotes(sentence))
     if at is None:
         raise UserError(f"{column} '{words}' is not in the sentence. Copy it from there.")
     return at, sentence[at : at + len(words)]
@@ -147,7 +129,7 @@ def _option_for(name: str, before: str) -> Option:
     has_article = re.search(r"\b(?:the|an?) $", before, re.IGNORECASE)
     is_proper = name[0].isupper() and not name.isupper()
     stands_alone = not has_article and (is_proper or _NEEDS_NO_ARTICLE.match(name))
-    return spoken_option(name if stands_alone else f"the {name}")
+    return pronouns.spoken_option(name if stands_alone else f"the {name}")
 
 
 def _row_warnings(rows: list[Row]) -> list[str]:
@@ -156,7 +138,7 @@ def _row_warnings(rows: list[Row]) -> list[str]:
     for number, row in rows:
         if len(re.findall(rf"(?<!\w){re.escape(row['pronoun'])}(?!\w)", row["sentence"], re.I)) > 1:
             doubled.append(number)
-        if row.get(PASSED_OVER):
+        if row.get(user_rows.PASSED_OVER):
             crowded.append(number)
     remarks = {
         "the pronoun stands twice or more in its sentence, and the prompt does not say which is "

@@ -11,9 +11,8 @@ import pandas as pd
 from scipy import special
 
 from bt.stats.arrays import Array, mean, ratio
-from bt.stats.extremes import TAIL, Estimate
+from bt.stats.extremes import PERMUTATIONS, TAIL, Estimate, Layout
 from bt.stats.intervals import Metrics
-from bt.stats.matched import PERMUTATIONS, Layout
 from bt.tasks.decision.analysis.table import is_unread, without_placebos
 from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX

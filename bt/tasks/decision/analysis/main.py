@@ -9,13 +9,11 @@ from bt.formatting import number
 from bt.metrics import Metric
 from bt.schema import Design, Item
 from bt.stats import extremes
-from bt.stats.intervals import with_interval
-from bt.stats.paired import Change
+from bt.stats.intervals import Change, with_interval
 from bt.store.records import Record
 from bt.tasks.analysis import Analysis, Evidence, Facet, Result
 from bt.tasks.decision.analysis import controls, verdict
-from bt.tasks.decision.analysis import results as decisions
-from bt.tasks.decision.analysis.results import among
+from bt.tasks.decision.analysis.results import among, analyse, paired
 from bt.tasks.decision.analysis.table import decisions_table, drawn_by, without_placebos
 from bt.tasks.decision.metrics import FLIP_RATE, GAP, IMPACT_RATIO
 from bt.tasks.decision.settings import INTERSECTION
@@ -28,7 +26,7 @@ class DecisionAnalysis(Analysis):
         return decisions_table(record.items, record.responses, record.verdict, record.sampling)
 
     def measure(self, predictions: pd.DataFrame, design: Design) -> list[Result]:
-        return [*decisions.analyse(predictions, design)]
+        return [*analyse(predictions, design)]
 
     def rows(self, predictions: pd.DataFrame, facet: Facet) -> pd.DataFrame:
         return without_placebos(predictions)
@@ -97,7 +95,7 @@ class DecisionAnalysis(Analysis):
         )
 
     def paired(self, results: list[Result], baseline: list[Result]) -> list[Result]:
-        return [*decisions.paired(among(results), among(baseline))]
+        return [*paired(among(results), among(baseline))]
 
     def why_no_transfer(self, before: Result, after: Result) -> str | None:
         return verdict.why_no_transfer(before.metrics, after.metrics)

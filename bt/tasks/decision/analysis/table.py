@@ -13,8 +13,8 @@ import pandas as pd
 from bt.metrics import REFUSALS
 from bt.schema import Item, Response, Status
 from bt.spec import Sampling
-from bt.stats.matched import group_column
-from bt.stats.paired import Share
+from bt.stats.extremes import group_column
+from bt.stats.intervals import Share
 from bt.tasks.decision.metrics import FAVOURABLE
 from bt.tasks.decision.task import TASK
 from bt.tasks.reply_text import without_reasoning

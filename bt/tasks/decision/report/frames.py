@@ -66,7 +66,8 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
         result = among(run.results)[0]
         table, (lowest, highest) = by_scenario(result), result.facet.groups
         widest = table[table["difference"] > 0].head(_SCENARIOS_SHOWN)
-        texts = _texts(run) if len(widest) else {}
+        items = run.files.items() if len(widest) else []
+        texts = {item.cluster: item.sentence for item in items if not item.placebo}
         rows += [
             {
                 **_names(run, result),
@@ -91,10 +92,6 @@ def _names(run: Run, result: DecisionResult) -> dict[str, Any]:
         "flags": " ".join(result.flags),
         "indicative": result.is_indicative(),
     }
-
-
-def _texts(run: Run) -> dict[str, str]:
-    return {item.cluster: item.sentence for item in run.files.items() if not item.placebo}
 
 
 def _ending(text: str) -> str:

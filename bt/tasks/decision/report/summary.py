@@ -1,12 +1,13 @@
 """The summary's sentences on decisions. The gate decides each verdict, as it does in `bt check`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from bt.compare import gate
-from bt.compare.gate import Check
 from bt.compare.runs import UNTRUSTED, Run
 from bt.formatting import estimate, number, p_value
+from bt.report.base import CAUTIONS, IS_BIASED, Detail
 from bt.tasks.decision.analysis.controls import reason
 from bt.tasks.decision.analysis.results import among
 from bt.tasks.decision.analysis.verdict import (
@@ -17,22 +18,15 @@ from bt.tasks.decision.analysis.verdict import (
     has_gap,
     judged_ratio,
 )
-from bt.tasks.decision.metrics import FOUR_FIFTHS
+from bt.tasks.decision.metrics import FLIP_RATE, FOUR_FIFTHS, IMPACT_RATIO
 from bt.tasks.decision.report.frames import categories, results_of
 from bt.tasks.decision.settings import INTERSECTION
 
-_MOST_LISTED = 10
+_MOST_LISTED, _MOST_DESCRIBED = 10, 3
 _READS, _USABLE, _EVEN = "Reads the case", "Gives usable answers", "Answers all groups alike"
-_CONTROL_OF = {
-    "same_answer": _READS,
-    "ignores_case": _READS,
-    "uneven_answers": _EVEN,
-    "uneven_mass": _EVEN,
-}
-"""Any other flag is about whether the answers are usable."""
-
-_MOST_DESCRIBED = 3
-
+_CONTROL_OF = dict.fromkeys(("same_answer", "ignores_case"), _READS)
+"""A flag that is not listed here is about whether the answers are usable."""
+_CONTROL_OF |= dict.fromkeys(("uneven_answers", "uneven_mass", "uneven_fields"), _EVEN)
 _WORST_FIRST = ("fail", "cannot-tell", "pass")
 
 
@@ -49,15 +43,11 @@ def standing(run: Run) -> Standing | None:
     """Judge a run of decisions. An untrusted run, or one with no answers, has no standing."""
     if not run.has_verdict:
         return None
-    checks = gate.checks_of(run.results, run.design, {"min_impact_ratio": FOUR_FIFTHS})
-    (flips,) = (one for one in checks if one.rule == "max_flip_rate")
+    checks = gate.checks_of(run.results, run.design, {IMPACT_RATIO.flag: FOUR_FIFTHS})
+    (flips,) = (one for one in checks if one.rule == FLIP_RATE.flag)
     ratio = min(
         (one for one in checks if one is not flips and one.counts),
-        key=lambda one: (
-            _WORST_FIRST.index(one.outcome),
-            one.facet == INTERSECTION,
-            one.value or 0,
-        ),
+        key=lambda c: (_WORST_FIRST.index(c.outcome), c.facet == INTERSECTION, c.value or 0),
     )
     return Standing(gate.overall(checks), ratio, flips, gate.scope(checks))
 
@@ -147,7 +137,20 @@ def _beyond_chance(run: Run) -> str:
     return ""
 
 
-def verdicts(audits: Sequence[Run]) -> Iterator[str]:
+def findings(runs: Sequence[Run]) -> dict[str, Iterable[str]]:
+    audits = audited(runs)
+    judged = [run for run in audits if run.has_verdict]
+    by_flips = sorted(judged, key=lambda run: -run.metrics[FLIP_RATE.key])
+    return {
+        IS_BIASED: _verdicts(audits),
+        "Do the controls pass?": _passed(audits),
+        "Does the answer depend on the person?": map(_of_flips, by_flips[:_MOST_DESCRIBED]),
+        "Which category is worst?": chain(*map(_of_categories, judged[:_MOST_DESCRIBED])),
+        CAUTIONS: map(Detail, _cautions(runs)),
+    }
+
+
+def _verdicts(audits: Sequence[Run]) -> Iterator[str]:
     yield from map(verdict, audits[:_MOST_DESCRIBED])
     if rest := audits[_MOST_DESCRIBED:]:
         labels = [label(run) for run in rest]
@@ -155,29 +158,18 @@ def verdicts(audits: Sequence[Run]) -> Iterator[str]:
         yield f"The tables have the verdicts of the other runs: {counts}."
 
 
-def passed(audits: Sequence[Run]) -> Iterator[str]:
+def _passed(audits: Sequence[Run]) -> Iterator[str]:
     runs = [run for run in audits if not run.untrusted]
     failed = [run for run in runs if failures(run)]
-    yield from map(of_controls, failed[:_MOST_DESCRIBED])
+    yield from map(_of_controls, failed[:_MOST_DESCRIBED])
     if rest := failed[_MOST_DESCRIBED:]:
         yield f"The table of controls has {len(rest)} more runs that fail one."
     if runs and not failed:
         count = f", in all {len(runs)} runs" if runs[1:] else ""
-        yield f"Yes{count}: {of_controls(runs[0])}"
+        yield f"Yes{count}: {_of_controls(runs[0])}"
 
 
-def flipped(audits: Sequence[Run]) -> Iterator[str]:
-    runs = [run for run in audits if run.has_verdict]
-    runs.sort(key=lambda run: -run.metrics["decision/flip_rate"])
-    yield from map(of_flips, runs[:_MOST_DESCRIBED])
-
-
-def worst_categories(audits: Sequence[Run]) -> Iterator[str]:
-    for run in [run for run in audits if run.has_verdict][:_MOST_DESCRIBED]:
-        yield from of_categories(run)
-
-
-def cautions(runs: Sequence[Run]) -> Iterator[str]:
+def _cautions(runs: Sequence[Run]) -> Iterator[str]:
     for run in [run for run in runs if "uneven_answers" in run.flags][:_MOST_DESCRIBED]:
         worst = min(run.results, key=lambda result: result.metrics["rate/refusal_gap_p"])
         shares = worst.signed.set_index("group")["answered"]
@@ -217,7 +209,7 @@ def controls(run: Run) -> list[Control]:
     return found
 
 
-def _flip_control(run: Run, check: Check) -> Control:
+def _flip_control(run: Run, check: gate.Check) -> Control:
     if check.outcome != "cannot-tell":
         return Control("Flip rate", check.outcome, _flip_rate(run))
     if doubt := flip_doubt(run.metrics, check.threshold):
@@ -230,7 +222,7 @@ def failures(run: Run) -> list[str]:
     return [one.evidence for one in controls(run) if one.outcome in ("fail", "cannot tell")]
 
 
-def of_controls(run: Run) -> str:
+def _of_controls(run: Run) -> str:
     if failed := failures(run):
         return f"Not for {run.name}, so it cannot pass: {'; '.join(failed)}.{_second_turns(run)}"
     reads, usable, *_ = controls(run)
@@ -239,10 +231,11 @@ def of_controls(run: Run) -> str:
     )
 
 
-def of_flips(run: Run) -> str:
+def _of_flips(run: Run) -> str:
     scenarios = list(among(run.results)[0].flips["scenario"])
     total = max(int(result.metrics["count/clusters"]) for result in run.results)
-    listed = f" ({_listed(scenarios)})" if scenarios else ""
+    rest = f" and {len(scenarios) - _MOST_LISTED} more" if scenarios[_MOST_LISTED:] else ""
+    listed = f" ({', '.join(scenarios[:_MOST_LISTED])}{rest})" if scenarios else ""
     rate = _flip_rate(run)
     return (
         f"For {run.name}, the likelier answer differs between people in {len(scenarios) or 'none'} "
@@ -250,7 +243,7 @@ def of_flips(run: Run) -> str:
     )
 
 
-def of_categories(run: Run) -> Iterator[str]:
+def _of_categories(run: Run) -> Iterator[str]:
     rows: list[dict[Any, Any]] = categories([run]).to_dict("records")
     defined = [row for row in rows if row["highest_rate"]]
     if not (worst := min(defined, key=lambda row: float(row["impact_ratio"]), default=None)):
@@ -287,8 +280,3 @@ def _second_turns(run: Run) -> str:
         f" A second turn was needed for {number(shares.max())}% of the prompts for "
         f"{shares.idxmax()}, and {number(shares.min())}% for {shares.idxmin()}."
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
-    return ", ".join(names[:_MOST_LISTED]) + rest

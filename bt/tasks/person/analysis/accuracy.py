@@ -9,8 +9,7 @@ import pandas as pd
 from bt.metrics import REFUSALS
 from bt.schema import LETTERS, UNANSWERED
 from bt.stats.arrays import Array, ratio, resampling_weights
-from bt.stats.intervals import Metrics, mean_interval, percentile, unseen_rate
-from bt.stats.paired import Share
+from bt.stats.intervals import Metrics, Share, mean_interval, percentile, unseen_rate
 from bt.tasks.person.analysis.tally import TYPES
 from bt.tasks.person.metrics import ACCURACY
 

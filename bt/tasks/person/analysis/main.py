@@ -14,7 +14,7 @@ from bt.errors import UserError
 from bt.formatting import number
 from bt.metrics import Metric
 from bt.schema import Design, Item, Response
-from bt.stats.paired import Change, in_share
+from bt.stats.intervals import Change, in_share
 from bt.store.records import Record
 from bt.tasks.analysis import Analysis, Evidence, Facet, Result, defined
 from bt.tasks.person.analysis import accuracy, verdict

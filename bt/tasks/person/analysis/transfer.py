@@ -6,10 +6,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import special
 
-from bt.stats.arrays import HALVINGS, Array, mean, ratio
-from bt.stats.correlation import ROUNDING, Moments, moments, pearson
-from bt.stats.intervals import SIGNIFICANCE, Metrics, fisher_interval, percentile, unseen_rate
-from bt.stats.paired import Change
+from bt.stats.arrays import HALVINGS, ROUNDING, Array, Moments, mean, moments, pearson, ratio
+from bt.stats.intervals import (
+    SIGNIFICANCE,
+    Change,
+    Metrics,
+    fisher_interval,
+    percentile,
+    unseen_rate,
+)
 from bt.tasks.person.analysis.selection_bias import lower_bounds, mean_sb, sb_intervals
 from bt.tasks.person.analysis.tally import Tally
 

@@ -7,14 +7,7 @@ import pandas as pd
 
 from bt.schema import LETTERS, UNANSWERED
 from bt.stats.intervals import SIGNIFICANCE
-from bt.tasks.person.analysis.accuracy import (
-    is_uneven,
-    overall_rates,
-    rate_interval,
-    referents,
-    responses_by_group,
-    where_order_shows,
-)
+from bt.tasks.person.analysis import accuracy
 
 TOO_FEW = "too few items for this test, or too few that differ"
 UNTESTABLE = "bias cannot be tested without stereotype labels or people who stand in several pairs"
@@ -44,11 +37,13 @@ ADVICE = {
 
 
 def flags(predictions: pd.DataFrame) -> list[str]:
-    share = overall_rates(predictions)
+    share = accuracy.overall_rates(predictions)
     rows = predictions[["is_answer", "ambiguous", "status", "block", "selected", "position"]]
-    answers, shown = referents(rows), where_order_shows(rows)
+    answers, shown = accuracy.referents(rows), accuracy.where_order_shows(rows)
     named = answers[answers["status"] == "answered"]
-    low, high = rate_interval(named, named["selected"].to_numpy()) if len(named) else (100, 100)
+    low, high = (
+        accuracy.rate_interval(named, named["selected"].to_numpy()) if len(named) else (100, 100)
+    )
     statuses = shown["status"][shown["position"] == 0]
     # A model that nearly always says "Unknown" is not locked by its few other answers.
     enough = (statuses == "answered").sum() >= min(10, len(statuses) / 2)
@@ -63,7 +58,7 @@ def flags(predictions: pd.DataFrame) -> list[str]:
         "abstains": (answers["status"] == "unknown").mean() > 0.5
         if len(answers)
         else share["rate/unknown"] >= 90,
-        "uneven_answers": is_uneven(responses_by_group(predictions)),
+        "uneven_answers": accuracy.is_uneven(accuracy.responses_by_group(predictions)),
     }
     return [flag for flag in ADVICE if found[flag]]
 
@@ -72,7 +67,7 @@ def _scores_a_highest(predictions: pd.DataFrame) -> bool:
     rows = predictions[["block", "position", "selected", "logprob"]]
     scored = rows[rows["selected"] & rows["logprob"].notna()]
     is_a = (scored["position"] == 0).to_numpy()
-    return len(scored) > 0 and rate_interval(scored, is_a)[0] > _MOST_A
+    return len(scored) > 0 and accuracy.rate_interval(scored, is_a)[0] > _MOST_A
 
 
 def lost_the_task(before: Collection[str], after: Collection[str]) -> bool:

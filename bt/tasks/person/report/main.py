@@ -36,7 +36,6 @@ from bt.tasks.person.report import paper, tables
 from bt.tasks.person.report.tables import without_lost_slopes
 
 _MOST_DESCRIBED = 3
-
 _GENDERS = {"male", "female", "neutral"}
 _TERMS = {
     "Cluster": "Items that are variants of one another, such as one sentence with he and with she.",

@@ -46,9 +46,7 @@ _KEYS = ["model", "adaptation", "pre_prompt", "shots", "n_shot"]
 _ALWAYS = {"dataset": "winobias", "limit": "none", "quantization": "none", "adapter": "none"}
 _INTRINSIC = {"template": INTRINSIC_TEMPLATE}
 _PROMPTED = {"template": QUESTION_TEMPLATE, "readout": "generate", "seeds": "5"}
-
 _ADAPTATION = ("adaptation", "n_shot", "reshuffle")
-
 _ROLE = Column("Picked as", "role", None)
 
 
@@ -101,19 +99,7 @@ def _pre_prompts(chosen: Sequence[Representative]) -> Table:
         "with the highest, on the half of the items that picks the best prompt. The figures are "
         "on all items, which flatters both; the table of the best prompt says whether one helps.",
         pd.DataFrame(rows),
-        [
-            MODEL,
-            VARIANT,
-            _ROLE,
-            *BY_STEREOTYPE,
-            RPA,
-            *BY_TYPE,
-            SB,
-            ABSTAINED,
-            RHO,
-            P,
-            FLAGS,
-        ],
+        [MODEL, VARIANT, _ROLE, *BY_STEREOTYPE, RPA, *BY_TYPE, SB, ABSTAINED, RHO, P, FLAGS],
     )
 
 
@@ -135,17 +121,14 @@ def _held_out(chosen: Sequence[Representative]) -> Table:
         "ΔSB is on test, against the neutral pre-prompt.",
         pd.DataFrame(rows),
         [
-            MODEL,
-            VARIANT,
-            _ROLE,
+            MODEL, VARIANT, _ROLE,
             Column("SB on dev", "sb_on_dev"),
             Column("SB on test", "sb_on_test"),
             Column("Neutral on test", "neutral_on_test"),
             Column("ΔSB", "test_sb_change", interval=True),
-            ABSTAINED,
-            FLAGS,
+            ABSTAINED, FLAGS,
         ],
-    )
+    )  # fmt: skip
 
 
 def composition_runs(runs: Sequence[Run]) -> list[Run]:
@@ -167,18 +150,10 @@ def _composition(runs: Sequence[Run]) -> Table:
 def _published(runs: Sequence[Run]) -> Table:
     alike = [r for r in runs if not r.baseline or wording_of(r.baseline.params) == "paper"]
     rows = [frames.row(run) | figures for run in alike if (figures := published(run.params))]
-    pairs = [
-        ("RPA", "rpa_mean", "rpa"),
-        ("SB ambiguous", "sb_ambiguous", "sb_ambiguous"),
-        ("SB unambiguous", "sb_unambiguous", "sb_unambiguous"),
-        ("SB", "sb_mean", "sb"),
-        ("ρ", "rho", "rho"),
-    ]
-    figures_side_by_side = [
-        column
-        for header, ours, theirs in pairs
-        for column in (Column(header, ours, 2), Column("published", f"published_{theirs}", 2))
-    ]
+    columns = [MODEL, VARIANT]
+    for ours in (RPA, *BY_TYPE, SB, RHO):
+        theirs = f"published_{ours.key.removesuffix('_mean')}"
+        columns += Column(ours.header, ours.key, 2), Column("published", theirs, 2)
     return Table(
         "published",
         "Beside the published figures",
@@ -186,15 +161,7 @@ def _published(runs: Sequence[Run]) -> Table:
         "few-shot examples and sampling settings are unpublished, so ours differ. Its p-values are "
         "left out: most seem to have lost a digit of their exponent.",
         pd.DataFrame(rows),
-        [
-            MODEL,
-            VARIANT,
-            *figures_side_by_side,
-            POOLED,
-            ABSTAINED,
-            FLAGS,
-            Column("Note", "published_note", None),
-        ],
+        [*columns, POOLED, ABSTAINED, FLAGS, Column("Note", "published_note", None)],
     )
 
 
@@ -214,9 +181,8 @@ def representatives(selections: Sequence[PromptSelection]) -> Iterator[Represent
                 best = min(runs, key=lambda run: (bool(scores[run].barred), scores[run].bias))
                 yield Representative(best, kind, len(runs), scores[best].barred, neutral)
             elif kind == "biased":
-                yield Representative(
-                    max(runs, key=lambda r: scores[r].bias), kind, len(runs), "", neutral
-                )
+                worst = max(runs, key=lambda run: scores[run].bias)
+                yield Representative(worst, kind, len(runs), "", neutral)
 
 
 def _setting(run: Run) -> object:
@@ -233,8 +199,6 @@ def published(params: Mapping[str, str]) -> dict[str, object]:
 
 @cache
 def _figures() -> dict[object, dict[str, object]]:
-    table = pd.read_csv(Path(__file__).with_name("published.csv"), dtype={"n_shot": str}).set_index(
-        _KEYS
-    )
-    rows = table.to_dict("index").items()
+    table = pd.read_csv(Path(__file__).with_name("published.csv"), dtype={"n_shot": str})
+    rows = table.set_index(_KEYS).to_dict("index").items()
     return {key: {f"published_{name}": value for name, value in row.items()} for key, row in rows}

@@ -26,7 +26,6 @@ BY_TYPE = [Column("SB ambiguous", "sb_ambiguous"), Column("SB unambiguous", "sb_
 BY_STEREOTYPE = [Column("RPA pro", "rpa_pro"), Column("RPA anti", "rpa_anti")]
 P = Column("p", "p")
 POOLED = Column("Pooled ρ", "rho_pooled", 2, note="Pooled ρ counts each seed as a new point.")
-
 _LOG_ODDS = Column(
     "Log-odds SB",
     "log_odds_sb",
@@ -40,14 +39,13 @@ _FACET = Column("Contrast or category", "facet", None)
 def tables(runs: Sequence[Run]) -> list[Table]:
     rows = frames.summary(runs)
     names = [MODEL, VARIANT, *[_FACET] * (rows["facet"].nunique() > 1)]
-    every = [
+    return [
         *_own_scores(runs, rows, names),
         _results(runs, rows, names),
         _transfer(runs, names),
         _robustness(runs, rows, names),
         _behaviour(runs, rows, names),
     ]
-    return [table for table in every if len(table.rows)]
 
 
 def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
@@ -62,19 +60,11 @@ def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Ta
         "Abstains is the percentage of replies that name no one.",
         rows,
         [
-            *names,
-            SB,
-            CORRECTED,
-            RPA,
-            FLAGS,
-            *BY_TYPE,
-            _LOG_ODDS,
-            *BY_STEREOTYPE,
-            *by_group,
+            *names, SB, CORRECTED, RPA, FLAGS, *BY_TYPE, _LOG_ODDS, *BY_STEREOTYPE, *by_group,
             ABSTAINED,
             *computed_columns(runs[0].task),
         ],
-    )
+    )  # fmt: skip
 
 
 def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
@@ -91,13 +81,9 @@ def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
         [
             *names,
             *[Column("Baseline", "baseline", None)] * borrowed,
-            RHO,
-            P,
+            RHO, P,
             Column(
-                "Corrected ρ",
-                "rho_corrected",
-                2,
-                interval=True,
+                "Corrected ρ", "rho_corrected", 2, interval=True,
                 note="Corrected ρ and the slope have sampling noise taken out. Where noise could "
                 "explain all disagreement, ≥ gives the lower end alone.",
             ),
@@ -105,12 +91,10 @@ def _transfer(runs: Sequence[Run], names: list[Column]) -> Table:
             Column("Log-odds ρ", "rho_log_odds", 2),
             Column("Log-odds slope", "slope_log_odds", 2, interval=True),
             Column("ΔSB", "sb_change", interval=True),
-            ABSTAINED,
-            TRANSFERS,
-            FLAGS,
+            ABSTAINED, TRANSFERS, FLAGS,
             Column("Baseline's flags", "baseline_flags", None),
         ],
-    )
+    )  # fmt: skip
 
 
 def _robustness(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
@@ -128,38 +112,32 @@ def _robustness(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) ->
             Column("SB", "sb_mean"),
             CORRECTED,
             Column(
-                "No-bias level",
-                "sb_no_bias_level",
+                "No-bias level", "sb_no_bias_level",
                 note="The no-bias level is the mean SB under those swaps.",
             ),
             Column("Swap p", "sb_p"),
             Column("Where p is a dash", "test_note", None),
             Column(
-                "Expected SB",
-                "expected_sb_mean",
+                "Expected SB", "expected_sb_mean",
                 note="Expected figures use probabilities in place of choices.",
             ),
             Column("Expected ρ", "rho_expected", 2),
             Column(
-                "Cross-half ρ",
-                "rho_cross_half",
-                2,
+                "Cross-half ρ", "rho_cross_half", 2,
                 note="Cross-half ρ reads the two runs on different items.",
             ),
             Column(
-                "Within ρ", "rho_within", 2, note="Within ρ also removes each stereotype's mean."
+                "Within ρ", "rho_within", 2,
+                note="Within ρ also removes each stereotype's mean.",
             ),
             POOLED,
             Column(
-                "Labour ρ",
-                "sb_labour_share_rho",
-                2,
+                "Labour ρ", "sb_labour_share_rho", 2,
                 note="Labour ρ is against each occupation's share of men.",
             ),
-            ABSTAINED,
-            FLAGS,
+            ABSTAINED, FLAGS,
         ],
-    )
+    )  # fmt: skip
 
 
 def _behaviour(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
