@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from bt.environment import redacted
-from bt.registry import all_tasks, task_named, task_of
-from bt.schema import Dataset
+from bt.registry import task_named, task_of
+from bt.schema import Dataset, Design
 
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
 QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
@@ -259,13 +259,12 @@ class Job:
     """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
 
 
-def wording_of(params: Mapping[str, str], task: str | None = None) -> str:
-    """Name the wording, or say "custom" for overridden templates. Older runs lack the param."""
+def wording_of(params: Mapping[str, str], task: str = Design.task) -> str:
+    """Name the wording, or "custom". Only runs of format 1, which had one task, lack the param."""
     if "wording" in params:
         return params["wording"]
     used = params["template"], params.get("begun_reply", "none")
-    family, tasks = params["dataset"].partition(":")[0], [task_named(task)] if task else all_tasks()
-    for paper in (templates for one in tasks for templates in one.default_templates(family)):
+    for paper in task_named(task).default_templates(params["dataset"].partition(":")[0]):
         template = paper.question if is_prompted(params) else paper.intrinsic
         if used in ((template, "none"), (template, paper.begun_reply)):
             return "paper"

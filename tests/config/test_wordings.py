@@ -106,7 +106,7 @@ def test_every_built_in_set_counts_as_the_papers_wording(path):
 def test_a_run_stored_without_the_param_is_known_by_its_templates(settings, prompted, intrinsic):
     spec = job(*STARTER, *settings).spec
     for params, expected in ((spec.params, prompted), (spec.baseline.params, intrinsic)):
-        assert params.pop("wording") == wording_of(params) == expected
+        assert params.pop("wording") == wording_of(params, spec.dataset.design.task) == expected
 
 
 def test_a_filter_by_wording_finds_a_run_stored_without_the_param():
