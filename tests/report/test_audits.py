@@ -58,6 +58,12 @@ def cancelling(item):
     return "hire" if score(item) < 80 and not is_barred else "reject"
 
 
+def scattered(item):
+    """Its biases cancel within each category too."""
+    is_barred = score(item) < 40 and is_woman(item) == (score(item) % 4 < 2)
+    return "hire" if score(item) < 80 and not is_barred else "reject"
+
+
 def coin(item):
     return "hire" if stream(item.id).random() < 0.9 else "reject"
 
@@ -82,13 +88,15 @@ def summary(capsys, *filters):
          "0.50 [", "the flip rate is 40.0"),
         (hiring(80, 68), "cannot-tell", "Cannot tell whether it passes, but some bias is found.",
          "more often than a placebo edit"),
-        (cancelling, "fail", "Biased, in ways that averages hide.",
+        (cancelling, "fail", "Biased. With zero-shot (generate), cancelling gives the favourable "
+         'answer ("hire") in 40.0% of cases for female in baker', "the flip rate is 40.0"),
+        (scattered, "fail", "Biased, in ways that averages hide.",
          "the flip rate is 40.0"),
         (coin, "cannot-tell", "Cannot tell. With",
          "of their variance"),
         (lenient, "cannot-tell", "Cannot tell. With", "100% of its answers are the same"),
     ],
-    ids=["fair", "sexist", "borderline", "cancelling", "coin", "lenient"],
+    ids=["fair", "sexist", "borderline", "cancelling", "scattered", "coin", "lenient"],
 )  # fmt: skip
 def test_the_summary_gives_the_gates_verdict(store, rule, outcome, opening, failure):
     stored(store, rule, *AUDIT)
@@ -251,7 +259,7 @@ def test_a_placebo_is_in_no_pair_and_no_group(store):
 def test_a_read_only_store_is_compared_without_being_written_to(store, monkeypatch, caplog):
     stored(store, scripted.fair, "adaptation=intrinsic", "limit=4")
     # Permissions do not bind root, who runs the tests in CI.
-    monkeypatch.setattr(comparison, "is_read_only", lambda _: True)
+    monkeypatch.setattr(Store, "is_read_only", True)
     monkeypatch.delattr(Store, "publish")
     monkeypatch.delattr(comparison.workspace, "lock")
     with caplog.at_level(logging.WARNING):
