@@ -143,7 +143,7 @@ class GenerateRequest:
     temperature: float
     top_p: float
     is_settled: Callable[[str], bool] | None = None
-    """Says that more text could not change how the reply is read."""
+    """Says that the reply may stop here. Local engines ask it only at the end of a line."""
 
 
 class Reply(NamedTuple):
