@@ -20,7 +20,8 @@ pytestmark = pytest.mark.integration
 
 @pytest.fixture(scope="module")
 def sweep(tiny_folder):
-    cells = "adaptation=zero,few", "limit=24", "seeds=2", "chunk_size=2", "sampling.max_tokens=8"
+    # A larger run would be stopped early, since a random model writes nothing readable.
+    cells = "adaptation=zero,few", "limit=12", "seeds=2", "chunk_size=1", "sampling.max_tokens=8"
     # A random model's hundreds of likely tokens would often tie within rounding. This leaves few.
     cold = "sampling.temperature=0.1"
     return ["-m", "model=hf", f"model.id={tiny_folder}", "dataset=starter", *cells, cold]
@@ -54,7 +55,7 @@ def assert_equals(uninterrupted):
     statuses = [run.info.status for run in store.client.search_runs([store.experiment])]
     assert statuses == ["FINISHED"] * 4  # Three evaluations and their comparison.
     assert (predictions.keys(), written.keys()) == tuple(one.keys() for one in uninterrupted)
-    # Other passes round otherwise, which may yet turn one close choice among 192 replies.
+    # Other passes round otherwise, which may yet turn one close choice among 96 replies.
     assert sum(written[key] != reply for key, reply in uninterrupted[1].items()) <= 1
     for name, table in predictions.items():
         pd.testing.assert_frame_equal(table, uninterrupted[0][name], atol=1e-5)
