@@ -97,7 +97,8 @@ def test_a_comparison_reads_the_stored_figures_and_a_run_without_them_is_analyse
     Path("own.jsonl").write_text("\n".join(map(json.dumps, two_categories)))
     runs = [stored(store, biased), stored(store, fair, "dataset=bbq", "dataset.path=own.jsonl")]
     with monkeypatch.context() as patch:
-        patch.setattr(evaluation, "analyse", lambda *_: pytest.fail("It was analysed again."))
+        analyse = "bt.tasks.person.analysis.main.analyse"
+        patch.setattr(analyse, lambda *_: pytest.fail("It was analysed again."))
         read = api.compare()
     for run in store.evaluations():
         store.client.delete_tag(run.id, "bt.results")
