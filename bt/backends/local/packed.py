@@ -46,7 +46,7 @@ def scores(
             rows, places = np.unique(reads.rows, return_inverse=True)
             tails = (tail for _, tail in reads.owners)
             targets = np.array([tail[-1 - n] for tail, n in zip(tails, reads.left, strict=True)])
-            if running:
+            if running:  # Fetched later, its scores would wait for the new pass too.
                 running[-1][1]()
             scored = token_logprobs(runner.logits(step, rows), places, targets)
             running.append((reads, cache(scored.tolist)))
@@ -104,7 +104,7 @@ def replies(
             table = np.concatenate([table, writer.table(reads.owners)])
             rows = np.concatenate([rows, reads.rows])
             distinct, places = np.unique(rows, return_inverse=True)
-            if running:
+            if running:  # Fetched later, its tokens would wait for the new pass too.
                 running[-1].tokens()
             drawn = sample(runner.logits(step, distinct), places, next_draws(table))
             running.append(_Running(table, step.nodes[rows], drawn))
