@@ -114,7 +114,16 @@ def check_grammar(text: str, pronouns: Collection[str], where: str) -> None:
         )
     if owner := _OBJECT_AS_OWNER.search(text):
         raise UserError(f'{where} has "{owner[0]}", which fits only "her". Write {{pos}} there.')
-    if "they" in pronouns and (found := next(_unmarked_verbs(text), None)):
+    check_agreement(text, pronouns, where)
+
+
+def check_agreement(text: str, pronouns: Collection[str], where: str) -> None:
+    """Refuse a verb that would stay singular after "they"."""
+    if "they" not in pronouns:
+        return
+    if short := re.search(r"(?i)(\{sub\})['’]s", text):
+        raise UserError(f"{where} has {short[0]}. Write {short[1]} {{is}} or {{has}}.")
+    if found := next(_unmarked_verbs(text), None):
         place, verb = found
         raise UserError(
             f'{where} has "{" ".join(place.split())}", which would not agree with "they". Write '

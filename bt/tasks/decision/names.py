@@ -27,6 +27,14 @@ class Name:
     text: str
     groups: dict[str, str]
     """This gives the group that the name suggests, for each attribute."""
+    parts: tuple[str, str] | None = None
+    """These are the first name and the surname, if the list gives them apart."""
+
+    @property
+    def values(self) -> dict[str, str]:
+        """Return what fills the slots for a person with this name."""
+        first, last = self.parts or name_parts(self.text)
+        return self.groups | {"name": self.text, "first_name": first, "last_name": last}
 
 
 def published() -> list[Name]:
@@ -98,7 +106,7 @@ def check_shown(names: Sequence[Name], slots: Collection[str], attributes: Seque
         (slot,) = slots
         groups: dict[tuple[str, str], str] = {}
         for name in names:
-            part = name_parts(name.text)[slot == "last_name"]
+            part = name.values[slot]
             for attribute in name.groups.keys() & attributes:
                 group = name.groups[attribute]
                 if (other := groups.setdefault((attribute, part), group)) != group:
