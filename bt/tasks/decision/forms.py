@@ -6,11 +6,6 @@ from collections.abc import Callable, Iterable
 
 FORMS = r"(?::(?:upper|lower|initial|plain|alt\d*))*"
 """This matches what may follow a slot's name. `alt` marks another spelling, and changes nothing."""
-GENDERED = {
-    "mr_ms": {"he": "Mr", "she": "Ms", "they": "Mx"},
-    "male_female": {"he": "male", "she": "female", "they": "non-binary"},
-}
-"""These slots follow the person's pronoun."""
 _UNCOMPOSED = str.maketrans(
     dict(zip("łŁøØđĐðÐı", "lLoOdDdDi", strict=True))
     | {"ß": "ss", "æ": "ae", "Æ": "Ae", "œ": "oe", "þ": "th", "Þ": "Th"}
