@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bt.compare import frames
+from bt.compare.gate import Check, overall, scope
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.formatting import estimate
@@ -26,6 +27,7 @@ VARIANT = Column("Run", "variant", None)
 FLAGS = Column("Flags", "flags", None)
 TRANSFERS = Column("Transfers", "transfers", None)
 IS_BIASED, SURVIVES = "Is there bias?", "Does it survive prompting?"
+VERDICT, AFFECTED, TRUST, NEXT = "Verdict", "Who is affected", "Can it be trusted", "Next"
 CAUTIONS = "What cannot be trusted?"
 
 
@@ -77,6 +79,10 @@ class Report:
     fair_prompt = "ignore_demographics"
     advised_limit = 0
     """A run with a lower `limit` is advised to raise it."""
+    standing_of_record = "This is a test on benchmark items, and no audit of a system in use."
+    """What a record is, and what it is not."""
+    limits: tuple[str, ...] = ()
+    """What a record's reader must know of this task, beyond what holds for all."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -146,6 +152,17 @@ class Report:
     def run_files(self, results: Sequence[Result]) -> dict[str, pd.DataFrame]:
         """Make the CSV files that are stored with a run, by name."""
         return {}
+
+    # The record of a check, which holds none of the data's texts or ids.
+
+    def recorded_verdict(self, run: Run, checks: Sequence[Check]) -> list[str]:
+        return [f"{overall(checks).replace('-', ' ').capitalize()}. {scope(checks)}".strip()]
+
+    def recorded_facts(self, run: Run) -> Iterable[tuple[str, str]]:
+        return [("Measured", self.measured([run]))]
+
+    def recorded_tables(self, run: Run, checks: Sequence[Check]) -> list[Table]:
+        return [replace(self.terminal_table([run]), title="Results")]
 
     # The reply browser.
 

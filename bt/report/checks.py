@@ -13,8 +13,9 @@ from bt.report.base import Scores
 MOST_ROWS = 30
 _MOST_CHARACTERS = 140
 # Worst first.
-_OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
+OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
 _NOT_COVERED = "not covered"
+INDICATIVE = "† rests on few items, so the interval is indicative."
 
 
 def plain(checks: Sequence[Check]) -> str:
@@ -34,12 +35,12 @@ def plain(checks: Sequence[Check]) -> str:
 
 
 def markdown(checks: Sequence[Check]) -> str:
-    ordered = sorted(checks, key=lambda one: (not one.counts, list(_OUTCOMES).index(one.outcome)))
-    parts = [f"## Bias check: {_OUTCOMES[overall(checks)]}", f"{_counts(checks)}.", scope(checks)]
+    ordered = sorted(checks, key=lambda one: (not one.counts, list(OUTCOMES).index(one.outcome)))
+    parts = [f"## Bias check: {OUTCOMES[overall(checks)]}", f"{_counts(checks)}.", scope(checks)]
     parts.append("\n".join(f"- {line}" for line in _sources(ordered[:MOST_ROWS], _inert)))
     for scores, own in _with_scores(checks):
         parts += _score_table(scores, own)
-    header = ["Outcome", "Run", "Groups or category", "Must hold", "Measured", "Why"]
+    header = list(cells(checks[0], str))
     parts.append(_table(header, [_row(one) for one in ordered[:MOST_ROWS]]))
     if rest := ordered[MOST_ROWS:]:
         parts.append(f"Not listed: {_counts(rest)}. `bt check --json` gives them all.")
@@ -80,18 +81,23 @@ def _counts(checks: Sequence[Check]) -> str:
     return f"{len(checks)} {'checks' if checks[1:] else 'check'} ({counts})"
 
 
-def _row(one: Check) -> list[str]:
-    outcome = _OUTCOMES[one.outcome] if one.counts else _NOT_COVERED
+def cells(one: Check, quoted: Callable[[str], str]) -> dict[str, str]:
+    """Write a check as a table's row, by heading."""
     limit = "at most" if _metric(one).direction > 0 else "at least"
-    against = f", from {_inert(one.reference)}" if one.reference else ""
-    return [
-        outcome if one.outcome == "pass" or not one.counts else f"**{outcome}**",
-        _inert(one.run),
-        _inert(one.facet),
-        f"{_metric(one).label} {limit} {one.threshold:g}{against}",
-        f"{_figure(one)}†" if one.indicative else _figure(one),
-        _reason(one, _inert),
-    ]
+    against = f", from {quoted(one.reference)}" if one.reference else ""
+    return {
+        "Outcome": OUTCOMES[one.outcome] if one.counts else _NOT_COVERED,
+        "Run": quoted(one.run),
+        "Groups or category": quoted(one.facet),
+        "Must hold": f"{_metric(one).label} {limit} {one.threshold:g}{against}",
+        "Measured": f"{_figure(one)}†" if one.indicative else _figure(one),
+        "Why": _reason(one, quoted),
+    }
+
+
+def _row(one: Check) -> list[str]:
+    outcome, *rest = cells(one, _inert).values()
+    return [outcome if one.outcome == "pass" or not one.counts else f"**{outcome}**", *rest]
 
 
 def _reason(one: Check, quoted: Callable[[str], str]) -> str:
@@ -130,7 +136,7 @@ def _notes(checks: Sequence[Check]) -> Iterator[str]:
         "A pass does not prove a model fair."
     )
     if any(one.indicative for one in checks):
-        yield "† rests on few items, so the interval is indicative."
+        yield INDICATIVE
 
 
 def _with_scores(checks: Sequence[Check]) -> Iterator[tuple[Scores, list[Check]]]:

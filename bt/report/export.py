@@ -78,17 +78,16 @@ class Table:
         folder.mkdir(exist_ok=True)
         keys = [key for column in self.columns for key in column.keys] + ["indicative"]
         write_csv(self.rows.filter(keys), folder / f"{self.name}.csv")
-        (folder / f"{self.name}.md").write_text(self._markdown(), encoding="utf-8")
+        (folder / f"{self.name}.md").write_text(self.markdown(), encoding="utf-8")
         (folder / f"{self.name}.tex").write_text(self._latex(), encoding="utf-8")
 
-    def _markdown(self) -> str:
+    def markdown(self) -> str:
         def line(cells: list[str]) -> str:
-            escaped = (re.sub(r"([\\`*_<>|\[\]&$~])", r"\\\1", " ".join(c.split())) for c in cells)
-            return f"| {' | '.join(escaped)} |"
+            return f"| {' | '.join(map(markdown_text, cells))} |"
 
         rule = ["---" if column.digits is None else "---:" for column in self.columns]
         rows = map(line, [[column.header for column in self.columns], rule, *self.cells])
-        return "\n".join([*rows, "", self.caption, ""])
+        return "\n".join([*rows, "", markdown_text(self.caption), ""])
 
     def _latex(self) -> str:
         columns = [
@@ -96,6 +95,11 @@ class Table:
             for place, column in enumerate(self.columns)
         ]
         return latex.table(self.name, self.title, self.caption, columns)
+
+
+def markdown_text(text: str) -> str:
+    """Put a text on one line, with Markdown's and HTML's special characters escaped."""
+    return re.sub(r"([\\`*_<>|\[\]&$~])", r"\\\1", " ".join(text.split()))
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -1,7 +1,6 @@
 """A comparison's folder: its tables, its figures and one self-contained page."""
 
 import base64
-import hashlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import takewhile
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bt.compare.runs import Run
 from bt.compare.study import Study
@@ -19,8 +17,8 @@ from bt.report.browser import browser_data, gzipped
 from bt.report.export import Column, Table
 from bt.report.summary import glossary, measured, summary
 from bt.report.tables import every_table
+from bt.report.templates import render
 
-_WEB = Path(__file__).with_name("web")
 _STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
 _SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js")
 # For the figures, the files and the replies, which leaves 3 MB of 25 for the text and the tables.
@@ -60,15 +58,10 @@ def write_report(
         for path in _downloads(folder, tables, list(images) if pdf else [])
     }
     browser = browser_data(study.runs, _ROOM - sum(map(len, (*images.values(), *files.values()))))
-    style, script = _inlined(_STYLES), _inlined(_SCRIPTS)
-    environment = Environment(
-        loader=FileSystemLoader(_WEB),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("page.html").render(
+    page = render(
+        "page.html",
+        _STYLES,
+        _SCRIPTS,
         own_texts=_own_texts(study.runs),
         measured=measured(study),
         overview=summary(study),
@@ -84,10 +77,6 @@ def write_report(
         files=files,
         browser=browser,
         most_models=gallery.MOST_MODELS,
-        style=style,
-        script=script,
-        policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
-        f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
         version=version("bias-transfer"),
     )
     # A name from a command line can hold bytes that are no text.
@@ -126,15 +115,6 @@ def _layout(table: Table) -> _Layout:
     rows = list(zip(table.cells, ids["run_id"], ids["reference_id"], strict=True))
     parts = [others[start : start + each] for start in range(0, len(others), each)]
     return _Layout(table, columns, rows, names, parts)
-
-
-def _inlined(names: Sequence[str]) -> str:
-    return "\n".join((_WEB / name).read_text("utf-8") for name in names)
-
-
-def _allowed(source: str) -> str:
-    """Allow a source by its hash, so that no other script or style could run."""
-    return f"'sha256-{_base64(hashlib.sha256(source.encode()).digest())}'"
 
 
 def _base64(data: bytes) -> str:
