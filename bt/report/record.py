@@ -79,7 +79,7 @@ def write(entries: Sequence[Entry], path: Path) -> None:
         path.write_text(printable(text), encoding="utf-8")
     except OSError as error:
         raise UserError(
-            f"The record cannot be written to {path} ({error.strerror}). Give --record another path."
+            f"The record cannot be written to {path} ({error.strerror}). Choose another path."
         ) from error
 
 
