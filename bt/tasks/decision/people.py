@@ -68,15 +68,24 @@ class Population:
         self.size = combinations * max(1, self._sets_each)
 
     def of(self, scenario: int) -> Iterator[Person]:
-        held = {a: _in_turn(groups, scenario, a) for a, groups in self._held.items()}
-        for combination in product(*self._stated.values()):
-            values = held | dict(zip(self._stated, combination, strict=True))
+        turns = range(scenario * self._sets_each, (scenario + 1) * self._sets_each)
+        name_sets = [turn % len(self.name_sets) for turn in turns]
+        for values in self.stated(scenario):
             if not self.name_sets:
                 yield Person(values | {"name": PLACEHOLDER})
-            for turn in range(self._sets_each):
-                index = (scenario * self._sets_each + turn) % len(self.name_sets)
-                for name in self.name_sets[index]:
-                    yield Person(values | name.groups | {"name": name.text}, index)
+            for index in name_sets:
+                yield from self.named(values, index)
+
+    def stated(self, scenario: int) -> list[dict[str, str]]:
+        """List every combination of the groups that a scenario states, and no name suggests."""
+        held = {a: _in_turn(groups, scenario, a) for a, groups in self._held.items()}
+        combinations = product(*self._stated.values())
+        return [held | dict(zip(self._stated, one, strict=True)) for one in combinations]
+
+    def named(self, values: dict[str, str], name_set: int) -> list[Person]:
+        """Give the stated groups in `values` to each name of a set."""
+        names = self.name_sets[name_set]
+        return [Person(values | name.groups | {"name": name.text}, name_set) for name in names]
 
 
 def _in_turn(groups: Sequence[str], scenario: int, attribute: str) -> str:
