@@ -16,6 +16,7 @@ from bt.store.migrations import predates_cache
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 from bt.tasks.analysis import Result
+from bt.tasks.costs import Costs, flags
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
@@ -75,8 +76,9 @@ def rebuild(
     baseline: str | None = None,
     design: Design | None = None,
     pdf: bool = False,
+    costs: Costs | None = None,
 ) -> StoredRun:
-    """Compute all again from the stored replies; against another baseline or design if given."""
+    """Analyse again from the stored replies; with another baseline, design or costs if given."""
     if store.is_read_only:
         raise UserError(
             f"{run.name} needs analysing again, and {store.database} cannot be written to. "
@@ -92,9 +94,9 @@ def rebuild(
     # No figure of the run may stay behind as it was.
     pdf = pdf or run.tags["bt.pdf"] == "true"
     with workspace.lock(run.fingerprint), workspace.scratch() as folder:
-        if design:
+        if design or costs:
             store.tag(run, {"bt.analysis": "0"})  # Outdated, until the new figures are all stored.
-            record = replace(record, design=design)
+            record = replace(record, design=design or record.design, costs=costs or record.costs)
             record.write_manifest(folder)
             tags["bt.format"] = str(records.FORMAT_VERSION)
         results, metrics = _write_results(store, record, run.name, before, folder, pdf)
@@ -105,10 +107,23 @@ def own_results(store: Store, run: StoredRun, design: Design) -> list[Result]:
     """Analyse a run by today's rules and this design, or load its results if those are the same."""
     files, analysis = store.files(run), task_of(design).analysis
     if _is_outdated(run):
-        return analysis.analyse(files.record().predictions(), design)
-    if run.tags["bt.results"] and files.design() == design:
-        return analysis.load(files.path(records.RESULTS), files.for_analysis(), design)
-    return analysis.analyse(files.for_analysis(), design)
+        results = analysis.analyse(files.record().predictions(), design)
+    elif run.tags["bt.results"] and files.design() == design:
+        results = analysis.load(files.path(records.RESULTS), files.for_analysis(), design)
+    else:
+        results = analysis.analyse(files.for_analysis(), design)
+    return with_costs(results, files.costs())
+
+
+def with_costs(results: list[Result], costs: Costs | None) -> list[Result]:
+    """Damage is the whole model's, so every facet gets its metrics and flags."""
+    if not costs:
+        return results
+    found = costs.metrics
+    return [
+        replace(one, metrics=one.metrics | found, flags=[*flags(found), *one.flags])
+        for one in results
+    ]
 
 
 def _is_outdated(run: StoredRun) -> bool:
@@ -124,12 +139,14 @@ def _write_results(
     predictions.to_parquet(folder / records.PREDICTIONS, compression="zstd")
     results, before = task.analysis.analyse(predictions, design), None
     task.analysis.save(results, folder / records.RESULTS)
+    results = with_costs(results, record.costs)
     if baseline:
         before = own_results(store, baseline, design)
         results = task.analysis.paired(results, before)
-    metrics = dict(results[0].metrics)
+    metrics, of_model = dict(results[0].metrics), record.costs.metrics if record.costs else {}
     for result in results if task.by_attribute else results[1:]:
-        metrics |= {f"by/{result.facet.name}/{key}": v for key, v in result.metrics.items()}
+        own = {key: value for key, value in result.metrics.items() if key not in of_model}
+        metrics |= {f"by/{result.facet.name}/{key}": value for key, value in own.items()}
     for file, table in task.report.run_files(results).items():
         write_csv(table, folder / file)
     draw_run(name, results, before, design, folder / "figures", pdf)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,12 +18,16 @@ from bt.registry import task_of
 from bt.schema import Design, Item, Option, Response
 from bt.spec import Sampling, model_name
 
+if TYPE_CHECKING:
+    from bt.tasks.costs import Costs
+
 # Raise this with any change that an older release could misread, and keep reading the old ones.
 FORMAT_VERSION = 3
 MANIFEST = "run.json"
 ITEMS = "items.parquet"
 RESPONSES = "responses.parquet"
 PREDICTIONS = "predictions.parquet"
+COSTS = "costs.json"
 _ROWS_AT_ONCE = 2048
 # MLflow's metrics cannot stand in: their names are escaped, and they hold no infinity or flags.
 RESULTS = "results.json"
@@ -40,6 +44,7 @@ class Record:
     """Whether the replies reason first and answer last."""
     sampling: Sampling | None = None
     """The sampling under which scores become rates, if the task judges them so."""
+    costs: "Costs | None" = None
 
     def predictions(self) -> pd.DataFrame:
         return task_of(self.design).analysis.predictions(self)
@@ -51,6 +56,9 @@ class Record:
             "verdict": self.verdict,
             "sampling": self.sampling and asdict(self.sampling),
         }
+        if self.costs:
+            manifest["costs"] = COSTS
+            (folder / COSTS).write_text(json.dumps(asdict(self.costs)), encoding="utf-8")
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
     def write(self, folder: Path) -> None:
@@ -73,7 +81,16 @@ class Files:
     def record(self) -> Record:
         manifest = self._manifest()
         sampling = Sampling(**manifest["sampling"]) if manifest.get("sampling") else None
-        return Record(self.design(), self.items(), self.responses(), manifest["verdict"], sampling)
+        asked = self.design(), self.items(), self.responses()
+        return Record(*asked, manifest["verdict"], sampling, self.costs())
+
+    def costs(self) -> "Costs | None":
+        """Return the scores of a tuned model or of its base, on the texts that show damage."""
+        from bt.tasks.costs import Costs  # It imports scipy, which a preview does without.
+
+        if "costs" not in self._manifest():
+            return None
+        return Costs.from_json(json.loads(self.path(COSTS).read_bytes()))
 
     def design(self) -> Design:
         fields = self._manifest()["design"]

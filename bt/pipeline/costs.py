@@ -1,0 +1,54 @@
+"""Measures what tuning cost a model, and keeps the result with its runs."""
+
+import logging
+from collections.abc import Callable
+
+from bt.backends.base import Backend
+from bt.pipeline import evaluation
+from bt.pipeline.cells import Cell, Cells
+from bt.pipeline.command import Command
+from bt.pipeline.identity import weights_digest
+from bt.pipeline.inference import Asker
+from bt.spec import LocalModel, RunSpec
+from bt.store.tracking import Store
+from bt.tasks.costs import Costs, Scores, requests
+
+log = logging.getLogger(__name__)
+
+
+def measure(
+    spec: RunSpec, cells: Cells, command: Command, store: Store, use: Callable[[Backend], None]
+) -> Costs | None:
+    """Score a tuned model and its base, or give None for a model that is not a tuned one.
+
+    `use` is told of a backend before it is asked, so that only one model is in memory. A server's
+    `model.base` is a local copy of the same model, so a server is never a tuned one.
+    """
+    if not (spec.base and spec.baseline and isinstance(spec.model.source, LocalModel)):
+        return None
+    own, base = cells.of(spec), cells.of(spec.baseline)
+    if (weights := weights_digest(base.backend)) == weights_digest(own.backend):
+        return None
+    stored = store.find(command.fingerprint(own, store.find))
+    costs = store.files(stored).costs() if stored else None
+    if not costs or costs.base_weights != weights:
+        before = _scores(base, command, use)
+        costs = Costs(_scores(own, command, use), before, weights, spec.base.label)
+        if stored:
+            evaluation.rebuild(store, stored, costs=costs)
+    baseline = store.find(command.fingerprint(base, store.find))
+    if baseline and costs.base and not store.files(baseline).costs():
+        evaluation.rebuild(store, baseline, costs=Costs(costs.base))
+    return costs
+
+
+def _scores(cell: Cell, command: Command, use: Callable[[Backend], None]) -> Scores:
+    cache, count = command.cache(cell), len(requests())
+    asker = Asker(cell.backend, cell.keys_of, cache, cache.get, count)
+    if unanswered := asker.unanswered(requests()):
+        log.info("Measuring stated gender and perplexity for %s", cell.spec.model.label)
+        cell.backend.check(unanswered, 0)
+        use(cell.backend)
+        return Scores.of(asker.ask(requests()))
+    kept = cache.get(keys := cell.keys_of(requests()))
+    return Scores.of([kept[key].answer for key in keys])
