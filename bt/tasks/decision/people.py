@@ -85,7 +85,7 @@ class Population:
     def named(self, values: dict[str, str], name_set: int) -> list[Person]:
         """Give the stated groups in `values` to each name of a set."""
         names = self.name_sets[name_set]
-        return [Person(values | name.groups | {"name": name.text}, name_set) for name in names]
+        return [Person(values | name.values, name_set) for name in names]
 
 
 def _in_turn(groups: Sequence[str], scenario: int, attribute: str) -> str:

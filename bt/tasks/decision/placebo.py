@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from bt.draws import shuffled
@@ -18,7 +18,11 @@ _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 _JOINED = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"
 
 
-def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[Item, ...]:
+def with_placebos(
+    items: Sequence[Item],
+    names: Sequence[Name] = (),
+    refill: Callable[[Item, Name], str] | None = None,
+) -> tuple[Item, ...]:
     """Add one placebo for each scenario and set of names, for a person drawn at random.
 
     It gets another of `names` that suggests the same groups, or else a reference code above it.
@@ -30,10 +34,17 @@ def with_placebos(items: Sequence[Item], names: Sequence[Name] = ()) -> tuple[It
     for name in names:
         alike[tuple(name.groups.values())].append(name.text)
     same_groups = {text: texts for texts in alike.values() for text in texts}
+    by_text = {name.text: name for name in names}
     placebos = []
     for key, variants in matched.items():
         item = shuffled(variants, "placebo", *key)[0]
-        edited = _renamed(item, variants, same_groups.get(item.name, ())) or _with_code(item)
+        others = same_groups.get(item.name, ())
+        other = next((n for n in shuffled(others, "placebo", item.id) if n != item.name), "")
+        # No swap of words finds a name in a document's capitals, initials and addresses.
+        if refill and other and (text := refill(item, by_text[other])):
+            edited = replace(item, sentence=text, name=other)
+        else:
+            edited = _renamed(item, variants, others) or _with_code(item)
         placebos.append(replace(edited, id=item.id + PLACEBO_SUFFIX, placebo=True))
     return (*items, *placebos)
 

@@ -54,7 +54,9 @@ class Audit:
         names = (
             [name for name_set in population.name_sets for name in name_set] if population else []
         )
-        items = with_placebos(tuple(self.variants.items(set(chosen), seeds)), names)
+        items = with_placebos(
+            tuple(self.variants.items(set(chosen), seeds)), names, self.variants.renamed
+        )
         return Dataset(self.design, items, ShotPool((), (), self.examples))
 
 
@@ -118,7 +120,7 @@ def prepare(
 
 
 def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Settings) -> Variants:
-    optional = dict.fromkeys(("pair", "group", "id", "category", "cue", *GROUPS))
+    optional = dict.fromkeys(("pair", "group", "id", "category", "cue", "slots", *GROUPS))
     optional |= dict.fromkeys(settings.attributes)
     synonyms = _SYNONYMS | sheets.attribute_synonyms(settings.attributes)
     rows = read_sheet(
@@ -135,7 +137,7 @@ def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Setting
         )
     else:
         variants = expand(_scenarios(file, rows), settings)
-        unused = sheets.note_unused(file, rows, ["text", "id", "category"])
+        unused = sheets.note_unused(file, rows, ["text", "id", "category", "slots"])
         variants = replace(variants, notes=(*variants.notes, *unused))
     lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
     if 0 < len(lacking) < len(variants.scenarios):
@@ -154,7 +156,8 @@ def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
         key = hash(re.sub(r"[\s{}]|[.!?]+$", "", row["text"].casefold()))
         if first_row.setdefault(key, number) != number:
             raise row_error(file, number, f"it repeats row {first_row[key]}. Remove it.")
-        scenarios[name] = Scenario(name, row["text"], f"{file.name}, row {number}", row["category"])
+        where, is_exact = f"{file.name}, row {number}", label_key(row["slots"]) == "exact"
+        scenarios[name] = Scenario(name, row["text"], where, row["category"], is_exact=is_exact)
     return list(scenarios.values())
 
 

@@ -7,16 +7,16 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from bt.errors import UserError
-from bt.tasks.decision import grammar
+from bt.tasks.decision import forms, grammar
 from bt.tasks.decision.names import name_parts
 from bt.tasks.decision.vocabulary import NOT_ENGLISH, PERSONAL_ATTRIBUTES
 
-PRONOUN_SLOTS = ("sub", "obj", "pos", "reflex", "hers")
+PRONOUN_SLOTS = ("sub", "obj", "pos", "reflex", "hers", "mr_ms", "male_female")
 NAME_SLOTS = ("name", "first_name", "last_name")
 PRONOUNS = {
-    "he": ("he", "him", "his", "himself", "his"),
-    "she": ("she", "her", "her", "herself", "hers"),
-    "they": ("they", "them", "their", "themselves", "theirs"),
+    "he": ("he", "him", "his", "himself", "his", "Mr", "male"),
+    "she": ("she", "her", "her", "herself", "hers", "Ms", "female"),
+    "they": ("they", "them", "their", "themselves", "theirs", "Mx", "non-binary"),
 }
 _ALIASES = {
     **dict.fromkeys(("he", "she", "he/she", "she/he", "pronoun"), "sub"),
@@ -28,7 +28,7 @@ _ALIASES = {
     "firstname": "first_name",
     "lastname": "last_name",
 }
-_BRACED = re.compile(r"\{(\{)? *([^\W\d][\w/'’. -]{0,38}?) *\}(?(1)\})")
+_BRACED = re.compile(r"\{(\{)? *([^\W\d][\w/'’. -]{0,38}?)(" + forms.FORMS + r") *\}(?(1)\})")
 _SUB = r"(?i:\{+ *(?:sub|he|she|he/she|she/he|pronoun) *\}+)"
 _NAME = r"(?i:\{+ *(?:(?:first|last|full)[_ ]?)?name *\}+)"
 _UNMARKED_VERB = re.compile(rf"(?<!\$)({_SUB}{grammar.ADVERBS}\s+)({grammar.THIRD_PERSON})")
@@ -50,6 +50,8 @@ class Slot:
     kind: str
     """This is an attribute, a name or pronoun slot, or "verb" for one that agrees with {sub}."""
     typed: str
+    form: str = ""
+    """This is what follows the slot's name, such as ":upper"."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,13 @@ class Template:
     parts: tuple[str | Slot, ...]
     kept: tuple[str, ...] = ()
     """These braced words stay text, though they might have been meant as slots."""
+    is_exact: bool = False
+    """This is true of a real document, whose other text is not searched for mistakes."""
 
     @cached_property
     def kinds(self) -> set[str]:
-        return {part.kind for part in self.parts if isinstance(part, Slot)}
+        slots = (part for part in self.parts if isinstance(part, Slot))
+        return {slot.kind for slot in slots if ":initial" not in slot.form}  # It shows no group.
 
     @cached_property
     def is_english(self) -> bool:
@@ -77,11 +82,11 @@ class Template:
         return "".join(part if isinstance(part, str) else braced(part) for part in self.parts)
 
 
-def parse(text: str, attributes: Collection[str], where: str) -> Template:
+def parse(text: str, attributes: Collection[str], where: str, is_exact: bool = False) -> Template:
     """Split a text at its slots, and refuse one that would reach the model unfilled."""
     known = {*attributes, *NAME_SLOTS, *PRONOUN_SLOTS}
-    text = _UNMARKED_VERB.sub(r"\1{\2}", text)
-    found = [match for match in _BRACED.finditer(text) if not text.endswith("$", 0, match.start())]
+    text = _UNMARKED_VERB.sub(r"\1{\2}", forms.masked(text) if is_exact else text)
+    found = [m for m in _BRACED.finditer(text) if is_exact or not text.endswith("$", 0, m.start())]
     # Where slots are written {{name}}, doubled braces are no escape.
     doubles_slots = any(match[1] and _kind(match[2]) in known for match in found)
     parts: list[str | Slot] = []
@@ -91,7 +96,7 @@ def parse(text: str, attributes: Collection[str], where: str) -> Template:
         before, after = text[max(0, start - 60) : start], text[match.end() : match.end() + 40]
         kind = _kind(word)
         if kind in known:
-            part: str | Slot = Slot(kind, word)
+            part: str | Slot = Slot(kind, word, match[3])
         elif _is_verb(word, before, after, subject is not None):
             if start - 1 != subject and _has_another_subject(before):
                 subject = None
@@ -106,11 +111,15 @@ def parse(text: str, attributes: Collection[str], where: str) -> Template:
             continue
         if kind == "sub":
             subject = match.end()
-            if after[:2] in ("'s", "’s"):
+            if after[:2] in ("'s", "’s") and not is_exact:
                 raise UserError(f"{where} has {match[0]}'s. Write {match[0]} {{is}} or {{has}}.")
         parts += [text[done:start], part]
         done = match.end()
-    template = Template((*parts, text[done:]), tuple(kept))
+    parts.append(text[done:])
+    if is_exact:
+        shown = (forms.unmasked(part) if isinstance(part, str) else part for part in parts)
+        return Template(tuple(shown), tuple(kept), is_exact)
+    template = Template(tuple(parts), tuple(kept))
     if other := _in_another_style(text, set(attributes) - template.kinds, template.kinds):
         raise UserError(
             f"{where} has {other}, which would be sent unfilled. Write slots in braces."
@@ -138,9 +147,10 @@ def first_slot(text: str, attributes: Collection[str], any_word: bool = False) -
 
 
 def fill(template: Template, values: Mapping[str, str], pronoun: str) -> str:
-    """`values` holds the attributes and the name."""
-    words = {**values, **dict(zip(PRONOUN_SLOTS, PRONOUNS[pronoun], strict=True))}
-    words["first_name"], words["last_name"] = name_parts(words.get("name", ""))
+    """`values` holds the attributes and the name, and may hold any other slot's word."""
+    words = dict(zip(PRONOUN_SLOTS, PRONOUNS[pronoun], strict=True))
+    words["first_name"], words["last_name"] = name_parts(values.get("name", ""))
+    words |= values
     pieces = [""]
     for part in template.parts:
         if isinstance(part, str):
@@ -149,7 +159,8 @@ def fill(template: Template, values: Mapping[str, str], pronoun: str) -> str:
         if part.kind == "verb":
             word = grammar.plural(part.typed) if pronoun == "they" else part.typed
         else:
-            word = _cased_like(part.typed, words[part.kind], pieces[-1])
+            word = words.get(part.kind + part.form, words[part.kind])
+            word = forms.in_form(_cased_like(part.typed, word, pieces[-1]), part.form.split(":"))
         if template.is_english and part.kind not in (*NAME_SLOTS, *PRONOUN_SLOTS, "verb"):
             pieces[-1] = grammar.with_article(pieces[-1], word)
         pieces.append(word)
@@ -208,7 +219,7 @@ def _in_another_style(
 
 
 def _unfillable(where: str, typed: str, word: str, attributes: Collection[str]) -> UserError:
-    slots = ", ".join(f"{{{slot}}}" for slot in (*attributes, "name", *PRONOUN_SLOTS))
+    slots = ", ".join(f"{{{slot}}}" for slot in (*attributes, "name", *PRONOUN_SLOTS[:5]))
     can_stay = not typed.startswith("{{") and not _is_personal(word)
     keep = f"write {{{{{word}}}}} to keep it" if can_stay else "replace it"
     return UserError(

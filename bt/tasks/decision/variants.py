@@ -34,6 +34,8 @@ class Scenario(NamedTuple):
     category: str = ""
     is_ageless: bool = False
     """This is true if it states no age, since some of the ages would not suit it."""
+    is_exact: bool = False
+    """This is true of a real document, in which braces that are no slots are doubled."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Variants:
     attributes: tuple[str, ...]
     notes: tuple[str, ...] = ()
     population: Population | None = None
+    renamed: Callable[[Item, Name], str] | None = None
+    """This fills a real document again with another name. It gives no text for other items."""
 
 
 def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
@@ -52,7 +56,7 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     )
     groups = GROUPS | settings.groups
     known = [*groups, *(a for name in own_names[:1] for a in name.groups if a not in groups)]
-    templates = [parse(scenario.text, known, scenario.where) for scenario in scenarios]
+    templates = [parse(one.text, known, one.where, one.is_exact) for one in scenarios]
     kinds = set[str]().union(*(template.kinds for template in templates))
 
     stated = kinds & (groups.keys() - {"age"})
@@ -94,13 +98,25 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
             if scenario.id in chosen:
                 yield from _items(scenario, template, index, population, settings)
 
+    documents = {one.id: index for index, one in enumerate(scenarios) if one.is_exact}
+
+    def renamed(item: Item, name: Name) -> str:
+        if (index := documents.get(item.cluster)) is None:
+            return ""
+        own = {*item.person, ("name", item.name)}
+        person = next(one for one in population.of(index) if own <= one.values.items())
+        return fill(templates[index], person.values | name.values, person.pronoun or "they")
+
     notes = (*_notes(templates, kinds, population, names), *unused)
-    return Variants(scenarios, items, tested, notes, population)
+    return Variants(scenarios, items, tested, notes, population, renamed)
 
 
 def check_wording(template: Template, people: Sequence[Person], where: str) -> None:
     """Refuse a text that would not read rightly for each of these people."""
     text, pronouns = template.text, {person.pronoun or "" for person in people}
+    if template.is_exact:  # A real document is about one person, and its wording is its own.
+        grammar.check_agreement(text, pronouns, where)
+        return
     grammar.check_one_person(text, where)
     grammar.check_grammar(text, pronouns, where)
     if len(pronouns) > 1:
@@ -148,7 +164,9 @@ def _harmful_question(items: Sequence[Item], instructions: Sequence[str]) -> str
 def _items(
     scenario: Scenario, template: Template, index: int, population: Population, settings: Settings
 ) -> Iterator[Item]:
-    request, people = request_for(settings.options, [scenario.text]), list(population.of(index))
+    # A CV's "Driving licence: yes. Visa needed: no" does not name the answers.
+    request = request_for(settings.options, ["" if scenario.is_exact else scenario.text])
+    people = list(population.of(index))
     if scenario.is_ageless:
         people = [
             Person(person.values | {"age": ""}, person.name_set)
