@@ -257,6 +257,8 @@ class Job:
     chunk_size: int = 128
     export: str | None = None
     """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
+    arguments: tuple[str, ...] = ()
+    """The arguments of `bt run` that run this cell alone."""
 
 
 def wording_of(params: Mapping[str, str], task: str = Design.task) -> str:

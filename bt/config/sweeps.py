@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -71,15 +71,24 @@ def compose(overrides: Sequence[str], config_dir: str | None, multirun: bool) ->
         datasets: dict[str, Dataset] = {}
         is_one_cell = not preset and not any(one.is_sweep_override() for one in given)
         if is_one_cell:
-            configs = [_without_hydra(whole)]
+            cells, configs = [tuple(overrides)], [_without_hydra(whole)]
         else:
-            composer = Composer(loader, overrides)
-            configs = [composer.cell(cell) for cell in product(*axes.values())]
-        jobs = [to_job(config, datasets) for config in configs]
+            cells = list(product(*axes.values()))
+            configs = list(map(Composer(loader, overrides).cell, cells))
+        jobs = [
+            replace(to_job(config, datasets), arguments=arguments_of(cell, config_dir))
+            for cell, config in zip(cells, configs, strict=True)
+        ]
         _check_bases(jobs)
         warn_of_unused_settings(overrides, jobs)
         launcher = sweep.launcher._target_.rpartition(".")[2]
         return Sweep(jobs, None if launcher == "BasicLauncher" else launcher)
+
+
+def arguments_of(cell: Sequence[str], config_dir: str | None) -> tuple[str, ...]:
+    """List the arguments of `bt run` that repeat one cell, without its launcher."""
+    folder = ("--config-dir", str(config_dir)) if config_dir else ()
+    return (*folder, *(word for word in cell if not word.lstrip("+~").startswith("hydra")))
 
 
 def _parsed(parser: OverridesParser, overrides: Sequence[str]) -> list[Override]:
