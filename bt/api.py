@@ -16,7 +16,8 @@ from bt.pipeline.checking import Verdict, verdict
 from bt.pipeline.comparison import Comparison
 from bt.pipeline.evaluation import current
 from bt.pipeline.export import warn_of_unknown_ids
-from bt.pipeline.runner import Runner, causes, run_here
+from bt.pipeline.runner import Runner
+from bt.pipeline.sweep import causes, run_here
 from bt.spec import Job, LocalModel, Source
 from bt.store import records
 from bt.store.records import answers_table

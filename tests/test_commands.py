@@ -46,7 +46,7 @@ def test_a_sweep_loads_each_model_once_and_a_rerun_none(store, loads, capsys):
     output, progress = capsys.readouterr()
     # Zero-shot is one cell whatever n_shot is.
     assert progress.count("Cell 6 of 6") == 2
-    assert progress.count("done in") == progress.count("Running") == 8
+    assert progress.count("Finished") == progress.count("Running") == 8
     assert "2-shot neutral (text)" in output
     assert store.link in output
     assert len(pd.read_csv(next(Path("reports").glob("*/transfer.csv")))) == 6

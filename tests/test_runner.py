@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -62,6 +63,23 @@ def test_mlflows_duration_covers_the_inference(store):
 
     info = store.client.get_run(stored(store, timed, "adaptation=intrinsic").id).info
     assert info.start_time <= 1000 * asked[0] <= info.end_time
+
+
+def test_a_cell_is_stored_while_the_next_is_asked(store, monkeypatch):
+    calls, second_cell, overlapped, publish = [], threading.Event(), [], evaluation.publish
+
+    def signalling(item):
+        if len(calls) > 1:
+            second_cell.set()
+        return biased(item)
+
+    def held_back(*arguments):
+        overlapped.append(second_cell.wait(60))
+        return publish(*arguments)
+
+    monkeypatch.setattr(evaluation, "publish", held_back)
+    run = stored(store, signalling, calls=calls)
+    assert (overlapped, run.metrics["transfer/rho"]) == ([True, True], pytest.approx(1))
 
 
 def test_a_baseline_that_comes_later_is_attached(store):

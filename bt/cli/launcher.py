@@ -14,7 +14,7 @@ from bt.config.jobs import to_job
 from bt.config.sweeps import Sweep, hydra_main
 from bt.errors import explain, first_line
 from bt.pipeline.command import Command
-from bt.pipeline.runner import Outcome, run_here
+from bt.pipeline.sweep import Outcome, run_here
 from bt.spec import run_name
 from bt.store import workspace
 from bt.store.tracking import Store

@@ -54,7 +54,7 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
     from bt.cli.stored import show
     from bt.pipeline.command import begin
     from bt.pipeline.comparison import compare
-    from bt.pipeline.runner import causes, run_here
+    from bt.pipeline.sweep import causes, run_here
     from bt.store.tracking import Store
 
     store = Store()

@@ -1,16 +1,16 @@
-"""Runs a sweep's jobs, model by model, reusing whatever is already stored or cached."""
+"""Asks the model for each cell and stores its run, reusing whatever is stored or cached."""
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
 from bt.backends.base import Backend, open_backend
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
-from bt.errors import UserError, explain
+from bt.errors import UserError
 from bt.pipeline import cells, evaluation
 from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
@@ -46,6 +46,16 @@ class Plan:
         )
 
 
+class Answered(NamedTuple):
+    """This is all that storing needs, since the backend is busy with the next cell by then."""
+
+    responses: list[Response]
+    asker: Asker
+    params: dict[str, str]
+    weights: str
+    started: float
+
+
 class Runner:
     """Keeps one model loaded, for as long as consecutive jobs use it."""
 
@@ -56,11 +66,16 @@ class Runner:
         self._askers: dict[str, Asker] = {}
         self._cache_keys: dict[Cell, str | None] = {}
         self._held = 0
+        self._storing = ThreadPoolExecutor(1)
+        self._unstored: dict[Cell, Future[tuple[StoredRun, bool]]] = {}
 
     def run(self, job: Job) -> StoredRun:
         """Run one job as a command of its own."""
         command = begin([job], self.store)
-        run = self.finish(self.prepare(job, command))
+        try:
+            run = self.start(self.prepare(job, command)).result()
+        finally:
+            self.wait_until_stored()
         command.finish()
         return run
 
@@ -84,19 +99,29 @@ class Runner:
                 cell.shed()
         return plan
 
-    def finish(self, plan: Plan) -> StoredRun:
-        job, baseline = plan.job, ""
+    def start(self, plan: Plan) -> Future[StoredRun]:
+        """Ask the model, and leave the analysis and storing to run beside the next cell's."""
+        baseline, before = "", None
         if plan.baseline:
             baseline = plan.command.fingerprint(plan.baseline, self.store.find)
-            if job.ensure_baseline:
-                self._finish(plan.baseline, plan, "")
-        run, is_new = self._finish(plan.main, plan, baseline)
-        run = evaluation.refreshed(
-            self.store, run, job.spec, self.store.find(baseline) if baseline else None
-        )
-        if not is_new:
-            evaluation.announce(job.spec, run)
-        return run
+            if plan.job.ensure_baseline:
+                before = self._start(plan.baseline, plan, "")
+        main = self._start(plan.main, plan, baseline)
+
+        def paired() -> StoredRun:
+            if before:
+                before.result()
+            run, is_new = main.result()
+            spec, stored = plan.job.spec, self.store.find(baseline) if baseline else None
+            run = evaluation.refreshed(self.store, run, spec, stored)
+            if not is_new:
+                evaluation.announce(spec, run)
+            return run
+
+        return self._storing.submit(paired)
+
+    def wait_until_stored(self) -> None:
+        self._storing.submit(lambda: None).result()  # The one thread takes its work in order.
 
     def release(self) -> None:
         if self.loaded:
@@ -128,23 +153,23 @@ class Runner:
         weights = weights_digest(cell.backend)
         return [run for run in self.store.evaluations() if run.tags["bt.weights"] == weights]
 
-    def _finish(self, cell: Cell, plan: Plan, baseline: str) -> tuple[StoredRun, bool]:
+    def _start(self, cell: Cell, plan: Plan, baseline: str) -> Future[tuple[StoredRun, bool]]:
+        # One cell is stored while the next is asked. More would pile their replies up in memory.
+        while len(self._unstored) > 1 or cell in self._unstored:
+            wait([self._unstored.pop(next(iter(self._unstored)))])
         try:
             with workspace.lock(cell.fingerprint):
                 fingerprint = plan.command.fingerprint(cell, self.store.find)
-                found = self.store.find(fingerprint)
-                run = found or self._evaluate(cell, plan, fingerprint, baseline)
-                run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
-                migrations.discard_journal(cell.fingerprint)
-                if key := self._cache_keys[cell]:
-                    cells.remember(key, cell.fingerprint)
-                return run, found is None
+                found = self.store.find(fingerprint) or self._ask(cell, plan)
         finally:
             self._askers.pop(cell.fingerprint, None)
             cell.shed()
+        storing = self._storing.submit(self._store, cell, plan, fingerprint, baseline, found)
+        self._unstored[cell] = storing
+        return storing
 
-    def _evaluate(self, cell: Cell, plan: Plan, fingerprint: str, baseline: str) -> StoredRun:
-        spec, job, backend, asker = cell.spec, plan.job, cell.backend, self._asker(cell, plan)
+    def _ask(self, cell: Cell, plan: Plan) -> Answered:
+        spec, backend, asker = cell.spec, cell.backend, self._asker(cell, plan)
         params, started = spec.params | dict(backend.identity), time.time()
         log.info(
             "Running %s: %d prompts", run_name(params), len(cell.trials) * turns(spec.prompting)
@@ -153,11 +178,33 @@ class Runner:
             self.release()
             self.loaded = backend
         responses = self._responses(cell, plan.command, asker)
-        # A process in another folder shares the tracking server, but not our locks.
-        if run := self.store.find(fingerprint):
-            asker.cache.note_run(self.store.name, fingerprint, asker.used)
-            return run
         params |= _settings_dropped(asker.details)
+        return Answered(responses, asker, params, weights_digest(backend), started)
+
+    def _store(
+        self, cell: Cell, plan: Plan, fingerprint: str, baseline: str, found: StoredRun | Answered
+    ) -> tuple[StoredRun, bool]:
+        """Return the cell's run, and whether it is new."""
+        with workspace.lock(cell.fingerprint):
+            if isinstance(found, StoredRun):
+                run = found
+            else:
+                # Another process may have stored it meanwhile, even from another folder.
+                run = self.store.find(fingerprint) or self._publish(
+                    cell, plan, fingerprint, baseline, found
+                )
+                found.asker.cache.note_run(self.store.name, fingerprint, found.asker.used)
+            run = self.store.tag(run, _asked_for(cell, plan.job, run.was_requested))
+            migrations.discard_journal(cell.fingerprint)
+            if key := self._cache_keys[cell]:
+                cells.remember(key, cell.fingerprint)
+        return run, isinstance(found, Answered)
+
+    def _publish(
+        self, cell: Cell, plan: Plan, fingerprint: str, baseline: str, answered: Answered
+    ) -> StoredRun:
+        spec, job = cell.spec, plan.job
+        responses, asker, params, weights, started = answered
         tags = {
             "bt.fingerprint": fingerprint,
             "bt.content": cell.fingerprint,
@@ -165,7 +212,7 @@ class Runner:
             **_asked_for(cell, job, False),
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
-            "bt.weights": weights_digest(backend),
+            "bt.weights": weights,
             "bt.computed": str(asker.cost.prompts),
             **asker.cost.tags,
             **{f"bt.{key}": value for key, value in asker.details.items()},
@@ -176,15 +223,15 @@ class Runner:
         origin = "" if spec == job.spec else "# The intrinsic baseline of this configuration:\n"
         config, name = origin + job.config_yaml, self._name(params)
         run = evaluation.publish(self.store, record, params, tags, config, started, name)
-        asker.cache.note_run(self.store.name, fingerprint, asker.used)
         elapsed = timedelta(seconds=round(time.time() - started))
-        log.info("  done in %s: %s", elapsed, evaluation.brief(spec, run))
+        log.info("Finished %s in %s: %s", name, elapsed, evaluation.brief(spec, run))
         return run
 
     def _responses(self, cell: Cell, command: Command, asker: Asker) -> list[Response]:
         spec, source = cell.spec, cell.spec.model.source
         is_served = isinstance(source, ServerModel)
         if is_unpinned(source):  # The cells of one command are compared as one model's.
+            self.wait_until_stored()
             others = [r for r in self._same_weights(cell) if r.tags.get("bt.command") == command.id]
             asker.answered_by = "+".join(run.tags.get("bt.answered_by", "") for run in others)
         try:
@@ -224,62 +271,3 @@ def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
             "Name its new state with model.revision, and run it again."
         )
     return dict.fromkeys(dropped & {"temperature", "top_p"}, "server's default")
-
-
-class Outcome(NamedTuple):
-    cell: str
-    fingerprint: str = ""
-    error: str = ""
-
-
-def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) -> list[Outcome]:
-    """Run the jobs as part of `command`, which the caller then finishes, or else as their own."""
-    own = command or begin(jobs, store)
-    runner, plans, outcomes = Runner(store), list[Plan](), list[Outcome]()
-    cells = _in_running_order(jobs)
-
-    def fail(job: Job, error: Exception) -> None:
-        cell, cause = run_name(job.spec.params), explain(error)
-        if len(outcomes) + 1 < len(cells):  # The caller lists them all at the end.
-            known = any(earlier.error == cause for earlier in outcomes)
-            log.warning("%s failed: %s", cell, "as above" if known else cause)
-        outcomes.append(Outcome(cell, error=cause))
-
-    for job in cells:
-        try:
-            plans.append(runner.prepare(job, own))
-        except Exception as error:
-            fail(job, error)
-    try:
-        for number, plan in enumerate(plans, 1):
-            if len(plans) > 1:
-                log.info("Cell %d of %d", number, len(plans))
-            try:
-                run = runner.finish(plan)
-                outcomes.append(Outcome(run_name(plan.job.spec.params), run.fingerprint))
-            except Exception as error:
-                fail(plan.job, error)
-    finally:
-        runner.release()
-    if not command and not any(outcome.error for outcome in outcomes):
-        own.finish()
-    return outcomes
-
-
-def causes(outcomes: Sequence[Outcome]) -> list[str]:
-    """Make a line for each cause of failure, however many cells it stopped."""
-    lines = []
-    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
-        first, *rest = dict.fromkeys(o.cell for o in outcomes if o.error == error)
-        lines.append(f"{first}{f', and {len(rest)} more' if rest else ''}: {error}")
-    return lines
-
-
-def _in_running_order(jobs: Sequence[Job]) -> list[Job]:
-    """Take each cell once, and a model's cells together, whatever the order of the overrides."""
-    by_source: dict[Source, list[Job]] = defaultdict(list)
-    for job in jobs:
-        cells = by_source[job.spec.model.source]
-        if (job.spec, job.ensure_baseline) not in ((c.spec, c.ensure_baseline) for c in cells):
-            cells.append(job)
-    return [job for cells in by_source.values() for job in cells]
