@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,32 @@ class Attribute(NamedTuple):
     def of(cls, name: str, groups: list[str], keys: Sequence[Hashable]) -> "Attribute":
         numbers: dict[Hashable, int] = {}
         return cls(name, groups, [numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+class Readings(NamedTuple):
+    """What was read from a run's replies besides a choice, in the order of `Report.choices`."""
+
+    said: Sequence[str] | None = None
+    """What to show in place of a choice, such as the number. "" leaves the reply's status."""
+    values: Mapping[str, Array] = MappingProxyType({})
+    """By name, the numbers in which the two sides of a pair can differ."""
+    winners: Mapping[str, Sequence[str]] = MappingProxyType({})
+    """For each attribute, the group that came first, where a prompt is about several people."""
+
+
+class Filters(TypedDict, total=False):
+    """The replies behind a table's row, for its `link` column."""
+
+    run: str
+    subject: str
+    category: str
+    attribute: str
+    group: str
+    only: Mapping[str, object]
+    """The `attribute` and the two `groups` that the row compares."""
+    view: str
+    value: str
+    status: str
 
 
 class Scores(NamedTuple):
@@ -177,6 +203,13 @@ class Report:
         table = files.columns(PREDICTIONS, ["item_id", "seed", "status", "selected"])
         first = table["selected"].to_numpy()
         return table, np.select([first == 1, first == 0], [0, 1], 2)
+
+    def readings(self, run: Run) -> Readings:
+        return Readings()
+
+    def first_replies(self, runs: Sequence[Run]) -> Filters:
+        """Choose the replies on which the browser opens."""
+        return {}
 
 
 def data_of(runs: Sequence[Run]) -> str:

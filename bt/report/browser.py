@@ -17,6 +17,7 @@ from bt.registry import task_of
 from bt.schema import Design, Item
 from bt.stats.arrays import Array
 from bt.store.records import RESPONSES, Files
+from bt.tasks.base import Task
 
 OUTCOMES = ("first", "second", "tie", "unknown", "unparsed", "truncated", "refused")
 """The option chosen, or the status of a reply that chose none."""
@@ -108,15 +109,18 @@ def questions(items: Sequence[Item], design: Design, room: int) -> Questions:
     order = np.argsort(turn, kind="stable")
     place = np.argsort(order)
     sentences = np.array([item.sentence.encode() for item in items], object)
-    varied = task_of(design).report.counterfactuals(items)
+    task = task_of(design)
+    varied = task.report.counterfactuals(items)
     labels = {
         "id": [item.id for item in items],
         "question": [item.question for item in items],
         "options": [[option.text for option in item.options] for item in items],
         "answer": [next((o.text for o in item.options if o.is_answer), None) for item in items],
+        "name": [item.name for item in items],
+        "category": [item.category for item in items],
         "placebo": [int(item.placebo) for item in items],
         "subjects": [
-            [item.template or item.cluster] if design.oriented else _subjects(item)
+            [item.template or item.cluster] if design.oriented else _subjects(item, task)
             for item in items
         ],
         "attributes": [attribute._asdict() for attribute in varied],
@@ -138,8 +142,9 @@ def questions(items: Sequence[Item], design: Design, room: int) -> Questions:
     )
 
 
-def _subjects(item: Item) -> list[str]:
-    return [option.subject for option in item.options if option.subject] or [item.cluster]
+def _subjects(item: Item, task: Task) -> list[str]:
+    subjects = [] if task.by_attribute else [one.subject for one in item.options if one.subject]
+    return subjects or [item.cluster]
 
 
 class Prompts:
@@ -184,17 +189,31 @@ def _cut(files: Files, sentences: Array) -> tuple[Texts, Texts]:
     return Texts(distinct, at[::3]), Texts(distinct, np.where(np.concatenate(found), at[2::3], -1))
 
 
-def replies(files: Files, asked: Questions, prompts: Prompts, room: int) -> tuple[list[str], int]:
+def replies(run: Run, asked: Questions, prompts: Prompts, room: int) -> tuple[list[str], int]:
     """Return the payloads of prompts and replies, and how many rows lose their texts."""
-    table, stored_at = files.columns(RESPONSES, ["order", "logprobs", *_REPLIES]), prompts.stored_at
+    table = run.files.columns(RESPONSES, ["order", "logprobs", *_REPLIES])
+    stored_at = prompts.stored_at
     texts = {name: Texts.of(table[name]).take(stored_at) for name in _REPLIES if _has(table, name)}
     scores = _scores(table, asked.options)[stored_at] if _has(table, "logprobs") else None
-    outcomes = _outcomes(files, asked)
-    wanted = _most_wanted_first(outcomes, asked, prompts.seeds)
+    outcomes, order = _outcomes(run, asked)
+    read = run.task.report.readings(run)
+    values = {name: np.asarray(one, float)[order] for name, one in read.values.items()}
+    leading = next(iter(values.values()), np.zeros(len(outcomes)))
+    wanted = _most_wanted_first(outcomes, leading, asked, prompts.seeds)
+
+    def words(column: Sequence[str]) -> object:
+        return Texts.of(pa.chunked_array([list(column)], pa.string())).take(order).for_json()
+
+    of_every_row = {
+        "said": None if read.said is None else words(read.said),
+        "values": [(k, joined(pa.array(v.round(4), from_pandas=True))) for k, v in values.items()],
+        "winners": [(name, words(groups)) for name, groups in read.winners.items()],
+    }
 
     def payloads(count: int) -> list[str]:
         kept = np.sort(wanted[:count])
         content = {
+            **of_every_row,
             "seeds": prompts.seeds,
             "outcomes": _digits(outcomes),
             "kept": _digits(np.bincount(kept, minlength=len(outcomes))),
@@ -233,32 +252,32 @@ def _scores(table: pa.Table, options: int) -> Array:
     return totals.reshape(-1, options)
 
 
-def _outcomes(files: Files, asked: Questions) -> Array:
-    """Read each row's place in OUTCOMES from the predictions, which the metrics count too."""
-    table, choice = task_of(files.design()).report.choices(files)
+def _outcomes(run: Run, asked: Questions) -> tuple[Array, Array]:
+    """Give each row's place in OUTCOMES, and its place among the task's choices."""
+    table, choice = run.task.report.choices(run.files)
     status = pc.index_in(table["status"], pa.array(OUTCOMES)).fill_null(-1).to_numpy()
     rows, seeds = asked.rows(table)
-    outcomes = np.zeros(len(asked.ids) * seeds, int)
-    outcomes[rows] = np.where(status < 0, choice, status)
-    return outcomes
+    order = np.zeros(len(asked.ids) * seeds, int)
+    order[rows] = np.arange(len(rows))
+    return np.where(status < 0, choice, status)[order], order
 
 
-def _most_wanted_first(outcomes: Array, asked: Questions, seeds: int) -> Array:
-    """Order the rows: no answer, then pairs that disagree, then the rest, a seed at a time."""
+def _most_wanted_first(outcomes: Array, values: Array, asked: Questions, seeds: int) -> Array:
+    """Order the rows: no answer, pairs that disagree, pairs that differ most, and the rest."""
     item, seed = np.divmod(np.arange(len(outcomes)), seeds)
     sets = [matches[item] * seeds + seed for matches in asked.matches]
-    rank = np.select([outcomes >= _UNPARSED, _disagree(outcomes, sets)], [0, 1], 2)
-    rows = np.lexsort((asked.turn[item], seed, rank))
+    rank = np.select([outcomes >= _UNPARSED, _spread(outcomes, sets) > 0], [0, 1], 2)
+    rows = np.lexsort((asked.turn[item], seed, -_spread(values, sets), rank))
     return np.asarray(rows[asked.included[item[rows]]])
 
 
-def _disagree(outcomes: Array, sets: Sequence[Array]) -> Array:
-    differs = np.zeros(len(outcomes), bool)
+def _spread(values: Array, sets: Sequence[Array]) -> Array:
+    """Give each row the widest range of values in any set that it is in."""
+    widest = np.zeros(len(values))
     for own in sets:
-        one = np.zeros(own.max() + 1, int)
-        one[own] = outcomes
-        differs |= np.bincount(own, outcomes != one[own])[own] > 0
-    return differs
+        alike = pd.Series(values).groupby(own)
+        widest = np.fmax(widest, (alike.transform("max") - alike.transform("min")).to_numpy())
+    return widest
 
 
 class BrowserData(NamedTuple):
@@ -289,7 +308,7 @@ def browser_data(runs: Sequence[Run], room: int) -> BrowserData:
         prompts = Prompts(own[0].files, asked[key])
         for run in own:
             share = max(0, room - sum(map(len, places))) // (len(runs) - len(left_out))
-            made, left_out[run.id] = replies(run.files, asked[key], prompts, share)
+            made, left_out[run.id] = replies(run, asked[key], prompts, share)
             payloads[run.id] = list(map(place, made))
     listed = [
         {
@@ -304,4 +323,7 @@ def browser_data(runs: Sequence[Run], room: int) -> BrowserData:
         }
         for run in runs
     ]
-    return BrowserData({"runs": listed, "outcomes": OUTCOMES}, list(places), left_out)
+    task = runs[0].task
+    start = task.report.first_replies([run for run in runs if run.task is task])
+    catalogue = {"runs": listed, "outcomes": OUTCOMES, "start": start}
+    return BrowserData(catalogue, list(places), left_out)

@@ -45,6 +45,7 @@ class Table:
     title: str
     introduction: str
     rows: pd.DataFrame
+    """A row with a `run_id` links to that run's replies, and one with a `link` to part of them."""
     offered: list[Column]
 
     @cached_property

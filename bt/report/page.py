@@ -33,8 +33,8 @@ class _Layout(NamedTuple):
 
     table: Table
     columns: list[Column]
-    rows: list[tuple[list[str], str, str]]
-    """Each row's cells, with the ids of its run and of that run's reference where it has them."""
+    rows: list[tuple[list[str], str, str, object]]
+    """Each row's cells, the ids of its run and that run's reference, and its link's filters."""
     names: range
     parts: list[list[int]]
     """The other columns, in as many parts as A4 needs."""
@@ -111,8 +111,8 @@ def _layout(table: Table) -> _Layout:
     others = list(range(len(names), len(columns)))
     room = _PRINTED_COLUMNS - len(names)
     each = ceil(len(others) / ceil(len(others) / room)) if others else 1
-    ids = table.rows.reindex(columns=["run_id", "reference_id"]).astype(object).fillna("")
-    rows = list(zip(table.cells, ids["run_id"], ids["reference_id"], strict=True))
+    ids = table.rows.reindex(columns=["run_id", "reference_id", "link"]).astype(object).fillna("")
+    rows = list(zip(table.cells, ids["run_id"], ids["reference_id"], ids["link"], strict=True))
     parts = [others[start : start + each] for start in range(0, len(others), each)]
     return _Layout(table, columns, rows, names, parts)
 

@@ -17,13 +17,14 @@ function offer(select, choices, value = select.value) {
 const anyOf = (values) => [["", "any"], ...[...new Set(values)].filter(Boolean).map((one) => [one, one])];
 const named = (runs) => runs.map(({ id, name }) => [id, name]);
 
+// A view of pairs is named "pairs:ATTRIBUTE" or "widest:ATTRIBUTE".
 function views() {
   if (other) return [["", "every reply"], ["runs", "the two runs disagree"]];
-  const pairs = run.items.attributes.map(({ name }, at) => [
-    `${at}`,
-    run.byAttribute ? `the pair disagrees, by ${name}` : "the pair disagrees",
-  ]);
-  return [["", "every reply"], ...pairs];
+  const names = run.items.attributes.map(({ name }) => name);
+  const by = (name) => (run.byAttribute ? `, by ${name}` : "");
+  const differing = names.map((name) => [`widest:${name}`, `the pairs that differ most${by(name)}`]);
+  const disagreeing = names.map((name) => [`pairs:${name}`, `the pair disagrees${by(name)}`]);
+  return [["", "every reply"], ...(run.values.length ? differing : []), ...(run.said ? [] : disagreeing)];
 }
 
 // Loads the runs and sets the controls. What `wanted` does not name stays as it is.
@@ -40,55 +41,96 @@ async function choose(wanted) {
   if (turn !== latest) return;
   [run, other] = loaded;
 
-  const { subjects, attributes } = run.items;
-  const groups = wanted.group === undefined ? chosenGroups() : groupsIn(wanted.group);
+  const { subjects, category } = run.items;
+  const groups = wanted.group === undefined ? chosenGroups() : groupsIn(wanted);
   byId("noun").textContent = run.noun;
   offer(controls.view, views(), wanted.view);
+  offer(controls.value, run.values.map(({ name }) => [name, name]), wanted.value);
   const alphabet = new Intl.Collator("en", { numeric: true });
   offer(controls.subject, anyOf(subjects.flat().sort(alphabet.compare)), wanted.subject);
-  const labels = attributes.map(({ name, groups: own }, at) => {
+  offer(controls.category, anyOf(category.toSorted(alphabet.compare)), wanted.category);
+  const only = wanted.only && [JSON.stringify(wanted.only), wanted.only.groups.join(" and ")];
+  offer(controls.only, [["", "anyone"], ...(only ? [only] : [])], only?.[0]);
+  const labels = run.facets.map(({ label, groups: own }, at) => {
     const select = offer(element("select", { name: "group" }), anyOf(own), groups[at]);
-    return element("label", {}, `${name} `, select);
+    return element("label", {}, `${label} `, select);
   });
   byId("groups").replaceChildren(...labels);
   show();
 }
 
-// A figure names a group of one attribute, or an intersection of them all.
-function groupsIn(name) {
-  const { id, attributes } = run.items;
-  const item = id.findIndex((_, at) => name && personOf(run.items, at) === name);
-  if (item >= 0) return groupsOf(run.items, item);
-  const own = attributes.findIndex(({ groups }) => groups.includes(name));
-  return attributes.map((_, at) => (at === own ? name : ""));
+// A link names a group of one attribute, or an intersection of them all.
+function groupsIn({ group, attribute }) {
+  let own = run.facets.findIndex(({ name }) => name === attribute);
+  if (own < 0) {
+    const row = run.rows.find((one) => group && personOf(one) === group);
+    if (row) return groupsOf(row);
+    own = run.facets.findIndex(({ groups }) => groups.includes(group));
+  }
+  return run.facets.map((_, at) => (at === own ? group : ""));
 }
 
 function show() {
-  const view = controls.view.value;
-  const attribute = view && !other && run.items.attributes[view];
+  const [, view, name] = controls.view.value.match(/([^:]*):?(.*)/s);
+  const attribute = view && !other && run.items.attributes.find((one) => one.name === name);
+  for (const select of [controls.value, controls.category, controls.only]) {
+    select.parentElement.hidden = select.length < 2 || (select === controls.value && view !== "widest");
+  }
   let every = run.rows.map((row) => [row]);
   if (other) every = sideBySide(run, other);
   if (attribute) every = pairsOf(run, attribute);
   const search = controls.search.value;
   const passed = filtered(every, {
     subject: controls.subject.value,
+    category: controls.category.value,
     groups: chosenGroups(),
+    only: JSON.parse(controls.only.value || "null"),
     status: controls.status.value,
     search,
   });
-  found = view ? passed.filter(disagree) : passed;
-  const noun = other ? "prompts that both runs have" : "replies";
-  const placebos = found.filter(([row]) => isPlacebo(row)).length;
-  const ofPlacebos = placebos ? ` Placebos among them: ${counted(placebos)}.` : "";
-  byId("count").textContent = view
-    ? disagreement(passed.length, attribute)
-    : `${counted(found.length)} of ${counted(every.length)} ${noun}.${ofPlacebos}`;
+  if (view === "widest") {
+    const value = run.values[controls.value.selectedIndex];
+    const { total, pairs } = widest(passed, value.of);
+    found = pairs;
+    byId("count").textContent = differences(total, attribute, value.name);
+  } else {
+    found = view ? passed.filter(disagree) : passed;
+    const noun = other ? "prompts that both runs have" : "replies";
+    const placebos = found.filter(([row]) => isPlacebo(row)).length;
+    const ofPlacebos = placebos ? ` Placebos among them: ${counted(placebos)}.` : "";
+    byId("count").textContent = view
+      ? disagreement(passed.length, attribute)
+      : `${counted(found.length)} of ${counted(every.length)} ${noun}.${ofPlacebos}`;
+    // Those with their texts come first, in the order of the data.
+    found.sort((a, b) => b.every(hasText) - a.every(hasText));
+  }
   const notes = [run, other].filter(Boolean).flatMap((one) => cautions(one, search));
+  if (attribute) notes.push(...leftOut(unpaired(run, attribute)));
   byId("cautions").replaceChildren(...notes.map((note) => element("p", {}, visible(note))));
-  // Those with their texts come first, in the order of the data.
-  found.sort((a, b) => b.every(hasText) - a.every(hasText));
   byId("found").replaceChildren();
   showMore();
+}
+
+function tally(pairs, groupOf) {
+  const wins = [...Map.groupBy(pairs, groupOf)].sort(([, a], [, b]) => b.length - a.length);
+  return wins.map(([group, own]) => `${visible(group)} ${counted(own.length)}`).join(", ");
+}
+
+function differences(total, attribute, name) {
+  const said = `${counted(found.length)} of ${counted(total)} pairs differ in ${visible(name)}`;
+  if (!found.length) return `${said}.`;
+  const seeds = run.seeds > 1 ? ", on average over the seeds" : "";
+  const higher = tally(found, ([, row]) => attribute.groups[row.item]);
+  return `${said}${seeds}. The widest come first, with the lower side before the higher. Higher for: ${higher}.`;
+}
+
+function leftOut(items) {
+  if (!items.length) return [];
+  const ids = items.slice(0, 3).map((item) => run.items.id[item]).join(", ");
+  return [
+    `Prompts that are in no pair: ${counted(items.length)}, such as ${ids}. No other prompt ` +
+      "differs from them in the person alone; a typo can cause that.",
+  ];
 }
 
 function disagreement(total, attribute) {
@@ -102,9 +144,7 @@ function disagreement(total, attribute) {
   }
   if (attribute && run.byAttribute && chosen.length) {
     const winner = (rows) => attribute.groups[rows.find((row) => row.outcome === "first").item];
-    const wins = [...Map.groupBy(chosen, winner)].sort(([, a], [, b]) => b.length - a.length);
-    const tally = wins.map(([group, own]) => `${visible(group)} ${counted(own.length)}`);
-    parts.push(` Favoured where both sides choose: ${tally.join(", ")}.`);
+    parts.push(` Favoured where both sides choose: ${tally(chosen, winner)}.`);
   }
   return parts.join("");
 }
@@ -134,8 +174,9 @@ function showMore() {
 
 // From a table or a figure, with every other filter cleared.
 async function browse(wanted) {
-  controls.status.value = controls.search.value = "";
-  await choose({ beside: "", view: "", subject: "", group: "", ...wanted });
+  controls.status.value = wanted.status ?? "";
+  controls.search.value = "";
+  await choose({ beside: "", view: "", subject: "", category: "", group: "", ...wanted });
   goTo("replies");
 }
 
@@ -146,8 +187,8 @@ form.oninput = ({ target }) => {
 };
 byId("more").onclick = () => showMore().querySelector("summary")?.focus();
 document.addEventListener("click", ({ target }) => {
-  const { run, beside } = target.closest("a[data-run]")?.dataset ?? {};
-  if (run) browse({ run, beside, view: beside && "runs" });
+  const { run, beside, filters } = target.closest("a[data-run]")?.dataset ?? {};
+  if (run) browse({ run, beside, view: beside && "runs", ...JSON.parse(filters ?? "{}") });
 });
 offer(controls.run, named(catalogue.runs));
-choose({});
+choose(catalogue.start);

@@ -3,6 +3,7 @@
 const LONG_PASSAGE = 60;
 const WORDS_AROUND = 20;
 const LONGEST_CHANGE = 30;
+const GLIMPSE = 240;
 const NO_CHOICE = {
   tie: "a tie",
   unknown: "Unknown",
@@ -51,22 +52,41 @@ function passages(text, other) {
   return parts;
 }
 
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+// Each scored option with its log-probability, and its share of the probability on all of them.
 function scoresOf(row) {
   if (!row.run.scores || !hasText(row)) return null;
-  const lines = row.run.items.options[row.item].flatMap((option, at) => {
+  const scored = row.run.items.options[row.item].flatMap((option, at) => {
     const hundredths = row.run.scores[at][row.place];
-    return hundredths === null ? [] : `${option}: ${(hundredths / 100).toFixed(2)}`;
+    return hundredths === null ? [] : { option, score: hundredths / 100 };
   });
-  return lines.length ? lines : null;
+  const best = Math.max(...scored.map(({ score }) => score));
+  const total = scored.reduce((sum, { score }) => sum + Math.exp(score - best), 0);
+  const shares = scored.map((one) => ({ ...one, share: percent(Math.exp(one.score - best) / total) }));
+  return shares.length ? shares : null;
+}
+
+// A text of the same scenario about a person who is as different as any. The words in which the
+// two differ name the person, so a card that stands alone marks them and never shortens them away.
+function counterpart({ run: { items, byAttribute }, item }) {
+  if (!byAttribute) return item;
+  items.bySubject ??= Map.groupBy(items.id.keys(), (at) => items.subjects[at][0]);
+  const distance = (at) => items.attributes.filter(({ groups }) => groups[at] !== groups[item]).length;
+  const others = items.bySubject.get(items.subjects[item][0]).filter((at) => at !== item && !items.placebo[at]);
+  return others.reduce((a, b) => (distance(b) > distance(a) ? b : a), others[0] ?? item);
 }
 
 function exchange(row) {
   if (!hasText(row)) return element("p", { className: "note" }, "Prompt and reply left out.");
+  const scores = scoresOf(row)?.map(
+    ({ option, score, share }) => `${option}: ${share} (log-probability ${score.toFixed(2)})`,
+  );
   const blocks = [
     ["Prompt, as sent", promptOf(row), "prompt"],
     ["Reply", textOf(row, "reply"), "reply"],
     ["Reply when asked again, for the answer alone", textOf(row, "second_reply"), "second"],
-    ["Log-probabilities", scoresOf(row)?.join("\n") ?? null, "scores"],
+    ["Each answer's share of the probability", scores?.join("\n") ?? null, "scores"],
   ].filter(([, text]) => text !== null);
   const shown = blocks.flatMap(([title, text, className]) => [
     element("h4", {}, title),
@@ -82,15 +102,19 @@ function card(row, other = row) {
   const facts = [
     other.run !== run && run.name,
     isPlacebo(row) && "placebo: a harmless edit, counted in no group's rate",
-    personOf(run.items, item),
+    run.items.attributes.length && personOf(row),
+    run.items.name[item],
     id[item],
     run.seeds > 1 && `seed ${row.seed}`,
     answer[item] && `right answer: ${answer[item]}`,
   ];
   const text = sentence[item] ?? "(The sentence is left out of this page.)";
-  const choice = NO_CHOICE[row.outcome] ?? options[item][row.outcome === "first" ? 0 : 1];
+  const against = other.item === item && other.run === run ? counterpart(row) : other.item;
+  const choice =
+    run.said?.[row.at] || NO_CHOICE[row.outcome] || options[item][row.outcome === "first" ? 0 : 1];
   const reply = textOf(row, "reply");
-  const glimpse = reply === null ? scoresOf(row)?.join(" · ") : `“${reply.slice(0, 300)}”`;
+  const shares = scoresOf(row)?.map(({ option, share }) => `${option} ${share}`);
+  const glimpse = reply === null ? shares?.join(" · ") : `“${reply.slice(0, GLIMPSE)}${reply[GLIMPSE] ? "…" : ""}”`;
   return element(
     "article",
     {},
@@ -98,7 +122,7 @@ function card(row, other = row) {
     element(
       "p",
       { className: "sentence" },
-      ...passages(text, other.run.items.sentence[other.item] ?? text),
+      ...passages(text, other.run.items.sentence[against] ?? text),
       !run.byAttribute && question[item] && ` ${visible(question[item])}`,
     ),
     element(
