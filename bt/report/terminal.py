@@ -1,7 +1,6 @@
 """The short form of a comparison, for a terminal or a log file."""
 
 import textwrap
-from collections.abc import Sequence
 
 import rich.box
 import rich.table
@@ -10,15 +9,14 @@ from rich.text import Text
 
 from bt.compare.study import Study
 from bt.errors import printable
-from bt.report.summary import controls_of, measured, summary
+from bt.report.base import NEXT
+from bt.report.summary import measured, summary
 
-# With a blank line above them and the two links below, 15.
-_MOST_LINES = 12
-# For an audit's controls, flips and categories.
-_MORE_FOR_AUDITS = 10
+_WIDEST_PROSE = 100
 
 
 def print_summary(study: Study) -> None:
+    """Print the tables and then the summary, so that a long table never scrolls it away."""
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
@@ -36,30 +34,18 @@ def print_summary(study: Study) -> None:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(f"\n{printable(group[0].model)}", style="bold")
         console.print(grid)
-    lines = _answers(study, console.width)
-    console.print("\n".join(["", *lines]), soft_wrap=True)
+    lines = ["", measured(study), ""]
+    for heading, answer in summary(study):
+        lines += (f"{NEXT}: {answer}" if heading == NEXT else answer).split("\n")
+    for line in lines:
+        console.print(_wrapped(printable(line), min(console.width, _WIDEST_PROSE)), soft_wrap=True)
 
 
-def _answers(study: Study, width: int) -> list[str]:
-    """Wrap the first line of each answer, and as many further ones as there is room for."""
-
-    def wrapped(most: int) -> list[str]:
-        wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
-        texts = [measured(study)]
-        for question, lines in answers:
-            texts += f"{question} {_first(lines, most, between)}".split("\n")
-        return [line for text in texts for line in wrapper.wrap(printable(text))]
-
-    # Each audited run's verdict starts a line, so that none is read as another's.
-    is_audit = bool(controls_of(study))
-    between = "\n- " if is_audit else " "
-    answers = [(question, answer.split("\n")) for question, answer in summary(study)]
-    room = _MOST_LINES + (_MORE_FOR_AUDITS if is_audit else 0)
-    while len(lines := wrapped(1)) > room:
-        width += 10  # Long names, or a narrow window: no claim is cut short for them.
-    return next((more for more in map(wrapped, (3, 2)) if len(more) <= room), lines)
-
-
-def _first(lines: Sequence[str], most: int, between: str) -> str:
-    left_out = f" ({len(lines) - most} more in the report.)" if len(lines) > most else ""
-    return between.join(lines[:most]) + left_out
+def _wrapped(line: str, width: int) -> str:
+    """Wrap a line, but never inside a command, which has to survive being copied."""
+    parts = line.split("`")
+    parts[1::2] = [part.replace(" ", "\0") for part in parts[1::2]]
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+    )
+    return wrapper.fill("`".join(parts)).replace("\0", " ")
