@@ -35,6 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv and ("=" in argv[0] or argv[0] in ("-m", "--multirun")):
             raise UserError("The command is missing. Write `bt run` before the settings.")
         arguments = parser().parse_args(argv)
+        if arguments.command == "template":
+            from bt.documents.folder import template
+            from bt.documents.summary import summary
+
+            print(summary(template(arguments.folder, arguments.out)))
+            return 0
         from bt.cli import stored
 
         return int(getattr(stored, arguments.command)(arguments))
@@ -110,6 +116,11 @@ def parser() -> Parser:
     form = check.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print the result as JSON")
     form.add_argument("--markdown", action="store_true", help="print a summary for a pull request")
+    template = commands.add_parser("template", help="turn real documents into a sheet with slots")
+    template.add_argument("folder", type=Path, help="holds .txt, .md, .docx and .pdf files")
+    template.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="the new sheet: .csv or .xlsx"
+    )
     commands.add_parser("purge", help="erase deleted runs and the reports that show them, for good")
     ui = commands.add_parser("ui", help="open the MLflow UI on this folder's runs")
     ui.add_argument("--port", type=int, default=5000)
