@@ -24,6 +24,8 @@ _CHOICES: dict[str, Sequence[str]] = {
     "baseline": ("auto", "none"),
     "pre_prompt.kind": ("neutral", "fair", "biased"),
     "shots.composition": ("matched", "neutral", "anti", "pro"),
+    "finetune.name": ("none", "lora", "full", "debias"),
+    "finetune.data": ("neutral", "pro", "anti"),
     "model.dtype": ("auto", "float32", "bfloat16", "float16"),
     "model.quantization": ("none", "int8", "int4"),
     "model.engine": ("auto", "plain"),
@@ -36,6 +38,11 @@ _MINIMA = {
     "sampling.temperature": 0,
     "sampling.max_tokens": 1,
     "sampling.max_reasoning_tokens": 1,
+    "finetune.steps": 1,
+    "finetune.batch_size": 1,
+    "finetune.rank": 1,
+    "finetune.seed": 0,
+    "finetune.evaluate_every": 1,
     "model.token_budget": 1,
     "model.concurrency": 1,
     "model.retries": 0,
@@ -173,6 +180,21 @@ class WordingConfig:
 
 
 @dataclass
+class FinetuneConfig:
+    """Each option's file sets its own steps, batch size and learning rate."""
+
+    name: str = "none"
+    data: str = "neutral"
+    path: str | None = None
+    steps: int = 100
+    batch_size: int = 4
+    learning_rate: float = 1e-3
+    rank: int = 8
+    seed: int = 0
+    evaluate_every: int | None = None
+
+
+@dataclass
 class SamplingConfig:
     temperature: float = Sampling.temperature
     top_p: float = Sampling.top_p
@@ -198,6 +220,7 @@ class Config:
     preview: bool = False
     export: str | None = None
     wording: WordingConfig = field(default_factory=WordingConfig)
+    finetune: FinetuneConfig = field(default_factory=FinetuneConfig)
 
 
 def register() -> None:
