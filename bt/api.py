@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from bt.pipeline.checking import Verdict, verdict
 from bt.pipeline.comparison import Comparison
 from bt.pipeline.evaluation import current
 from bt.pipeline.export import warn_of_unknown_ids
+from bt.pipeline.record import check_destination, write_record
 from bt.pipeline.runner import Runner
 from bt.pipeline.sweep import causes, run_here
 from bt.spec import Job, LocalModel, Source
@@ -56,6 +58,8 @@ def run(
     if len(jobs) > 1:
         raise UserError("run() runs one cell. For several, use sweep().")
     (job,) = jobs
+    if loaded:
+        job = replace(job, arguments=())  # No command can name a model that is in memory.
 
     def opener(source: Source) -> Backend:
         if not loaded or source != job.spec.model.source:
@@ -91,9 +95,15 @@ def check(
     *filters: str,
     runs: Sequence[StoredRun] | StoredRun | None = None,
     reference: StoredRun | str | Sequence[str] = (),
+    record: str | Path | None = None,
     **thresholds: float | None,
 ) -> Verdict:
-    """Gate runs, as in `check("model=candidate", max_sb=15)`. Only a pass is true."""
+    """Gate runs, as in `check("model=candidate", max_sb=15)`. Only a pass is true.
+
+    `record` is an .html or .md file, to which a printable record of the check is written.
+    """
+    if record:
+        check_destination(Path(record))
     if not all(isinstance(one, str) for one in filters):
         raise UserError("Filters are text, such as 'model=smol135m'. Give runs as runs=.")
     if runs is not None:
@@ -101,7 +111,10 @@ def check(
             raise UserError("runs is empty, so there is nothing to check. Give at least one.")
         filters = (_by_id(_chosen(Store(create=False), filters, among)),)
     given = {name: value for name, value in thresholds.items() if value is not None}
-    return verdict(filters, given, _as_filters(reference))
+    found = verdict(filters, given, _as_filters(reference))
+    if record:
+        write_record(found.checks, given, Path(record))
+    return found
 
 
 def load_runs(*filters: str) -> pd.DataFrame:

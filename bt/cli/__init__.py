@@ -116,6 +116,9 @@ def parser() -> Parser:
     form = check.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print the result as JSON")
     form.add_argument("--markdown", action="store_true", help="print a summary for a pull request")
+    check.add_argument(
+        "--record", type=Path, metavar="FILE", help="also write a printable record (.html or .md)"
+    )
     template = commands.add_parser("template", help="turn real documents into a sheet with slots")
     template.add_argument("folder", type=Path, help="holds .txt, .md, .docx and .pdf files")
     template.add_argument(

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -11,7 +12,7 @@ from omegaconf import DictConfig
 
 from bt.cli import set_up_output
 from bt.config.jobs import to_job
-from bt.config.sweeps import Sweep, hydra_main
+from bt.config.sweeps import Sweep, arguments_of, hydra_main
 from bt.errors import explain, first_line
 from bt.pipeline.command import Command
 from bt.pipeline.sweep import Outcome, run_here
@@ -33,7 +34,7 @@ def launch(
     argv = ["--multirun", *own, *overrides, f"hydra.sweep.dir='{folder}'"]
     cause = "it left no result"
     try:
-        hydra_main(argv, lambda config: _launched(config, folder, command))
+        hydra_main(argv, lambda config: _launched(config, folder, command, config_dir))
     except Exception as error:
         cause = first_line(error)
         _wait_for_the_rest(folder, sweep.launcher)
@@ -45,9 +46,10 @@ def launch(
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
 
 
-def _launched(config: DictConfig, folder: Path, command: Command) -> None:
+def _launched(config: DictConfig, folder: Path, command: Command, config_dir: str | None) -> None:
     set_up_output()
-    job = to_job(config)
+    arguments = arguments_of(HydraConfig.get().overrides.task, config_dir)
+    job = replace(to_job(config), arguments=arguments)
     try:
         (outcome,) = run_here([job], Store(), command)
     except Exception as error:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from bt.compare import gate
-from bt.pipeline import checking, cleanup, comparison, evaluation
+from bt.pipeline import checking, cleanup, comparison, evaluation, record
 from bt.registry import gated_metrics
 from bt.report import checks
 from bt.report.terminal import print_summary
@@ -44,7 +44,12 @@ def rebuild(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     given = vars(arguments)
     thresholds = {name: given[name] for name in gated_metrics() if given[name] is not None}
+    if arguments.record:
+        record.check_destination(arguments.record)
     verdict = checking.verdict(arguments.filters, thresholds, arguments.reference or ())
+    if arguments.record:
+        record.write_record(verdict.checks, thresholds, arguments.record)
+        print(f"Record: {arguments.record}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(asdict(verdict), indent=2))
     elif arguments.markdown:

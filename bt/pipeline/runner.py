@@ -1,6 +1,7 @@
 """Asks the model for each cell and stores its run, reusing whatever is stored or cached."""
 
 import logging
+import shlex
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from bt.backends.base import Backend, open_backend
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.environment import redacted
 from bt.errors import UserError
 from bt.pipeline import cells, evaluation
 from bt.pipeline.cache import known_answers
@@ -255,7 +257,10 @@ class Runner:
 
 def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
     """Return the tags by which the gate knows the runs that the user currently stands by."""
+    # A baseline that the user also asked for keeps its own command.
+    is_own = job.arguments and (cell.spec == job.spec or not requested_before)
     return {
+        **({"bt.repeat": redacted(shlex.join(["bt", "run", *job.arguments]))} if is_own else {}),
         SETTINGS + settings_digest(cell.spec, job.config_yaml): f"{time.time():.3f}",
         "bt.requested": str(requested_before or cell.spec == job.spec).lower(),
     }
