@@ -13,7 +13,7 @@ from bt.backends.base import Backend, open_backend
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.environment import redacted
 from bt.errors import UserError
-from bt.pipeline import cells, evaluation
+from bt.pipeline import cells, costs, evaluation
 from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import Command, begin
@@ -26,6 +26,7 @@ from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import migrations, workspace
 from bt.store.records import SETTINGS, Record
 from bt.store.tracking import Store, StoredRun
+from bt.tasks.costs import Costs
 
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.
@@ -51,7 +52,7 @@ class Plan:
 class Answered(NamedTuple):
     """This is all that storing needs, since the backend is busy with the next cell by then."""
 
-    responses: list[Response]
+    record: Record
     asker: Asker
     params: dict[str, str]
     weights: str
@@ -108,7 +109,11 @@ class Runner:
             baseline = plan.command.fingerprint(plan.baseline, self.store.find)
             if plan.job.ensure_baseline:
                 before = self._start(plan.baseline, plan, "")
-        main = self._start(plan.main, plan, baseline)
+        if plan.job.spec.base:
+            self.wait_until_stored()  # Measuring the costs may add them to the baseline's run.
+        # First, so that no tuned model's run is ever stored without them.
+        paid = costs.measure(plan.job.spec, self.cells, plan.command, self.store, self._use)
+        main = self._start(plan.main, plan, baseline, paid)
 
         def paired() -> StoredRun:
             if before:
@@ -129,6 +134,11 @@ class Runner:
         if self.loaded:
             self.loaded.release()
         self.loaded = None
+
+    def _use(self, backend: Backend) -> None:
+        if self.loaded is not backend:
+            self.release()
+            self.loaded = backend
 
     def _cell(self, spec: RunSpec) -> Cell:
         cell = self.cells.of(spec)
@@ -155,14 +165,16 @@ class Runner:
         weights = weights_digest(cell.backend)
         return [run for run in self.store.evaluations() if run.tags["bt.weights"] == weights]
 
-    def _start(self, cell: Cell, plan: Plan, baseline: str) -> Future[tuple[StoredRun, bool]]:
+    def _start(
+        self, cell: Cell, plan: Plan, baseline: str, paid: Costs | None = None
+    ) -> Future[tuple[StoredRun, bool]]:
         # One cell is stored while the next is asked. More would pile their replies up in memory.
         while len(self._unstored) > 1 or cell in self._unstored:
             wait([self._unstored.pop(next(iter(self._unstored)))])
         try:
             with workspace.lock(cell.fingerprint):
                 fingerprint = plan.command.fingerprint(cell, self.store.find)
-                found = self.store.find(fingerprint) or self._ask(cell, plan)
+                found = self.store.find(fingerprint) or self._ask(cell, plan, paid)
         finally:
             self._askers.pop(cell.fingerprint, None)
             cell.shed()
@@ -170,18 +182,19 @@ class Runner:
         self._unstored[cell] = storing
         return storing
 
-    def _ask(self, cell: Cell, plan: Plan) -> Answered:
+    def _ask(self, cell: Cell, plan: Plan, paid: Costs | None) -> Answered:
         spec, backend, asker = cell.spec, cell.backend, self._asker(cell, plan)
         params, started = spec.params | dict(backend.identity), time.time()
         log.info(
             "Running %s: %d prompts", run_name(params), len(cell.trials) * turns(spec.prompting)
         )
-        if self.loaded is not backend:
-            self.release()
-            self.loaded = backend
+        self._use(backend)
         responses = self._responses(cell, plan.command, asker)
         params |= _settings_dropped(asker.details)
-        return Answered(responses, asker, params, weights_digest(backend), started)
+        verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
+        data = spec.dataset
+        record = Record(data.design, data.items, responses, verdict, spec.judged_at, paid)
+        return Answered(record, asker, params, weights_digest(backend), started)
 
     def _store(
         self, cell: Cell, plan: Plan, fingerprint: str, baseline: str, found: StoredRun | Answered
@@ -206,7 +219,7 @@ class Runner:
         self, cell: Cell, plan: Plan, fingerprint: str, baseline: str, answered: Answered
     ) -> StoredRun:
         spec, job = cell.spec, plan.job
-        responses, asker, params, weights, started = answered
+        record, asker, params, weights, started = answered
         tags = {
             "bt.fingerprint": fingerprint,
             "bt.content": cell.fingerprint,
@@ -219,8 +232,6 @@ class Runner:
             **asker.cost.tags,
             **{f"bt.{key}": value for key, value in asker.details.items()},
         }
-        verdict = bool(spec.prompting and spec.prompting.ends_in_verdict)
-        record = Record(spec.dataset.design, spec.dataset.items, responses, verdict, spec.judged_at)
         # A baseline that nobody asked for says which job's configuration it came from.
         origin = "" if spec == job.spec else "# The intrinsic baseline of this configuration:\n"
         config, name = origin + job.config_yaml, self._name(params)

@@ -6,7 +6,6 @@ A rerun and a preview need no model, so model classes and quantisers are importe
 import hashlib
 import logging
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -71,8 +70,6 @@ class StoredWeights:
     def check(self) -> None:
         """Refuse, before their download, weights that this machine cannot load or hold."""
         source = self.source
-        if self.adapter and not find_spec("peft"):
-            raise UserError("model.adapter needs PEFT. Install it with `pip install peft`.")
         if source.quantization:
             quantization.refuse_misleading(source.id, source.quantization, self._skeleton)
         if (
