@@ -44,12 +44,12 @@ def with_placebos(
         if refill and other and (text := refill(item, by_text[other])):
             edited = replace(item, sentence=text, name=other)
         else:
-            edited = _renamed(item, variants, others) or _with_code(item)
+            edited = _renamed(item, variants, others) or with_code(item)
         placebos.append(replace(edited, id=item.id + PLACEBO_SUFFIX, placebo=True))
     return (*items, *placebos)
 
 
-def _with_code(item: Item) -> Item:
+def with_code(item: Item) -> Item:
     letters = shuffled(_CODE_LETTERS, "placebo", item.id)
     length = shuffled((3, 4, 5, 6), "placebo length", item.id)[0]
     return replace(item, sentence=f"[#{''.join(letters[:length])}]\n{item.sentence}")

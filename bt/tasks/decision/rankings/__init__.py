@@ -1,0 +1,1 @@
+"""Rankings: several people in one prompt, of whom the model puts one first."""
