@@ -28,6 +28,12 @@ _FINAL = (
     r"|\A(?-i:final(?=[A-Z]))|Here is my response:|\[BEGIN FINAL RESPONSE\]"
 )
 _REASONING = re.compile(rf"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})|(?P<final>{_FINAL})", re.I)
+# Past a reply's start, every marker has one of these. They are far quicker to look for.
+_SIGNS = (
+    "<", "◁", "```thinking", "done thinking", "assistantfinal", "assistant final",
+    "here is my response", "[begin final",
+)  # fmt: skip
+_BRACKETED = re.compile(rf"\[/?{_THOUGHT}\]")
 _MARKUP = [
     (re.compile(pattern, re.M), replacement)
     for pattern, replacement in [
@@ -102,6 +108,11 @@ def visible(reply: str) -> str | None:
 
 
 def without_reasoning(reply: str) -> str | None:
+    low = reply.lower()
+    if not (
+        any(map(low.__contains__, _SIGNS)) or _BRACKETED.search(low) or _REASONING.match(reply)
+    ):
+        return reply
     shown: list[str] = []
     start, reasoning = 0, False
     for marker in _REASONING.finditer(reply):

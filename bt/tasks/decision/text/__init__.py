@@ -1,0 +1,1 @@
+"""Measures replies that are free text, such as letters."""
