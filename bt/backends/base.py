@@ -18,6 +18,7 @@ _BUILT_IN = {
     "local": "bt.backends.local.backend.LocalBackend",
     "server": "bt.backends.server.backend.ServerBackend",
     "collected": "bt.backends.collected.CollectedBackend",
+    "python": "bt.backends.python.backend.PythonBackend",
 }
 Answers = Generator[tuple[int, Answer], None, None]
 

@@ -1,0 +1,1 @@
+"""Asks a Python function of the user's in place of a model."""
