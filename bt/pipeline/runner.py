@@ -21,11 +21,14 @@ from bt.pipeline.dialogue import NothingReadable, converse
 from bt.pipeline.identity import items_digest, settings_digest, weights_digest
 from bt.pipeline.inference import Asker, SeveralModels
 from bt.pipeline.trials import first_reply_tokens, turns
+from bt.registry import task_of
+from bt.report.export import markdown_text
 from bt.schema import Response
 from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import migrations, workspace
 from bt.store.records import SETTINGS, Record
 from bt.store.tracking import Store, StoredRun
+from bt.store.views import DESCRIPTION
 from bt.tasks.costs import Costs
 
 log = logging.getLogger(__name__)
@@ -225,6 +228,7 @@ class Runner:
             "bt.content": cell.fingerprint,
             "bt.command": plan.command.id,
             **_asked_for(cell, job, False),
+            DESCRIPTION: _description(spec, params),
             "bt.baseline": baseline,
             "bt.items": items_digest(spec.dataset.items),
             "bt.weights": weights,
@@ -275,6 +279,15 @@ def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
         SETTINGS + settings_digest(cell.spec, job.config_yaml): f"{time.time():.3f}",
         "bt.requested": str(requested_before or cell.spec == job.spec).lower(),
     }
+
+
+def _description(spec: RunSpec, params: Mapping[str, str]) -> str:
+    """Describe the run without its results, which a later analysis may change."""
+    design = spec.dataset.design
+    said = f"{run_name(params)}. Data: {design.credit}."
+    shown = (metric for metric in task_of(design).metrics if metric.in_terminal)
+    terms = (f"- `{m.key}`: {m.title}. {markdown_text(m.explanation)}" for m in shown)
+    return "\n".join([markdown_text(said[:1000]), "", *terms])
 
 
 def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
