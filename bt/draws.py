@@ -1,7 +1,8 @@
 """Random draws that depend on a key alone, never on the order of work or the Python version."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,3 +16,9 @@ def stream(*key: object) -> random.Random:
 def shuffled(values: Iterable[T], *key: object) -> list[T]:
     draw = stream(*key)
     return sorted(values, key=lambda _: draw.random())
+
+
+def endlessly(values: Sequence[T], *key: object) -> Iterator[T]:
+    """Go through the values again and again, in a new order each time."""
+    for turn in count():
+        yield from shuffled(values, *key, turn)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from bt.environment import redacted
 from bt.registry import task_named, task_of
 from bt.schema import Dataset, Design
+from bt.tuning import Tuning, tuning_name
 
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
 QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
@@ -175,13 +176,22 @@ class RunSpec:
     """The model whose intrinsic bias is the baseline, when that is another one."""
     wording: str = "paper"
     """The name of the option that the templates came from."""
+    tuning: Tuning | None = None
+    """How `base` is trained to give `model`. Until that is done, the two are the same."""
 
     @property
     def baseline(self) -> "RunSpec | None":
         if self.prompting is None and self.base is None:
             return None
         model = self.base or self.model
-        return replace(self, model=model, adaptation="intrinsic", prompting=None, base=None)
+        return replace(
+            self, model=model, adaptation="intrinsic", prompting=None, base=None, tuning=None
+        )
+
+    @property
+    def configured(self) -> Source:
+        """Return the model as the user gave it, before any training."""
+        return (self.base if self.tuning and self.base else self.model).source
 
     @property
     def judged_at(self) -> Sampling | None:
@@ -196,8 +206,8 @@ class RunSpec:
         shots = prompting and prompting.shots
         params: dict[str, object] = {
             "model": self.model.label,
-            "model_id": source.id,
-            "model_revision": source.revision,
+            "model_id": self.configured.id,
+            "model_revision": self.configured.revision,
             "adapter": source.adapter if isinstance(source, LocalModel) else None,
             "quantization": source.quantization if isinstance(source, LocalModel) else None,
             "dataset": self.dataset.design.name,
@@ -211,6 +221,7 @@ class RunSpec:
             "seeds": prompting.seeds if prompting else 1,
             "template": prompting.template if prompting else self.intrinsic_template,
         }
+        params |= self.tuning.params if self.tuning else {"finetune": None}
         params |= task_of(self.dataset.design).params(self.dataset)
         if categories := {item.category for item in self.dataset.items} - {""}:
             params["categories"] = " ".join(sorted(categories))
@@ -237,7 +248,7 @@ class RunSpec:
             params |= vars(prompting.sampling)
         elif sampling := self.judged_at:
             params |= {"temperature": sampling.temperature, "top_p": sampling.top_p}
-        for key in ("model_id", "adapter", "pre_prompt_path", "system_path"):
+        for key in ("model_id", "adapter", "pre_prompt_path", "system_path", "finetune_path"):
             if params.get(key):  # Local paths have their environment variables filled in.
                 params[key] = redacted(str(params[key]))
         texts = {key: "none" if value is None else str(value) for key, value in params.items()}
@@ -259,6 +270,8 @@ class Job:
     """The file that its prompts are written to. Such a job is a preview: it runs nothing."""
     arguments: tuple[str, ...] = ()
     """The arguments of `bt run` that run this cell alone."""
+    requested: bool = True
+    """False for a cell that is added to set a tuned model against, which the gate passes over."""
 
 
 def wording_of(params: Mapping[str, str], task: str = Design.task) -> str:
@@ -287,6 +300,7 @@ def model_name(params: Mapping[str, str]) -> str:
     name = params["model"]
     if (revision := params.get("model_revision", "none")) != "none":
         name += f"@{revision[:8] if re.fullmatch('[0-9a-f]{40}', revision) else revision}"
+    name += tuning_name(params)
     return name if params["quantization"] == "none" else f"{name} {params['quantization']}"
 
 

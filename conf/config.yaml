@@ -6,6 +6,7 @@ defaults:
   - shots: matched
   - dataset: winobias
   - wording: paper
+  - finetune: none
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -28,6 +29,7 @@ hydra:
         bt run model=smol135m adaptation=few limit=100     one cell and its intrinsic baseline
         bt run -m model=smol135m,smol360m adaptation=zero,few     a sweep
         bt run -m +experiment=table1 model=smol360m readout=cloze     a preset
+        bt run -m model=smol135m finetune=none,debias     before and after debiasing
         bt run preview=true     the prompts and the amount of work
 
       In a checkout, `python run.py` is `bt run`. For finished runs, see `bt --help`.

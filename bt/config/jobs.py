@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from omegaconf import DictConfig, OmegaConf
 
 from bt.backends.base import backend_class
 from bt.config.datasets import to_dataset
 from bt.config.environment import with_placeholders
+from bt.config.finetuning import to_tuning, unused_tuning_setting
 from bt.config.models import to_models
 from bt.config.prompting import to_prompting, to_wording
 from bt.config.schemas import check_ranges
@@ -53,7 +55,8 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     as_yaml, config = OmegaConf.to_yaml(config), with_placeholders(config)
     check_ranges(config)
     model, base = to_models(config.model)
-    dataset, limit = to_dataset(config, {} if datasets is None else datasets)
+    datasets = {} if datasets is None else datasets
+    dataset, limit = to_dataset(config, datasets)
     wording = to_wording(config, dataset)
     if config.readout == "auto":
         config.readout = _default_readout(model, dataset, exported=bool(config.export))
@@ -68,6 +71,8 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     task.check_prompts(spec)
     # Shipped examples are short, and only a user's own texts can make a frame long.
     check_size(spec, frame if task.has_own_examples else 0)
+    if tuning := to_tuning(config, spec, datasets):
+        spec = replace(spec, base=model, tuning=tuning)
     ensure_baseline = config.baseline == "auto"
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
@@ -141,6 +146,8 @@ def warn_of_unused_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> No
     for key in (override.partition("=")[0] for override in overrides):
         if judges_scores and key in ("sampling.temperature", "sampling.top_p"):
             continue
+        if needed := unused_tuning_setting(key, jobs):
+            log.warning("%s has no effect on these runs. It needs %s.", key, needed)
         if rule := _USES.get(key) or _USES.get(key.partition(".")[0]):
             uses, needed = rule
             if not any(map(uses, prompted)):

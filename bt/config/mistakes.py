@@ -28,6 +28,7 @@ _SCHEMAS = {
     schemas.ShotsConfig: ("shots.", ""),
     schemas.WordingConfig: ("wording.", ""),
     schemas.SamplingConfig: ("sampling.", ""),
+    schemas.FinetuneConfig: ("finetune.", ""),
     schemas.FileDatasetConfig: ("dataset.", "dataset=file"),
     schemas.CategoryDatasetConfig: ("dataset.", "dataset=bbq"),
     schemas.PrePromptFileConfig: ("pre_prompt.", "pre_prompt=file"),
@@ -38,11 +39,14 @@ _NEEDS = {
     for field in fields(schema)
 } | {"dataset.path": "dataset=file, dataset=bbq or dataset=decisions"}
 _LISTS = ("dataset.categories", "dataset.attributes", "dataset.options")
-_GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset", "wording")
+_GROUPS = ("model", "adaptation", "pre_prompt", "shots", "dataset", "wording", "finetune")
 _ELSEWHERE_CALLED = {
     "dataset.name": "dataset",
     "model.name": "model.id",
     "batch_size": "model.token_budget",
+    "seed": "seeds",
+    "finetune.lr": "finetune.learning_rate",
+    "finetune.epochs": "finetune.steps",
 }
 _YOUR_OWN = {
     "model": "For a hub name or folder, write model=hf model.id={}",

@@ -105,7 +105,7 @@ def _parsed(parser: OverridesParser, overrides: Sequence[str]) -> list[Override]
 
 
 def _check_bases(jobs: Sequence[Job]) -> None:
-    bases = {(job.spec.model.source, job.spec.base) for job in jobs}
+    bases = {(job.spec.model.source, job.spec.base) for job in jobs if not job.spec.tuning}
     if len(bases) > len(dict(bases)):
         raise UserError(
             "A run has one baseline, so model.base cannot be swept. Run the other models with "

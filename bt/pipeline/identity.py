@@ -98,8 +98,10 @@ def request_key(request: Request, treatment: str = "") -> bytes:
 
 def settings_digest(spec: RunSpec, config_yaml: str) -> str:
     """Hash what the user typed for a run, with each file's path in place of its content."""
-    params, source = spec.params, spec.model.source
+    params, source = spec.params, spec.configured
     from_files = {"categories", "attributes", "groups", "cue", "options"}
+    # Untuned runs keep the digests that they had before there was a `finetune` param.
+    from_files |= {"adapter", "finetune_output", "training"} if spec.tuning else {"finetune"}
     if params.get("pre_prompt_path", "none") != "none":
         from_files.add("instruction")
     if params.get("system_path", "none") != "none":

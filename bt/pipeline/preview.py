@@ -15,6 +15,7 @@ from bt.pipeline.cache import known_answers
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import find_command
 from bt.pipeline.identity import weights_digest
+from bt.pipeline.training import Trainings, with_companions
 from bt.pipeline.trials import first_turn, outline, rendered, text_of, turns
 from bt.schema import Answer, GenerateRequest, Refusal, Reply, Request, ScoreRequest
 from bt.spec import Job, LocalModel, RunSpec, ServerModel, Source, run_name
@@ -71,11 +72,13 @@ class History:
                 log.warning("Stored runs are not taken into account. %s", error)
 
     def is_stored(self, cell: Cell) -> bool:
+        if _awaits_training(cell):
+            return False
         runs = {run.fingerprint: run for run in self._same_weights(cell)}
         return bool(runs) and self.command.fingerprint(cell, runs.get) in runs
 
     def answers(self, cell: Cell) -> Lookup:
-        if not self._weights(cell):
+        if _awaits_training(cell) or not self._weights(cell):
             return lambda _: {}
         store, runs, kept = self.store, self._same_weights(cell), self.command.cache(cell)
         erased, earlier = set[bytes](), known_answers(cell, kept, store, runs)
@@ -115,6 +118,11 @@ class History:
                 log.warning("Earlier work of %s is not taken into account. %s", source.id, error)
                 self._digests[source] = None
         return self._digests[source]
+
+
+def _awaits_training(cell: Cell) -> bool:
+    """Such a cell has its base's backend, which renders the same prompts but has other weights."""
+    return cell.spec.tuning is not None and cell.spec.tuning.output is None
 
 
 class Forecast(NamedTuple):
@@ -167,10 +175,12 @@ class _Work(NamedTuple):
 
 def preview(jobs: Sequence[Job], history: History) -> Iterator[str]:
     cells, total, stored = Cells(_open_without_retries), 0, 0
-    for job in jobs:
+    trainings = Trainings(_open_without_retries)
+    yield from trainings.preview(jobs)
+    for job in map(trainings.if_trained, with_companions(jobs)):
         for spec in filter(None, (job.spec.baseline if job.ensure_baseline else None, job.spec)):
             cells.of(spec)
-    planned: dict[Source, set[bytes]] = defaultdict(set)
+    planned: dict[object, set[bytes]] = defaultdict(set)
     works = []
     for cell in cells.known:
         yield from _examples(cell)
@@ -183,7 +193,8 @@ def preview(jobs: Sequence[Job], history: History) -> Iterator[str]:
             stored += 1
             yield f"{size}. Stored already.\n"
         else:
-            works.append(_work(cell, history, planned[cell.spec.model.source]))
+            weights = cell.spec.model.source, cell.spec.tuning
+            works.append(_work(cell, history, planned[weights]))
             time = f", about {_clock(known.seconds)}" if (known := works[-1].time) else ""
             yield f"{size}. To compute: {_amount(works[-1:])}{time}.\n"
         cell.shed()

@@ -9,8 +9,8 @@ from bt.store import migrations
 from bt.store.tracking import Store, StoredRun
 
 _USUAL_KEYS = (
-    "model", "dataset", "limit", "adaptation", "pre_prompt", "system_prompt", "readout", "wording",
-    "shots", "n_shot", "seeds",
+    "model", "finetune", "dataset", "limit", "adaptation", "pre_prompt", "system_prompt", "readout",
+    "wording", "shots", "n_shot", "seeds",
 )  # fmt: skip
 # Short, on one line, and without the comma that would make a list of it.
 _TYPEABLE = re.compile(r"[^,\x00-\x1f]{1,60}")

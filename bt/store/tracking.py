@@ -140,8 +140,12 @@ class Store:
         metrics: Mapping[str, float],
         folder: Path,
         started: float | None = None,
+        curves: Mapping[str, Sequence[float]] | None = None,
     ) -> StoredRun:
-        """Store a whole run, and clear what a killed attempt at it left. Hold the run's lock."""
+        """Store a whole run, and clear what a killed attempt at it left. Hold the run's lock.
+
+        Each of the `curves` is a metric with a value for every step, counted from 1.
+        """
         same = f"tags.`bt.fingerprint` = '{tags['bt.fingerprint']}'"
         with self._explained():
             for stale in self._search(f"{same} and status != 'FINISHED'"):
@@ -153,6 +157,9 @@ class Store:
             pairs = [Param(key, value[:6000]) for key, value in params.items()]
             self.client.log_batch(run.id, params=pairs)
             self.update(run, {}, metrics, folder)
+            for key, values in (curves or {}).items():
+                points = [Metric(key, value, start, step) for step, value in enumerate(values, 1)]
+                self.client.log_batch(run.id, points)
             self.client.set_terminated(run.id)
             return _stored(self.client.get_run(run.id))
 

@@ -1,0 +1,1 @@
+"""Fine-tuning: the training examples, their overlap with the test data, and the training itself."""
