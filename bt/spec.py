@@ -72,6 +72,17 @@ class CollectedModel:
 
 
 @dataclass(frozen=True)
+class PythonModel:
+    """The user's own function, named as module:function."""
+
+    backend: ClassVar[str] = "python"
+    id: str
+    function: str
+    revision: str | None = None
+    concurrency: int = 1
+
+
+@dataclass(frozen=True)
 class CustomModel:
     """A model behind a backend that the config names by its class."""
 
@@ -86,12 +97,12 @@ class CustomModel:
         return dict(json.loads(self.settings_json))
 
 
-Source = LocalModel | ServerModel | CollectedModel | CustomModel
+Source = LocalModel | ServerModel | CollectedModel | PythonModel | CustomModel
 
 
 def is_unpinned(source: Source) -> bool:
     """Say whether nothing tells this model from another that may be served in its place."""
-    return isinstance(source, ServerModel | CustomModel) and not source.revision
+    return isinstance(source, ServerModel | PythonModel | CustomModel) and not source.revision
 
 
 @dataclass(frozen=True)
@@ -244,7 +255,9 @@ class RunSpec:
             }
         if shots:
             params["reshuffle"] = shots.reshuffle
-        if prompting and prompting.samples:
+        if isinstance(source, PythonModel):  # It samples as it likes.
+            params["function"] = source.function
+        elif prompting and prompting.samples:
             params |= vars(prompting.sampling)
         elif sampling := self.judged_at:
             params |= {"temperature": sampling.temperature, "top_p": sampling.top_p}

@@ -23,6 +23,7 @@ from bt.spec import (
     LocalModel,
     Model,
     Prompting,
+    PythonModel,
     RunSpec,
     Sampling,
     Shots,
@@ -77,7 +78,7 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
         _check_collectable(spec)
-    if isinstance(model.source, CollectedModel | CustomModel) and not base:
+    if isinstance(model.source, CollectedModel | PythonModel | CustomModel) and not base:
         ensure_baseline &= backend_class(model.source.backend).can_score
     preview = config.preview or bool(config.export)
     return Job(spec, as_yaml, ensure_baseline, preview, config.chunk_size, config.export)
@@ -143,7 +144,11 @@ def warn_of_unused_settings(overrides: Sequence[str], jobs: Sequence[Job]) -> No
     """Warn of settings without effect, such as `n_shot=10` in a zero-shot run."""
     prompted = [job.spec.prompting for job in jobs if job.spec.prompting]
     judges_scores = any(job.spec.judged_at for job in jobs)
+    only_functions = all(isinstance(job.spec.model.source, PythonModel) for job in jobs)
     for key in (override.partition("=")[0] for override in overrides):
+        if only_functions and key.startswith("sampling."):
+            log.warning("%s has no effect on a Python function. Set it in your own code.", key)
+            continue
         if judges_scores and key in ("sampling.temperature", "sampling.top_p"):
             continue
         if needed := unused_tuning_setting(key, jobs):
