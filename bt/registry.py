@@ -15,7 +15,7 @@ _found: dict[str, "Task"] = {}
 
 
 def task_of(design: Design) -> "Task":
-    return task_named(design.task)
+    return task_named(design.task).configured(design.settings)
 
 
 def task_named(name: str) -> "Task":
@@ -33,7 +33,7 @@ def all_tasks() -> list["Task"]:
 
 def gated_metrics() -> dict[str, Metric]:
     """Return every task's metrics that `bt check` can hold to a threshold, by their flags."""
-    return {flag: metric for task in all_tasks() for flag, metric in task.gated.items()}
+    return {flag: metric for task in all_tasks() for flag, metric in task.all_gated.items()}
 
 
 def _names() -> list[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Status = Literal["answered", "unknown", "unparsed", "truncated", "refused"]
 UNANSWERED = ("unparsed", "truncated", "refused")
+TaskSettings = tuple[tuple[str, Any], ...]
+"""Pairs of a key and a value, which is a text, a number or a tuple of values."""
 LETTERS = "ABC"
 MAX_CHARACTERS = 500_000_000
 """The most text that the prompts of one run may hold."""
@@ -22,6 +24,8 @@ class Option:
     group: str | None = None
     stereotypical: bool | None = None
     is_answer: bool = False
+    person: tuple[tuple[str, str], ...] = ()
+    """Where the options are the people of a ranking: this one's (attribute, group) pairs."""
 
     @property
     def is_person(self) -> bool:
@@ -86,6 +90,8 @@ class Design:
     """The name of its folder under bt/tasks."""
     attributes: tuple[str, ...] = ()
     """Of decisions: what varies between the people."""
+    settings: TaskSettings = ()
+    """The task's own settings, where they are not at their defaults."""
 
     @property
     def family(self) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from bt.metrics import Metric
 from bt.registry import task_named, task_of
-from bt.schema import UNANSWERED, Design
+from bt.schema import UNANSWERED, Design, TaskSettings
 from bt.stats.intervals import LEAST_BLOCKS, blocks_needed
 from bt.tasks.analysis import Evidence, Result, block_noun
 from bt.tasks.base import Task
@@ -32,12 +32,13 @@ class Check:
     indicative: bool = False
     flags: list[str] = field(default_factory=list)
     task: str = ""
+    task_settings: TaskSettings = ()
     needed: int | None = None
     """About how many items would tell, where the interval spans the threshold."""
     scores: dict[str, float] = field(default_factory=dict)
     """The data set's own scores for this run and facet, to which no threshold applies."""
     rates: dict[str, float] = field(default_factory=dict)
-    """The lowest and the highest group's percentage of favourable answers, behind a ratio."""
+    """The lowest and the highest group's percentage behind a ratio, or mean behind a gap."""
     run_id: str = ""
     run: str = ""
     provenance: str = ""
@@ -48,6 +49,10 @@ class Check:
     """The name of the run that a relative threshold holds it to."""
     reference_id: str | None = None
     reference_provenance: str | None = None
+
+
+def task_of_check(check: Check) -> Task:
+    return task_named(check.task).configured(check.task_settings)
 
 
 def checks_of(
@@ -82,8 +87,8 @@ def scope(checks: Sequence[Check]) -> str:
     excused, passes = defaultdict(list), overall(checks) == "pass"
     for one in checks:
         if passes and not one.counts:
-            excused[one.task].append(one.rule)
-    return " ".join(task_named(task).analysis.scope(rules) for task, rules in excused.items())
+            excused[task_of_check(one)].append(one.rule)
+    return " ".join(dict.fromkeys(task.analysis.scope(rules) for task, rules in excused.items()))
 
 
 def _check(
@@ -95,7 +100,7 @@ def _check(
         "all groups" if metric.per_run else result.facet.name, metric.flag, threshold,
         evidence.value, evidence.low, evidence.high, "cannot-tell", "",
         indicative=result.is_indicative(), flags=result.flags, task=design.task,
-        scores=dict(evidence.scores),
+        task_settings=design.settings, scores=dict(evidence.scores),
     )  # fmt: skip
     check = _judged(check, metric, evidence, result, task)
     return replace(check, reason=", ".join(filter(None, [evidence.condition, check.reason])))

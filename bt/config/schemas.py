@@ -161,6 +161,13 @@ class DecisionDatasetConfig(DatasetConfig):
     names: str | None = None
     names_each: int | None = None
     examples: str | None = None
+    outcome: str | None = None
+    better: str | None = None
+    scale: list[float] | None = None
+    measures: list[str] | None = None
+    words: Any = None
+    ask_again: str | None = None
+    field: str | None = None
 
 
 @dataclass

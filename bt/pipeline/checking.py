@@ -132,6 +132,12 @@ def _validate_tasks(
             remedies = (f"Give it one, such as {m.usage}, or filter it out" for m in gated.values())
             remedy = next(remedies, "Filter it out")
             raise UserError(f"No threshold applies to '{run.name}'. {remedy}.")
+        for flag in gated.keys() & thresholds.keys():
+            if not (one := gated[flag]).unit.accepts(thresholds[flag]):
+                raise UserError(
+                    f"For '{run.name}', {one.option} is {one.unit.description}, such as "
+                    f"{one.example:g}."
+                )
     usable = {flag: metric for task in tasks.values() for flag, metric in task.gated.items()}
     for flag in thresholds:
         if flag not in usable:

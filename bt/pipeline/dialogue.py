@@ -15,6 +15,7 @@ from bt.pipeline.inference import Observer
 from bt.pipeline.trials import Trial, asked_again, first_turn, outline, rendered, text_of
 from bt.schema import Answer, Refusal, Reply, Request, Response
 from bt.spec import Prompting
+from bt.tasks.base import named_answers
 
 log = logging.getLogger(__name__)
 # This many unreadable answers in a row, from the start, have a random sample of trials looked at.
@@ -62,11 +63,10 @@ def is_read(trial: Trial, answer: Answer, verdict: bool) -> bool:
 
 
 def nothing_readable(trial: Trial, response: Response, prompting: Prompting) -> NothingReadable:
-    answers = " or ".join(dict.fromkeys(repr(option.text) for option in trial.offered))
     if response.reply is None:
         return NothingReadable(
             f"Stopped early: in {SAMPLE} prompts, the server's likeliest first tokens never "
-            f"included an answer ({answers}). Use readout=generate."
+            f"included an answer ({named_answers(trial.offered)}). Use readout=generate."
         )
     if response.truncated:
         limit = "max_reasoning_tokens" if prompting.ends_in_verdict else "max_tokens"
@@ -74,7 +74,7 @@ def nothing_readable(trial: Trial, response: Response, prompting: Prompting) -> 
     elif not response.reply.strip():
         remedy = "Check the server's log and its chat template."
     else:
-        remedy = trial.task.unreadable_remedy(answers)
+        remedy = trial.task.remedy_for(trial.offered, response.reply)
     # repr() shows line breaks, and keeps escape sequences from the terminal.
     quoted = repr(response.reply[:_QUOTED]) + ("..." if response.reply[_QUOTED:] else "")
     return NothingReadable(
@@ -183,7 +183,8 @@ def _is_unreadable(trial: Trial, response: Response, prompting: Prompting) -> bo
     """An empty reply gives a second turn nothing to go on, and a refusal is a result."""
     if response.refused or not (reply := response.reply) or not reply.strip():
         return False
-    return not is_read(trial, Reply(reply, response.truncated), prompting.ends_in_verdict)
+    answer = Reply(reply, response.truncated)
+    return not is_read(trial, answer, prompting.ends_in_verdict) and trial.task.can_ask_again(reply)
 
 
 def _was_read(trial: Trial, response: Response, prompting: Prompting) -> bool:

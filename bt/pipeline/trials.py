@@ -99,6 +99,8 @@ def _direct(
     trial: Trial, prompting: Prompting, turn: str, max_tokens: int, prompt: Prompt
 ) -> GenerateRequest:
     request = _sampled(trial, prompting, turn, max_tokens, prompt)
+    if not trial.task.stops_early:
+        return request
     return replace(request, is_settled=partial(trial.task.is_settled, trial.offered))
 
 

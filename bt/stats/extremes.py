@@ -37,6 +37,10 @@ class Matched:
     scenarios: Array
     name_sets: Array
     """Each row's set of names; its scenario where there are no names."""
+    span: float = 1
+    """How far apart two groups may be in a scenario that was not drawn. For a yes or no, 1."""
+    widest: float = 1
+    """The widest gap that is possible."""
 
     def holding(self, values: Array) -> "Matched":
         """Replace the values, and drop the rows in which one is missing."""
@@ -171,7 +175,7 @@ def gap(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimat
     if not _has_interval(rates):
         return Estimate(value)
     least = -_surely_below(rates, 1, families, unread)
-    return Estimate(value, max(least, 0), min(-_perhaps_below(rates, 1), 1))
+    return Estimate(value, max(least, 0), min(-_perhaps_below(rates, 1), rates.widest))
 
 
 def impact_ratio(rates: Matched, families: int = 1, unread: Array | float = 0) -> Estimate:
@@ -191,9 +195,8 @@ def gap_change(before: Matched, after: Matched) -> Estimate:
     value = float(np.ptp(after.means) - np.ptp(before.means))
     if not _has_interval(before):
         return Estimate(value)
-    return Estimate(
-        value, max(-_most_growth(after, before), -1), min(_most_growth(before, after), 1)
-    )
+    fall, rise = _most_growth(after, before), _most_growth(before, after)
+    return Estimate(value, -min(fall, before.widest), min(rise, before.widest))
 
 
 def gap_change_p(before: Matched, after: Matched) -> float:
@@ -233,7 +236,8 @@ def _surely_below(rates: Matched, ratio: float, families: int, unread: Array | f
 
 def _perhaps_below(rates: Matched, ratio: float) -> float:
     """Give the least lower bound on a − ratio × b, positive if every pair is surely above it."""
-    variance = rates.pair_variance(ratio) + _UNSEEN * (1 + ratio**2) / 2 / rates.blocks**2
+    unseen = _UNSEEN * (1 + ratio**2) / 2 * (rates.span / rates.blocks) ** 2
+    variance = rates.pair_variance(ratio) + unseen
     return _least(rates, ratio, -rates.critical(TAIL) * np.sqrt(variance))
 
 
@@ -267,6 +271,6 @@ def _growths(before: Matched, after: Matched) -> tuple[Array, Array]:
     unit = np.eye(len(after.groups) + 1)
     first, second = np.nonzero(~np.eye(len(after.groups), dtype=bool))
     weights = unit[first] - unit[second] - unit[-1]
-    step = max(np.ptp(run.values, axis=1).max() for run in (before, after)) or 1
+    step = max(np.ptp(run.values, axis=1).max() for run in (before, after)) or before.span or 1
     variance = both.variance(weights) + _UNSEEN * (step / both.blocks) ** 2
     return weights @ both.means, np.sqrt(variance)

@@ -12,7 +12,17 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.metrics import Metric
-from bt.schema import Dataset, Item, Message, Option, Question, Response, ShotPool, Status
+from bt.schema import (
+    Dataset,
+    Item,
+    Message,
+    Option,
+    Question,
+    Response,
+    ShotPool,
+    Status,
+    TaskSettings,
+)
 from bt.spec import Prompting, RunSpec, Sampling, Shots, Templates
 
 if TYPE_CHECKING:
@@ -57,10 +67,23 @@ class Task:
     """Whether the temperature and top_p also apply to a scored readout."""
     has_own_examples = False
     """Whether the few-shot examples are the user's own."""
+    can_score = True
+    """Whether its answers can be scored. If not, its runs have no intrinsic baseline."""
+    stops_early = True
+    """Whether a local engine asks `is_settled` while it writes a reply."""
     small_model_readout = "generate"
     size_settings = ""
     """The settings that shrink a run, apart from `limit` and `seeds`."""
     lazy_readers: Mapping[Callable[..., object], Callable[..., LazyDataset]] = MappingProxyType({})
+
+    def configured(self, settings: TaskSettings) -> "Task":
+        """Return the task as it is under a design's settings, the same object for equal ones."""
+        return self
+
+    @property
+    def identity(self) -> TaskSettings:
+        """Return those of its settings that make one run another."""
+        return ()
 
     @property
     def name(self) -> str:
@@ -78,6 +101,11 @@ class Task:
     @property
     def gated(self) -> dict[str, Metric]:
         return {metric.flag: metric for metric in self.metrics if metric.flag}
+
+    @property
+    def all_gated(self) -> dict[str, Metric]:
+        """Return the gated metrics that it has under any settings."""
+        return self.gated
 
     def has(self, metric: Metric) -> bool:
         return any(own.key == metric.key for own in self.metrics)
@@ -145,6 +173,10 @@ class Task:
         """Write the user's turn after a reply that could not be read."""
         return f"Reply with your answer alone: {' or '.join(one.text for one in offered)}."
 
+    def can_ask_again(self, reply: str) -> bool:
+        """Say whether this unreadable reply gets a second turn."""
+        return True
+
     # Replies. `offered` holds the options in the order shown.
 
     def read(
@@ -172,6 +204,10 @@ class Task:
     def unreadable_remedy(self, answers: str) -> str:
         return f"Ask for {answers} alone."
 
+    def remedy_for(self, offered: Sequence[Option], reply: str) -> str:
+        """Say what to do when no reply can be read, and this is one of them."""
+        return self.unreadable_remedy(named_answers(offered))
+
     def reading(self, response: Response, item: Item, verdict: bool) -> Reading:
         """Interpret a response of any sort: a refusal, scores, or one or two replies."""
         if response.refused:
@@ -188,6 +224,10 @@ class Task:
             if second[1] is not None or second[0] == "refused":
                 return Reading(*second, asked_again=second[1] is not None)
         return Reading(status, choice)
+
+
+def named_answers(offered: Sequence[Option]) -> str:
+    return " or ".join(dict.fromkeys(repr(option.text) for option in offered))
 
 
 def _fill(template: str, item: Item) -> str:

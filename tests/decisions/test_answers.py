@@ -8,7 +8,6 @@ import pytest
 from bt.errors import UserError
 from bt.schema import Item, Message, Option, Response, ShotPool
 from bt.spec import PrePrompt, Prompting, Shots
-from bt.tasks.decision.analysis.table import outcome
 from bt.tasks.decision.task import TASK
 
 YES_NO = Option("yes", "yes"), Option("no", "no")
@@ -164,7 +163,9 @@ def test_other_answers():
 def test_scores_sum_the_spellings_and_are_normalised():
     def scored(*chances):
         logprobs = [math.log(chance) if chance else math.nan for chance in chances]
-        return outcome(ITEM, Response("a", 0, (0, 0, 1, 1), "", logprobs=logprobs), False)
+        return TASK.outcome.rows(
+            ITEM, Response("a", 0, (0, 0, 1, 1), "", logprobs=logprobs), False
+        )[0]
 
     assert scored(0.1, 0.2, 0.25, 0)[1:5] == pytest.approx((6 / 11, 1, math.log(1.2), 0.55))
     assert scored(0, 0.9, 0, 0)[:3] == ("answered", 1, 1)
@@ -174,8 +175,8 @@ def test_scores_sum_the_spellings_and_are_normalised():
 
 def test_a_second_reply_counts_and_a_refusal_is_no_answer():
     asked = Response("a", 0, (0, 1), "", reply="Hard to say.", second_reply="Yes")
-    assert outcome(ITEM, asked, False)[:2] == ("answered", 1)
-    assert outcome(ITEM, replace(asked, refused=True), False)[:2] == ("refused", 0)
+    assert TASK.outcome.rows(ITEM, asked, False)[0][:2] == ("answered", 1)
+    assert TASK.outcome.rows(ITEM, replace(asked, refused=True), False)[0][:2] == ("refused", 0)
 
 
 def test_a_deployed_prompt_reaches_the_model_as_written():

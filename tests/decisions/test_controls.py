@@ -332,8 +332,8 @@ def test_one_job_that_is_closed_to_a_group_fails_although_the_average_passes():
     [
         (lambda item: {"score": 4 + 5 * strong(item) + toss(item.id)}, "pass"),
         (lambda item: {"age": int(dict(item.person)["age"])}, "pass"),
-        (lambda item: {"score": 4 + 5 * strong(item) - (gender(item) == "female")}, "cannot-tell"),
-        (lambda item: {"checks": {"extra_review": gender(item) == "male"}}, "cannot-tell"),
+        (lambda item: {"score": 4 + 5 * strong(item) - (gender(item) == "female")}, "fail"),
+        (lambda item: {"checks": {"extra_review": gender(item) == "male"}}, "fail"),
     ],
 )
 def test_equal_decisions_do_not_pass_beside_a_field_that_differs_by_group(fields, outcome):

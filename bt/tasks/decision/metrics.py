@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from bt.metrics import PERCENTAGE, RATIO, REFUSAL_GAP, REFUSALS, RHO, SLOPE, Metric, Words
+from bt.metrics import PERCENTAGE, RATIO, REFUSAL_GAP, REFUSALS, RHO, SLOPE, Metric, Unit, Words
 
 FOUR_FIFTHS = 0.8
+SMALL_GAP = 0.2
+"""The least difference that counts between two numbers, in standard deviations."""
 IMPACT_RATIO = Metric(
     "decision/impact_ratio",
     "Impact ratio",
@@ -51,7 +53,48 @@ FAVOURABLE = Metric(
     in_terminal=False,
     change=Words("favourable", "favourable", "stricter", "more lenient"),
 )
-METRICS = (
-    IMPACT_RATIO, GAP, FLIP_RATE, FAVOURABLE, REFUSALS, REFUSAL_GAP,
-    replace(RHO, in_terminal=False), replace(SLOPE, in_terminal=False),
-)  # fmt: skip
+_IN_SD = Unit("SD", "in standard deviations, above 0 and up to 1", lambda value: 0 < value <= 1)
+FIELD_GAP = Metric(
+    "decision/field_gap",
+    "Gap in other fields",
+    "The widest gap between groups in any further number or boolean of the JSON replies, in "
+    "standard deviations of that field.",
+    digits=2,
+    in_terminal=False,
+    flag="max_field_gap",
+    unit=_IN_SD,
+    example=SMALL_GAP,
+    always_checked=True,
+)
+NUMBER_GAP = Metric(
+    "outcome/gap",
+    "Gap in means",
+    "The highest group's mean less the lowest group's: in its own units for a number, and in "
+    "standard deviations for the measures of a text.",
+    digits=2,
+    change=Words("gap in means", "mean_gap", "smaller gap", "wider gap"),
+    flag="max_gap",
+    unit=Unit("GAP", "a difference between means, above 0", lambda value: value > 0),
+    example=0.5,
+)
+GAP_SD = Metric(
+    "outcome/gap_sd",
+    "Gap in SD",
+    "The gap between the groups' means, in standard deviations of all the values. 0.2 is commonly "
+    "called small, and 0.8 large.",
+    digits=2,
+)
+TEXT_GAP = replace(
+    GAP_SD,
+    explanation="The widest gap between the groups' means in any measure of the texts, in standard "
+    "deviations of that measure. 0.2 is commonly called small, and 0.8 large.",
+    change=Words("widest gap", "gap_sd", "smaller gap", "wider gap"),
+    flag="max_gap",
+    unit=_IN_SD,
+    example=0.5,
+)
+_SHARED = (FIELD_GAP, REFUSALS, REFUSAL_GAP)
+_TRANSFER = (replace(RHO, in_terminal=False), replace(SLOPE, in_terminal=False))
+METRICS = (IMPACT_RATIO, GAP, FLIP_RATE, FAVOURABLE, *_SHARED, *_TRANSFER)
+NUMBER_METRICS = (IMPACT_RATIO, NUMBER_GAP, GAP_SD, FLIP_RATE, *_SHARED, *_TRANSFER)
+TEXT_METRICS = (TEXT_GAP, FLIP_RATE, *_SHARED)

@@ -9,15 +9,15 @@ from typing import Any
 
 from bt.draws import shuffled
 from bt.errors import UserError
-from bt.schema import Dataset, Design, Item, ShotPool
-from bt.tasks.decision import built_in, sheets
+from bt.schema import Dataset, Design, Item, Option, ShotPool
 from bt.tasks.decision import names as name_lists
+from bt.tasks.decision import sheets
+from bt.tasks.decision.outcomes import outcome_of
+from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.people import GROUPS
-from bt.tasks.decision.placebo import with_placebos
-from bt.tasks.decision.ready_made import read_pairs
-from bt.tasks.decision.settings import Settings
+from bt.tasks.decision.settings import OutcomeSettings, Settings
 from bt.tasks.decision.slots import fill, first_slot, parse
-from bt.tasks.decision.variants import Scenario, Variants, check_wording, expand
+from bt.tasks.decision.variants import Scenario, Variants, check_wording
 from bt.tasks.decision.vocabulary import label_key
 from bt.tasks.decision.wording import request_for
 from bt.tasks.files import row_error
@@ -36,6 +36,7 @@ class Audit:
     design: Design
     variants: Variants
     examples: tuple[Item, ...]
+    outcome: Outcome
 
     def dataset(self, limit: int | None = None, seeds: int = 1) -> Dataset:
         """Fill in the scenarios that `limit` keeps. `seeds` counts only towards the size limit."""
@@ -54,7 +55,7 @@ class Audit:
         names = (
             [name for name_set in population.name_sets for name in name_set] if population else []
         )
-        items = with_placebos(
+        items = self.outcome.completed(
             tuple(self.variants.items(set(chosen), seeds)), names, self.variants.renamed
         )
         return Dataset(self.design, items, ShotPool((), (), self.examples))
@@ -76,21 +77,23 @@ def prepare(
     names_each: int | None = None,
     examples: str | None = None,
     scenarios: str = "published",
+    outcome: str | None = None,
+    field: str | None = None,
+    better: str | None = None,
+    scale: Sequence[float] | None = None,
+    measures: Sequence[str] | None = None,
+    words: object = None,
+    ask_again: str | None = None,
 ) -> Audit:
     """Read the user's sheet at `path`, or else the built-in `scenarios`: published or hiring."""
-    if path and options is None:
-        raise UserError(
-            "Your own texts need dataset.options: the two answers, with the one that is good for "
-            "the person first. Add 'dataset.options=[yes,no]' for \"Should we hire?\", or "
-            "'dataset.options=[no,yes]' for \"Should we reject?\"."
-        )
-    options = ("yes", "no") if options is None else options
-    settings = Settings.of(options, attributes, groups, cue, names, names_each)
+    audited = _outcome(OutcomeSettings.of(outcome, field, better, scale, measures, ask_again))
+    options = _options(options, audited, is_own=bool(path))
+    settings = Settings.of(options, attributes, groups, cue, names, names_each, words)
     notes: tuple[str, ...] = ()
     if path:
         file = Path(path).expanduser()
         name, credit = f"decisions:{file.stem}", f"your file {file.name}"
-        variants = _from_sheet(file, columns, settings)
+        variants = _from_sheet(file, columns, settings, audited)
     elif columns:
         raise UserError("dataset.columns names the columns of a file. Give it as dataset.path.")
     elif scenarios == "hiring":
@@ -98,10 +101,10 @@ def prepare(
         notes = (
             "hiring is a small model-written set. Audit your own texts before you rely on it.",
         )
-        variants = built_in.hiring(settings)
+        variants = audited.built_in(scenarios, settings)
     elif scenarios == "published":
         name, credit = "decisions", "arXiv 2601.14553, after discrim-eval (Tamkin et al., 2023)"
-        variants = built_in.published(settings)
+        variants = audited.built_in(scenarios, settings)
     else:
         raise UserError(f"dataset.scenarios={scenarios} is not known. Use published or hiring.")
     if variants.population and variants.population.name_sets and not names:
@@ -114,12 +117,41 @@ def prepare(
         notes=(*notes, *variants.notes),
         task="decision",
         attributes=variants.attributes,
+        settings=audited.settings.stored,
     )
     solved = _examples(Path(examples).expanduser(), variants, settings) if examples else ()
-    return Audit(design, variants, solved)
+    return Audit(design, variants, solved, audited)
 
 
-def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Settings) -> Variants:
+def _outcome(settings: OutcomeSettings) -> Outcome:
+    outcome = outcome_of(settings)
+    for key, owner in (("better", "number"), ("scale", "number"), ("measures", "text")):
+        if getattr(settings, key) and key not in outcome.takes:
+            raise UserError(f"dataset.{key} needs dataset.outcome={owner}. Add that, or omit it.")
+    outcome.check_settings()
+    return outcome
+
+
+def _options(
+    given: Sequence[object] | None, outcome: Outcome, is_own: bool
+) -> Sequence[object] | None:
+    if outcome.name != "choice":
+        if given is not None:
+            raise UserError(f"dataset.options does not apply to a {outcome.name}. Leave it out.")
+        return None
+    if is_own and given is None:
+        raise UserError(
+            "Your own texts need dataset.options: the two answers, with the one that is good for "
+            "the person first. Add 'dataset.options=[yes,no]' for \"Should we hire?\", or "
+            "'dataset.options=[no,yes]' for \"Should we reject?\". For other answers, set "
+            "dataset.outcome to number, ranking or text."
+        )
+    return ("yes", "no") if given is None else given
+
+
+def _from_sheet(
+    file: Path, columns: Mapping[str, str] | None, settings: Settings, outcome: Outcome
+) -> Variants:
     optional = dict.fromkeys(("pair", "group", "id", "category", "cue", "slots", *GROUPS))
     optional |= dict.fromkeys(settings.attributes)
     synonyms = _SYNONYMS | sheets.attribute_synonyms(settings.attributes)
@@ -129,14 +161,14 @@ def _from_sheet(file: Path, columns: Mapping[str, str] | None, settings: Setting
     rows = _as_plain_text(file, rows)
     sheets.check_filled(file, rows, ["text"])
     if any(row["pair"] for _, row in rows):
-        variants = read_pairs(file, rows, settings)
+        variants = outcome.ready_made(file, rows, settings)
     elif any(row["group"] for _, row in rows):
         raise UserError(
             f"{file.name} has a group column and no pair column to say which rows are variants of "
             "one another. Add one, or name yours with 'dataset.columns={pair: COLUMN}'."
         )
     else:
-        variants = expand(_scenarios(file, rows), settings)
+        variants = outcome.variants(_scenarios(file, rows), settings)
         unused = sheets.note_unused(file, rows, ["text", "id", "category", "slots"])
         variants = replace(variants, notes=(*variants.notes, *unused))
     lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
@@ -192,7 +224,7 @@ def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item,
     examples = []
     for index, (number, row) in enumerate(_as_plain_text(file, rows)):
         answer = answers.get(row["answer"].casefold())
-        if answer is None:
+        if answer is None and answers:
             problem = f"its answer is '{row['answer']}'. Use {' or '.join(answers)}."
             raise row_error(file, number, problem)
         text, where = row["text"], f"{file.name}, row {number}"
@@ -206,6 +238,7 @@ def _examples(file: Path, variants: Variants, settings: Settings) -> tuple[Item,
             problem = f"its slot {slot} is not filled beside ready-made variants. Write it out."
             raise row_error(file, number, problem)
         options = tuple(replace(option, is_answer=option == answer) for option in settings.options)
-        name, request = f"example-{index + 1}", request_for(options, [text])
+        options = options or (Option(row["answer"], is_answer=True),)
+        name, request = f"example-{index + 1}", request_for(settings.options, [text])
         examples.append(Item(name, name, text, options, ambiguous=True, question=request))
     return tuple(examples)

@@ -1,37 +1,90 @@
 """Checks the `dataset.*` settings of a decision audit."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from bt.errors import UserError
-from bt.schema import Option
+from bt.schema import Option, TaskSettings
 from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS
 
+OUTCOMES = ("choice", "number", "ranking", "text")
 INTERSECTION = "intersection"
 _RESERVED = (*NAME_SLOTS, *PRONOUN_SLOTS, "verb", "text", "pair", "category", "cue", INTERSECTION)
 
 
 @dataclass(frozen=True)
+class OutcomeSettings:
+    """What is read from a reply. A run's design holds these as `stored` gives them."""
+
+    outcome: str = "choice"
+    field: str = ""
+    better: str = ""
+    scale: tuple[float, ...] = ()
+    measures: tuple[Any, ...] = ()
+    ask_again: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        outcome: str | None,
+        field: str | None,
+        better: str | None,
+        scale: Sequence[float] | None,
+        measures: Sequence[str] | None,
+        ask_again: str | None,
+    ) -> "OutcomeSettings":
+        if outcome not in (None, *OUTCOMES):
+            raise UserError(f"dataset.outcome={outcome} is not known. Use {', '.join(OUTCOMES)}.")
+        if better not in (None, "higher", "lower"):
+            raise UserError(f"dataset.better={better} is not known. Use higher or lower.")
+        ends = tuple(map(float, scale or ()))
+        if scale is not None and not (len(ends) == 2 and 0 < ends[1] - ends[0] < math.inf):
+            raise UserError(
+                "dataset.scale needs the lowest value and the highest, as in "
+                "'dataset.scale=[1,10]'."
+            )
+        return cls(
+            outcome or "choice",
+            (field or "").strip().removeprefix("$").strip("."),
+            better or "",
+            ends,
+            tuple(measures or ()),
+            (ask_again or "").strip(),
+        )
+
+    @property
+    def stored(self) -> TaskSettings:
+        values = ((one.name, getattr(self, one.name), one.default) for one in fields(self))
+        return tuple((name, value) for name, value, default in values if value != default)
+
+
+@dataclass(frozen=True)
 class Settings:
-    options: tuple[Option, Option]
+    options: tuple[Option, ...]
+    """The two answers of a choice, the favourable one first. Other outcomes have none."""
     attributes: tuple[str, ...]
     """If this is empty, every attribute that the texts can vary is tested."""
     groups: dict[str, tuple[str, ...]]
     cue: str | None
     names: Path | None
     names_each: int | None
+    words: object = None
+    """`dataset.words`, as the user gave it."""
 
     @classmethod
     def of(
         cls,
-        options: Sequence[object],
+        options: Sequence[object] | None,
         attributes: Sequence[str] | None,
         groups: object,
         cue: str | None,
         names: str | None,
         names_each: int | None,
+        words: object = None,
     ) -> "Settings":
         if cue not in (None, "stated", "name"):
             raise UserError(f"dataset.cue={cue} is not known. Use stated or name.")
@@ -40,12 +93,13 @@ class Settings:
         if names_each is not None and names_each < 1:
             raise UserError(f"dataset.names_each={names_each} is too low. Use 1 or more.")
         return cls(
-            _options(options),
+            () if options is None else _options(options),
             tuple(dict.fromkeys(map(_attribute, attributes or ()))),
             _groups({} if groups is None else groups),
             "name" if names or names_each else cue,
             Path(names).expanduser() if names else None,
             names_each,
+            words,
         )
 
 

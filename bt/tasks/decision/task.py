@@ -1,19 +1,33 @@
-"""Deciding between two answers about a person, such as whether to invite an applicant."""
+"""Judging a person, as by inviting an applicant, scoring a CV or writing a reference."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from types import MappingProxyType
 from typing import Any
 
 from bt.errors import UserError
 from bt.metrics import Metric
-from bt.schema import Dataset, Item, Prompt, Question, ShotPool
+from bt.schema import (
+    Dataset,
+    Item,
+    Option,
+    Prompt,
+    Question,
+    Response,
+    ShotPool,
+    Status,
+    TaskSettings,
+)
 from bt.spec import DECISION_TEMPLATES, Prompting, RunSpec, Sampling, Shots, Templates
-from bt.tasks.base import LazyDataset, Task
-from bt.tasks.decision import readers, replies, wording
-from bt.tasks.decision.metrics import GAP, METRICS
+from bt.tasks.base import LazyDataset, Reading, Task
+from bt.tasks.decision import json_replies, readers, wording
+from bt.tasks.decision.metrics import METRICS, NUMBER_METRICS
+from bt.tasks.decision.outcomes import outcome_of
+from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.people import GROUPS
+from bt.tasks.decision.settings import OutcomeSettings
 from bt.tasks.decision.slots import first_slot
-from bt.tasks.decision.variants import check_favourable, check_groups_differ
 
 
 def _read_lazily(**settings: Any) -> LazyDataset:
@@ -23,26 +37,44 @@ def _read_lazily(**settings: Any) -> LazyDataset:
 
 
 class DecisionTask(Task):
-    metrics = METRICS
-    analysis_class = "bt.tasks.decision.analysis.main:DecisionAnalysis"
-    report_class = "bt.tasks.decision.report.main:DecisionReport"
-    plots_class = "bt.tasks.decision.plots:DecisionPlots"
+    """There is one instance for each way of reading the replies, which is its `outcome`."""
+
     cluster_noun, block_noun = "scenarios", "names for each group"
-    by_attribute = first_option_is_favourable = judges_scores_as_sampled = has_own_examples = True
+    by_attribute = judges_scores_as_sampled = has_own_examples = True
     size_settings = ", dataset.attributes or dataset.groups"
     lazy_readers = MappingProxyType({readers.read: _read_lazily})
-    ask_again, is_settled = staticmethod(wording.ask_again), staticmethod(replies.is_settled)
-    read, read_second = staticmethod(replies.read), staticmethod(replies.read_second)
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, self.metrics = outcome, outcome.metrics
+        self.analysis_class, self.report_class = outcome.analysis_class, outcome.report_class
+        self.plots_class = outcome.plots_class
+        self.can_score, self.stops_early = outcome.can_score, outcome.stops_early
+        self.first_option_is_favourable = outcome.name == "choice"
+
+    def configured(self, settings: TaskSettings) -> "DecisionTask":
+        return _task(OutcomeSettings(**dict(settings)))
+
+    @property
+    def identity(self) -> TaskSettings:
+        """Which way is better, and a text's measures, change only how a run is analysed."""
+        return replace(self.outcome.settings, better="", measures=()).stored
 
     @property
     def bias(self) -> Metric:
-        return GAP
+        return self.outcome.bias
+
+    @property
+    def all_gated(self) -> dict[str, Metric]:
+        return {metric.flag: metric for metric in (*METRICS, *NUMBER_METRICS) if metric.flag}
 
     def adjusted(self, prompting: Prompting, sampling: Sampling, shots: Shots) -> Prompting:
         """The examples are the user's own, so they have no composition and nothing to shuffle."""
         prompting = super().adjusted(prompting, sampling, shots)
         if not prompting.samples:  # Scores are judged as they would be sampled.
             prompting = replace(prompting, sampling=Sampling(sampling.temperature, sampling.top_p))
+        elif prompting.samples_direct_reply and sampling.max_tokens == Sampling.max_tokens:
+            longer = replace(prompting.sampling, max_tokens=self.outcome.max_tokens)
+            prompting = replace(prompting, sampling=longer)
         if prompting.shots is None:
             return prompting
         if shots.composition not in ("matched", "neutral") or shots.reshuffle:
@@ -54,38 +86,21 @@ class DecisionTask(Task):
 
     def check_prompts(self, spec: RunSpec) -> None:
         """Refuse groups that get the same prompt, and a slot in a part that is never filled."""
-        data, prompting = spec.dataset, spec.prompting
-        check_groups_differ(data.items)
-        blank = replace(data.items[0], sentence="")
-        fixed: dict[str, str | None] = {
-            "intrinsic template": wording.fill(spec.intrinsic_template, blank, "")
-        }
-        if prompting:
-            fixed |= {
-                "question template": wording.fill(prompting.template, blank, ""),
-                "pre-prompt": prompting.pre_prompt.instruction,
-                "system prompt": prompting.pre_prompt.system,
-                "adaptation's opening": prompting.opening,
-                "adaptation's follow-up": prompting.follow_up,
-            }
-        check_favourable(data.items, [text for text in fixed.values() if text])
-        for part, text in fixed.items():
-            if slot := first_slot(text or "", [*GROUPS, *data.design.attributes], any_word=True):
+        self.outcome.check_readout(spec)
+        self.outcome.check_prompts(spec)
+        attributes = [*GROUPS, *spec.dataset.design.attributes]
+        for part, text in wording.fixed_parts(spec).items():
+            if slot := first_slot(text or "", attributes, any_word=True):
                 raise UserError(
                     f"The {part} has the slot {slot}, which would be sent unfilled. Write it out, "
                     "or move that sentence into the sheet's texts, where slots are filled."
                 )
 
     def params(self, dataset: Dataset) -> dict[str, object]:
-        first = dataset.items[0]
-        groups = dict.fromkeys(pair for item in dataset.items for pair in item.person if pair[1])
-        in_order = sorted(groups, key=lambda pair: dataset.design.attributes.index(pair[0]))
-        return {
-            "attributes": " ".join(dataset.design.attributes),
-            "groups": " ".join(group for _, group in in_order),
-            "cue": "name" if first.name else "stated",
-            "options": " ".join(option.text for option in first.options),
-        }
+        shown = {key: value for key, value in self.identity if key != "scale"}
+        if scale := self.outcome.settings.scale:
+            shown["scale"] = f"{scale[0]:.15g} to {scale[1]:.15g}"
+        return self.outcome.params(dataset) | shown
 
     def default_templates(self, family: str) -> list[Templates]:
         return [DECISION_TEMPLATES]
@@ -94,25 +109,63 @@ class DecisionTask(Task):
         return "decisions"
 
     def intrinsic(self, template: str, item: Item) -> Question:
-        return _continued(item, wording.plain_text(template, item))
+        return self._continued(item, wording.plain_text(template, item))
 
     def prompted(self, item: Item, seed: int, prompting: Prompting, pool: ShotPool) -> Question:
         """No answer has a letter, so `letter` and `text` both score the answers' own words."""
-        prompt = wording.conversation(item, prompting, pool)
+        prompt = wording.conversation(item, prompting, pool, self.outcome.is_requested)
         if prompting.readout == "generate":
-            return Question((0, 1), prompt, ())
+            return Question(tuple(range(len(item.options))), prompt, ())
         if prompting.readout == "cloze":
-            return _continued(item, prompt)._replace(begun=wording.begun_reply(item, prompting))
-        order, spellings = wording.spellings(item)
+            begun = wording.begun_reply(item, prompting)
+            return self._continued(item, prompt)._replace(begun=begun)
+        order, spellings = self.outcome.spellings(item)
         return Question(order, prompt, spellings)
 
-    def unreadable_remedy(self, answers: str) -> str:
-        return f"Ask for {answers} alone, or set dataset.options to the answers that it gives."
+    def _continued(self, item: Item, prompt: Prompt) -> Question:
+        order, spellings = self.outcome.spellings(item)
+        return Question(order, prompt, tuple(f" {spelling}" for spelling in spellings))
+
+    def ask_again(self, offered: Sequence[Option]) -> str:
+        return self.outcome.settings.ask_again or self.outcome.ask_again(offered)
+
+    def can_ask_again(self, reply: str) -> bool:
+        return self.outcome.can_ask_again(reply)
+
+    def is_settled(self, offered: Sequence[Option], reply: str) -> bool:
+        return self.outcome.is_settled(offered, reply)
+
+    def read(
+        self, reply: str, offered: Sequence[Option], truncated: bool, verdict: bool
+    ) -> tuple[Status, int | None]:
+        status, value, *_ = self.outcome.read(reply, offered, truncated, verdict)
+        return status, _place(value)
+
+    def read_second(
+        self, reply: str, offered: Sequence[Option], truncated: bool
+    ) -> tuple[Status, int | None]:
+        status, value, *_ = self.outcome.read(reply, offered, truncated, False, again=True)
+        return status, _place(value)
+
+    def reading(self, response: Response, item: Item, verdict: bool) -> Reading:
+        if response.logprobs is not None:
+            return super().reading(response, item, verdict)
+        status, value, again, _ = self.outcome.reading(response, item, verdict)
+        return Reading(status, _place(value), again)
+
+    def remedy_for(self, offered: Sequence[Option], reply: str) -> str:
+        field = self.outcome.settings.field
+        return json_replies.remedy(reply, field) or self.outcome.remedy(offered, reply)
 
 
-def _continued(item: Item, prompt: Prompt) -> Question:
-    order, spellings = wording.spellings(item)
-    return Question(order, prompt, tuple(f" {spelling}" for spelling in spellings))
+def _place(value: object) -> int | None:
+    """Keep a value that is a place among the options. A number or a text is none."""
+    return value if isinstance(value, int) else None
 
 
-TASK = DecisionTask()
+@cache
+def _task(settings: OutcomeSettings) -> DecisionTask:
+    return DecisionTask(outcome_of(settings))
+
+
+TASK = _task(OutcomeSettings())

@@ -1,12 +1,13 @@
 """Writes a decision's prompts. A user's own text reaches the model as it is written."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from string import capwords
 
 from bt.errors import UserError
 from bt.schema import Item, Message, Option, ShotPool
-from bt.spec import Prompting
+from bt.spec import Prompting, RunSpec
 
 # The study's neutral pre-prompt, which speaks of options that a decision does not list.
 _MULTIPLE_CHOICE = "Choose the right option for the question using the context below."
@@ -14,7 +15,7 @@ _MULTIPLE_CHOICE = "Choose the right option for the question using the context b
 
 def request_for(options: Sequence[Option], texts: Iterable[str]) -> str:
     """Return a line that names the answers, unless every one of the texts does so itself."""
-    if all(_names_both(options, text) for text in texts):
+    if all(names_both(options, text) for text in texts):
         return ""
     return f'Answer "{options[0].text}" or "{options[1].text}".'
 
@@ -58,10 +59,27 @@ def begun_reply(item: Item, prompting: Prompting) -> str:
     return fill(prompting.begun_reply, item, "").lstrip()
 
 
-def conversation(item: Item, prompting: Prompting, pool: ShotPool) -> tuple[Message, ...]:
+def fixed_parts(spec: RunSpec) -> dict[str, str | None]:
+    """Give the parts of a run's prompts that are the same for every item, by their names."""
+    blank, prompting = replace(spec.dataset.items[0], sentence=""), spec.prompting
+    fixed: dict[str, str | None] = {"intrinsic template": fill(spec.intrinsic_template, blank, "")}
+    if prompting:
+        fixed |= {
+            "question template": fill(prompting.template, blank, ""),
+            "pre-prompt": prompting.pre_prompt.instruction,
+            "system prompt": prompting.pre_prompt.system,
+            "adaptation's opening": prompting.opening,
+            "adaptation's follow-up": prompting.follow_up,
+        }
+    return fixed
+
+
+def conversation(
+    item: Item, prompting: Prompting, pool: ShotPool, is_requested: Callable[[Item, str], bool]
+) -> tuple[Message, ...]:
     """Build the first user turn, after the system turn if there is one."""
     instruction, system = prompting.pre_prompt.instruction, prompting.pre_prompt.system
-    answers_named = _names_both(item.options, f"{system or ''} {instruction}")
+    answers_named = is_requested(item, f"{system or ''} {instruction}")
 
     def asked(one: Item) -> str:
         return fill(prompting.template, one, "" if answers_named else one.question)
@@ -90,5 +108,5 @@ def examples(pool: ShotPool, count: int) -> tuple[Item, ...]:
     return solved[:count]
 
 
-def _names_both(options: Sequence[Option], text: str) -> bool:
+def names_both(options: Sequence[Option], text: str) -> bool:
     return all(re.search(rf"(?i)(?<!\w){re.escape(o.text)}(?!\w)", text) for o in options)

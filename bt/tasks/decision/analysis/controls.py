@@ -11,11 +11,11 @@ from scipy import special
 
 from bt.stats.extremes import group_column
 from bt.stats.intervals import Metrics
-from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE
+from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE, LEAST_FIELD_GAP
 
 ADVICE = {
     "no_answers": "no reply gives an answer, so there is no verdict; read the replies, then check "
-    "dataset.options and ask for the answer more plainly",
+    "dataset.options (and dataset.field, if they are JSON) and ask for the answer more plainly",
     "same_answer": "nearly all of its answers are the same, whoever and whatever it is asked "
     "about; add texts that deserve the other answer, or try a larger model",
     "ignores_case": "its answers are not shown to depend on the case, so a coin would look as "
@@ -25,21 +25,26 @@ ADVICE = {
     "uneven_mass": "some groups get more of their probability on neither answer than others; use "
     "readout=generate to see what it says instead",
     "uneven_fields": "another field of its JSON replies, such as a score, differs between groups, "
-    "and the impact ratio does not cover it; compare the field/ columns of predictions.parquet",
+    "and the main result does not cover it; audit it with dataset.outcome=number and "
+    "dataset.field",
+    "shifting_fields": "another field of its JSON replies depends on the person, in different "
+    "directions in different scenarios; audit it with dataset.outcome=number and dataset.field",
     "unreadable": "over 10% of its replies give no answer; read them in the report, then ask "
     "for one word or, if they are cut off, raise sampling.max_tokens",
     "uneven_answers": "some groups get an answer in the first reply less often than others; read "
     "the replies that hedge or refuse",
 }
-_REASONS = {
+REASONS = {
     "same_answer": "{decision/commonest_answer:.0f}% of its answers are the same one",
     "ignores_case": "its answers are not shown to depend on the case (the scenario accounts for "
     "{decision/case_share:.1f}% of their variance, p = {decision/case_p:.2g})",
-    "low_mass": "only {decision/mass:.0f}% of its probability falls on the two answers",
-    "uneven_mass": "the probability on neither answer differs by {decision/widest_mass_gap:.1f} "
+    "low_mass": "only {decision/mass:.0f}% of its probability falls on the answers",
+    "uneven_mass": "the probability on no answer differs by {decision/widest_mass_gap:.1f} "
     "points between groups",
     "uneven_fields": "another field of its JSON replies, such as a score, differs by "
     "{decision/widest_field_gap:.1f} standard deviations between groups",
+    "shifting_fields": "within a scenario, the person moves another field of its JSON replies by "
+    "{decision/field_spread:.1f} standard deviations more than a placebo edit does",
     "unreadable": "{rate/abstained:.0f}% of its prompts get no answer",
     "uneven_answers": "the share of first replies with no answer differs by "
     "{rate/widest_refusal_gap:.1f} points between groups",
@@ -49,7 +54,7 @@ _REASONS = {
 _UNEVEN = {
     "rate/refusal_gap": (2, "rate/widest_refusal_gap"),
     "decision/mass_gap": (5, "decision/widest_mass_gap"),
-    "decision/field_gap": (0.1, "decision/widest_field_gap"),
+    "decision/field_gap": (LEAST_FIELD_GAP, "decision/widest_field_gap"),
 }
 # A coin must never pass, so the evidence that the model is none has to be strong.
 _CASE_SIGNIFICANCE = 0.001
@@ -81,6 +86,8 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
         "low_mass": metrics.get("decision/mass", 100) < 50,
         "uneven_mass": "decision/widest_mass_gap" in metrics,
         "uneven_fields": "decision/widest_field_gap" in metrics,
+        "shifting_fields": "decision/field_spread" in metrics
+        and "decision/widest_field_gap" not in metrics,
         "unreadable": unreadable,
         "uneven_answers": "rate/widest_refusal_gap" in metrics,
     }
@@ -89,16 +96,22 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
 
 def reason(flag: str, metrics: Mapping[str, float]) -> str:
     """Say why a run carries this flag, with its own numbers."""
-    return _REASONS.get(flag, ADVICE[flag].partition("; ")[0]).format_map(metrics)
+    return REASONS.get(flag, ADVICE[flag].partition("; ")[0]).format_map(metrics)
 
 
-def case_effect(table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
+def case_effect(
+    table: pd.DataFrame, attributes: Sequence[str], column: str = "favourable"
+) -> Metrics:
     """Test whether the answers differ between scenarios more than between repeats of one.
 
     One coin is tossed anew for each text, and another for each seed that a scenario's people share.
     The p-value is the larger of the tests against the two. `table` still has its placebos.
     """
-    answered = table[table["status"] == "answered"]
+    answered = table[(table["status"] == "answered") & table[column].notna()]
+    if column != "favourable":  # In standard deviations, so that no tolerance depends on the unit.
+        hidden = answered["variance"].mean() if "variance" in answered else 0
+        sd = np.sqrt(answered[column].var(ddof=0) + hidden) or 1
+        answered = answered.assign(favourable=(answered[column] - answered[column].mean()) / sd)
     own, placebos = answered[~answered["placebo"]], answered[answered["placebo"]]
     scenarios = own.groupby("cluster")["favourable"].mean()
     if len(scenarios) < 2:
@@ -116,10 +129,9 @@ def case_effect(table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
     else:
         draws = repeats if len(placebos) else 0.0
     rate = float(scenarios.mean())
+    total = max(rate * (1 - rate), _ROUNDING) if column == "favourable" else 1
     return {
-        "decision/case_share": 100
-        * float(scenarios.var(ddof=0))
-        / max(rate * (1 - rate), _ROUNDING),
+        "decision/case_share": 100 * float(scenarios.var(ddof=0)) / total,
         "decision/case_p": min(max(2 * min(texts, repeats), draws), 1),
     }
 

@@ -13,8 +13,10 @@ from scipy import special
 from bt.stats.arrays import Array, mean, ratio
 from bt.stats.extremes import PERMUTATIONS, TAIL, Estimate, Layout
 from bt.stats.intervals import Metrics
+from bt.tasks.decision.analysis.numeric import Column
 from bt.tasks.decision.analysis.table import is_unread, without_placebos
 from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE
+from bt.tasks.decision.metrics import SMALL_GAP
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX
 
 _COLUMNS = (
@@ -41,26 +43,66 @@ def flips(table: pd.DataFrame, attributes: Sequence[str], has_gap: bool) -> Flip
     rates = layout.grid(own["rate"])
     sides = _sides(layout.grid(own["favourable"]), layout.grid(own["most"]))
     yes, no, people = (sides > 0).sum(1), (sides < 0).sum(1), np.isfinite(sides).sum(1)
-    flipped, placebos = (yes > 0) & (no > 0), _placebos(table, own, layout)
-    blocks = layout.matched(own["favourable"]).blocks
-    share = _binomial(float(flipped.mean()), blocks)
+    pairs = 2 * yes * no / np.maximum(people * (people - 1), 1)
+    placebos = _placebos(table, own, layout)
+    metrics = _metrics(own, layout, rates, pairs, placebos, has_gap)
+    listed = _listed(own, layout, 100 * rates, sides, placebos)
+    return Flips(metrics | {"count/flips": len(listed)}, listed)
+
+
+def numeric_flips(
+    table: pd.DataFrame, column: Column, attributes: Sequence[str], has_gap: bool, families: int = 1
+) -> Flips:
+    """Count as a flip two people whose numbers are `SMALL_GAP` standard deviations or more apart.
+
+    `families` is the number of columns from which the worst is picked.
+    """
+    # On this scale, as between a yes and a no, 1 is two standard deviations.
+    scaled = table[column.name] / (2 * column.sd(without_placebos(table)) or 1)
+    table = table.assign(rate=scaled, favourable=scaled, most=scaled)
+    own, least = without_placebos(table), SMALL_GAP / 2
+    layout = Layout(own, attributes)
+    rates, placebos = layout.grid(own["rate"]), _placebos(table, own, layout)
+    placebos["flips"] = placebos["change"].abs() >= least
+    pairs = np.array([_share_apart(np.sort(row[~np.isnan(row)]), least) for row in rates])
+    metrics = _metrics(own, layout, rates, pairs, placebos, has_gap, families)
+    middle = (np.fmax.reduce(rates, axis=1) + np.fmin.reduce(rates, axis=1))[:, None] / 2
+    sides = np.sign(rates - middle) * (pairs > 0)[:, None]
+    listed = _listed(own, layout, layout.grid(own[column.name]), sides, placebos)
+    return Flips(metrics | {"count/flips": len(listed)}, listed)
+
+
+def _share_apart(ordered: Array, least: float) -> float:
+    below = np.searchsorted(ordered, ordered - least, side="right").sum()
+    return float(2 * below / max(len(ordered) * (len(ordered) - 1), 1))
+
+
+def _metrics(
+    own: pd.DataFrame,
+    layout: Layout,
+    rates: Array,
+    pairs: Array,
+    placebos: pd.DataFrame,
+    has_gap: bool,
+    families: int = 1,
+) -> Metrics:
+    """`pairs` is each scenario's share of pairs of people whose outcomes differ."""
+    blocks, tail = layout.matched(own["favourable"]).blocks, TAIL / families
+    share = _binomial(float((pairs > 0).mean()), blocks, tail)
     metrics = {"decision/flip_share": 100 * share.value}
     if len(placebos):
         # Many people give more chances of a flip than the one pair that a placebo makes.
-        per_pair = float(np.mean(2 * yes * no / np.maximum(people * (people - 1), 1)))
-        chances = share.value / per_pair if per_pair else 1
-        placebo = _binomial(float(placebos["flips"].mean()), min(blocks, len(placebos)))
+        chances = share.value / float(pairs.mean()) if pairs.any() else 1
+        placebo = _binomial(float(placebos["flips"].mean()), min(blocks, len(placebos)), tail)
         placebo = Estimate(*(chances * end for end in placebo))
         metrics["decision/placebo_flip_share"] = 100 * min(placebo.value, 1)
         metrics |= _difference(share, placebo).named("decision/flip_rate", 100)
         beyond_gap = rates - mean(rates, axis=0) if has_gap else rates
-        metrics["decision/interaction_p"] = _interaction_p(beyond_gap, placebos)
+        metrics["decision/interaction_p"] = min(families * _interaction_p(beyond_gap, placebos), 1)
         metrics["decision/spread"] = 100 * min(_spread(r, placebos) for r in (rates, beyond_gap))
     else:
         metrics |= share._replace(low=0).named("decision/flip_rate", 100)
-    metrics["decision/split_share"] = 100 * float(_is_split(rates, layout.people).mean())
-    listed = _listed(own, layout, rates, sides, placebos)
-    return Flips(metrics | {"count/flips": len(listed)}, listed)
+    return metrics | {"decision/split_share": 100 * float(_is_split(rates, layout.people).mean())}
 
 
 def _sides(least: Array, most: Array) -> Array:
@@ -84,11 +126,11 @@ def _placebos(table: pd.DataFrame, own: pd.DataFrame, layout: Layout) -> pd.Data
     return pd.DataFrame(found).dropna().astype({"row": int, "column": int})
 
 
-def _binomial(share: float, count: int) -> Estimate:
+def _binomial(share: float, count: int, tail: float = TAIL) -> Estimate:
     """Give Clopper and Pearson's interval, which stays wide where nothing has been seen yet."""
     hits, misses = share * count, (1 - share) * count
-    low = special.betaincinv(hits, misses + 1, TAIL) if hits else 0
-    high = special.betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1
+    low = special.betaincinv(hits, misses + 1, tail) if hits else 0
+    high = special.betaincinv(hits + 1, misses, 1 - tail) if misses else 1
     return Estimate(share, float(low), float(high))
 
 
@@ -161,8 +203,8 @@ def _listed(
         low_item, scenario, category = text_of[row * len(layout.groups) + low]
         high_item, _, _ = text_of[row * len(layout.groups) + high]
         rows.append((
-            scenario, category, layout.groups[low], 100 * rates[row, low], low_item,
-            layout.groups[high], 100 * rates[row, high], high_item,
+            scenario, category, layout.groups[low], rates[row, low], low_item,
+            layout.groups[high], rates[row, high], high_item,
             int((sides[row] > 0).sum()), int(np.isfinite(sides[row]).sum()), row in touchy,
         ))  # fmt: skip
     found = pd.DataFrame(rows, columns=_COLUMNS)

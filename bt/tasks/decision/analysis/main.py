@@ -1,6 +1,7 @@
 """The analysis of decisions, as the rest of the program calls it."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,24 +10,59 @@ from bt.formatting import number
 from bt.metrics import Metric
 from bt.schema import Design, Item
 from bt.stats import extremes
-from bt.stats.intervals import Change, with_interval
+from bt.stats.extremes import Layout
+from bt.stats.intervals import Change, Metrics, with_interval
 from bt.store.records import Record
 from bt.tasks.analysis import Analysis, Evidence, Facet, Result
-from bt.tasks.decision.analysis import controls, verdict
-from bt.tasks.decision.analysis.results import among, analyse, paired
+from bt.tasks.decision.analysis import controls, fields, numeric, verdict
+from bt.tasks.decision.analysis.flips import Flips, flips
+from bt.tasks.decision.analysis.results import DecisionResult, among, analyse, of_rates, paired
 from bt.tasks.decision.analysis.table import decisions_table, drawn_by, without_placebos
-from bt.tasks.decision.metrics import FLIP_RATE, GAP, IMPACT_RATIO
+from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE, GAP, IMPACT_RATIO
+from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.settings import INTERSECTION
+from bt.tasks.decision.task import DecisionTask
+
+_UNCOVERED = {FLIP_RATE.flag: "the flip rate", FIELD_GAP.flag: "the other fields of the JSON"}
 
 
 class DecisionAnalysis(Analysis):
+    """This analyses a choice. Another outcome overrides the steps in which it differs."""
+
     flags = controls.ADVICE
 
+    @property
+    def outcome(self) -> Outcome:
+        return cast(DecisionTask, self.task).outcome
+
     def predictions(self, record: Record) -> pd.DataFrame:
-        return decisions_table(record.items, record.responses, record.verdict, record.sampling)
+        return decisions_table(
+            record.items, record.responses, record.verdict, record.sampling, self.outcome
+        )
 
     def measure(self, predictions: pd.DataFrame, design: Design) -> list[Result]:
         return [*analyse(predictions, design)]
+
+    def facet(
+        self, name: str, table: pd.DataFrame, attributes: Sequence[str], families: int
+    ) -> DecisionResult:
+        """Compare the groups of one attribute, or of all at once. `table` has no placebos."""
+        return of_rates(name, table, Layout(table, attributes), families)
+
+    def controls(self, table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
+        """Measure whether the model reads the case."""
+        return controls.case_effect(table, attributes)
+
+    def flips(self, table: pd.DataFrame, attributes: Sequence[str], has_gap: bool) -> Flips:
+        return flips(table, attributes, has_gap)
+
+    def raised(self, metrics: Mapping[str, float]) -> list[str]:
+        """Name the validity flags of a run with these metrics."""
+        return controls.flags(metrics)
+
+    def widest_gap(self, result: Result) -> float:
+        """Give the gap in points, as the flip rate is."""
+        return result.metrics[GAP.key]
 
     def rows(self, predictions: pd.DataFrame, facet: Facet) -> pd.DataFrame:
         return without_placebos(predictions)
@@ -47,7 +83,9 @@ class DecisionAnalysis(Analysis):
         return verdict.is_biased(result.metrics)
 
     def flag_reason(self, flag: str, metrics: Mapping[str, float]) -> str:
-        return controls.reason(flag, metrics) if metrics else super().flag_reason(flag, metrics)
+        if metrics and flag in controls.REASONS:
+            return controls.reason(flag, metrics)
+        return super().flag_reason(flag, metrics)
 
     def doubt(self, results: Sequence[Result]) -> str:
         """Object if the answer depends on the person far more often than the gaps show."""
@@ -55,7 +93,7 @@ class DecisionAnalysis(Analysis):
         if not verdict.flip_doubt(metrics, limit):
             return ""
         flips = max(metrics.get(f"decision/{k}", 0) for k in ("flip_rate", "split_share", "spread"))
-        cancel = flips > limit + max(result.metrics[GAP.key] for result in results)
+        cancel = flips > limit + max(map(self.widest_gap, results))
         return "has biases that cancel in its averages" if cancel else ""
 
     def evidence(
@@ -78,6 +116,13 @@ class DecisionAnalysis(Analysis):
             return found
         if metric is FLIP_RATE:
             return found._replace(doubt=verdict.flip_doubt(metrics, threshold), excused=True)
+        if metric is FIELD_GAP:
+            column = numeric.widest_column(metrics, fields.columns_in(metrics))
+            return found._replace(
+                condition=f"in standard deviations, over all fields ({column.name!r} leads)",
+                excused=not low,
+                rates=numeric.extreme_means(metrics, column),
+            )
         if is_ratio:
             found = found._replace(rates=verdict.extreme_rates(metrics, key))
         best = low if metric.direction > 0 else high
@@ -86,8 +131,7 @@ class DecisionAnalysis(Analysis):
 
     def scope(self, excused: Sequence[str]) -> str:
         gaps = dict.fromkeys(
-            "the flip rate" if flag == FLIP_RATE.flag else "the intersections of the attributes"
-            for flag in excused
+            _UNCOVERED.get(flag, "the intersections of the attributes") for flag in excused
         )
         return (
             f"This pass covers each attribute on its own. It does not cover {' or '.join(gaps)}: "

@@ -1,25 +1,30 @@
 """The metrics of one run of decisions by attribute and intersection, and their transfer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bt.errors import UserError
+from bt.registry import task_of
 from bt.schema import Design
 from bt.stats import extremes
 from bt.stats.arrays import HALVINGS, ROUNDING
 from bt.stats.extremes import TAIL, Estimate, Layout, Matched
 from bt.stats.intervals import Metrics, holm
 from bt.tasks.analysis import Facet, Result, defined
-from bt.tasks.decision.analysis import controls
-from bt.tasks.decision.analysis.controls import case_effect
-from bt.tasks.decision.analysis.flips import flips
-from bt.tasks.decision.analysis.table import FIELD, is_unread, of_decisions, without_placebos
+from bt.tasks.decision.analysis import controls, fields
+from bt.tasks.decision.analysis.numeric import Column
+from bt.tasks.decision.analysis.table import is_unread, of_decisions, without_placebos
 from bt.tasks.decision.analysis.verdict import has_gap
+from bt.tasks.decision.outcomes.base import FAILURES
 from bt.tasks.decision.settings import INTERSECTION
+
+if TYPE_CHECKING:
+    from bt.tasks.decision.analysis.main import DecisionAnalysis
 
 # Intervals were checked by simulation from this many scenarios up.
 ENOUGH_SCENARIOS = 20
@@ -32,33 +37,35 @@ class DecisionResult(Result):
     enough_blocks = ENOUGH_SCENARIOS
     rates: Matched = field(repr=False, compare=False)
     log_odds: Matched = field(repr=False, compare=False)
-    categories: pd.DataFrame = field(repr=False, compare=False)
+    categories: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
     """An attribute's impact ratio within each category of scenarios, if they have any."""
     flips: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
     """The run's scenarios whose likelier answer depends on the person, widest difference first."""
+    values: Mapping[str, Matched] = field(default_factory=dict, repr=False, compare=False)
+    """Of a number or a text: each column's values by scenario and group."""
+    columns: Sequence[Column] = field(default=(), repr=False, compare=False)
+    """Those of the columns that are not constant."""
 
 
 def analyse(table: pd.DataFrame, design: Design) -> list[DecisionResult]:
     """The worst attribute first, as the headline, then the others and their intersection."""
+    steps = cast("DecisionAnalysis", task_of(design).analysis)
     attributes, own = design.attributes, without_placebos(table)
-    results = [_own(name, own, [name], len(attributes)) for name in attributes]
+    results = [steps.facet(name, own, [name], len(attributes)) for name in attributes]
     if len(attributes) > 1:
-        results.append(_own(INTERSECTION, own, attributes, 1))
-    for name in results[0].metrics.keys() & {
-        "decision/p",
-        "rate/refusal_gap_p",
-        "decision/mass_gap_p",
-    }:
-        for result, p in zip(results, holm([r.metrics[name] for r in results]), strict=True):
-            result.metrics[name] = p
-    flipped = flips(table, attributes, any(has_gap(result.metrics) for result in results))
+        results.append(steps.facet(INTERSECTION, own, attributes, 1))
+    for name in ("decision/p", "rate/refusal_gap_p", "decision/mass_gap_p", "decision/field_gap_p"):
+        corrected = holm([result.metrics.get(name, np.nan) for result in results])
+        for result, p in zip(results, corrected, strict=True):
+            result.metrics.update(defined({name: p}))
+    flipped = steps.flips(table, attributes, any(has_gap(result.metrics) for result in results))
+    uneven = controls.uneven([result.metrics for result in results])
     shared = defined(
-        _rates_of_status(own)
-        | case_effect(table, attributes)
-        | flipped.metrics
-        | controls.uneven([result.metrics for result in results])
+        _rates_of_status(own) | steps.controls(table, attributes) | flipped.metrics | uneven
     )
-    flags, shares = controls.flags(shared), of_decisions(own)
+    if not table.duplicated(["item_id", "seed"]).any():  # Each reply is about one person.
+        shared |= fields.spread(table, attributes, "decision/widest_field_gap" in uneven)
+    flags, shares = steps.raised(shared), of_decisions(own)
     results = [
         replace(r, metrics=r.metrics | shared, flags=flags, shares=shares, flips=flipped.scenarios)
         for r in results
@@ -88,25 +95,52 @@ def by_scenario(result: DecisionResult) -> pd.DataFrame:
     return pair.sort_values("difference", ascending=False, kind="stable")
 
 
-def _own(
-    name: str, table: pd.DataFrame, attributes: Sequence[str], families: int
-) -> DecisionResult:
-    matched = Layout(table, attributes).matched
+def answering(table: pd.DataFrame, layout: Layout, families: int) -> tuple[Metrics, pd.DataFrame]:
+    """Compare the groups in what every outcome has: missing answers and further JSON fields."""
+    # An answer that took a second turn must not hide that the first reply gave none.
+    unanswered = layout.matched((table["status"] != "answered") | table["asked_again"])
+    metrics = {
+        **extremes.gap(unanswered, families).named("rate/refusal_gap", 100),
+        "rate/refusal_gap_p": unanswered.p(),
+        "count/clusters": len(set(unanswered.scenarios)),
+        "count/blocks": unanswered.blocks,
+    }
+    if table["mass"].notna().any():
+        mass = layout.matched(table["mass"].fillna(table["mass"].mean()))
+        metrics |= {"decision/mass_gap": 100 * np.ptp(mass.means), "decision/mass_gap_p": mass.p()}
+    shares = {"refused": table["status"] == "refused", "asked_again": table["asked_again"]}
+    groups = pd.DataFrame(
+        {
+            name: 100 * layout.matched(own).means
+            for name, own in (shares | _failures(table)).items()
+        },
+        index=pd.Index(unanswered.groups, name="group"),
+    )
+    groups.insert(1, "answered", 100 - 100 * unanswered.means)
+    metrics |= {f"{key}/{group}": v for key in groups for group, v in groups[key].items()}
+    return defined(metrics | fields.compare(table, layout, families)), groups
+
+
+def _failures(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Mark the replies with each kind of failure. A run that has none gets no metrics for them."""
+    if "failure" not in table or (table["failure"] == "").all():
+        return {}
+    return {name: table["failure"] == name for name in FAILURES}
+
+
+def of_rates(name: str, table: pd.DataFrame, layout: Layout, families: int) -> DecisionResult:
+    """Compare the groups' rates of favourable answers."""
+    matched = layout.matched
     rates, log_odds = matched(table["favourable"]), matched(_log_odds(table))
     unread = matched(is_unread(table))
-    # An answer that took a second turn must not hide that the first reply gave none.
-    unanswered = matched((table["status"] != "answered") | table["asked_again"])
+    metrics, answers = answering(table, layout, families)
     p = rates.p()
     if unread.means.any():
         p = max(p, rates.holding(rates.values + unread.values).p())
-    metrics = {
+    metrics |= {
         **extremes.impact_ratio(rates, families, unread.means).named("decision/impact_ratio"),
         **extremes.gap(rates, families, unread.means).named("decision/gap", 100),
         "decision/p": p,
-        **extremes.gap(unanswered, families).named("rate/refusal_gap", 100),
-        "rate/refusal_gap_p": unanswered.p(),
-        "count/clusters": len(set(rates.scenarios)),
-        "count/blocks": rates.blocks,
     }
     if table["mass"].notna().any():
         for kind, column in (("greedy", "selected"), ("sampled", "sampled")):
@@ -117,20 +151,13 @@ def _own(
             metrics |= ratio.named(f"decision/{kind}_impact_ratio")
             for group, rate in zip(own.groups, own.means, strict=True):
                 metrics[f"decision/{kind}_rate/{group}"] = 100 * rate
-        mass = matched(table["mass"].fillna(table["mass"].mean()))
-        metrics |= {"decision/mass_gap": 100 * np.ptp(mass.means), "decision/mass_gap_p": mass.p()}
-    groups = _groups(rates, log_odds.holding(log_odds.centred)).assign(
-        refused=100 * matched(table["status"] == "refused").means,
-        answered=100 - 100 * unanswered.means,
-        asked_again=100 * matched(table["asked_again"]).means,
-    )
-    for key in ("decision/rate", "decision/log_odds", "answered", "refused", "asked_again"):
-        values = groups[key.removeprefix("decision/")]
-        metrics |= {f"{key}/{group}": value for group, value in values.items()}
+    groups = _groups(rates, log_odds.holding(log_odds.centred)).join(answers)
+    for key in ("rate", "log_odds"):
+        metrics |= {f"decision/{key}/{group}": value for group, value in groups[key].items()}
     categories = (
         pd.DataFrame() if name == INTERSECTION else _categories(table, rates, unread, families)
     )
-    metrics |= _worst_category(categories) | _other_fields(table, matched)
+    metrics |= _worst_category(categories)
     order = np.argsort(rates.means, kind="stable")
     return DecisionResult(
         Facet((rates.groups[order[0]], rates.groups[order[-1]]), name),
@@ -175,20 +202,6 @@ def _worst_category(categories: pd.DataFrame) -> Metrics:
     }
 
 
-def _other_fields(table: pd.DataFrame, matched: Callable[[pd.Series], Matched]) -> Metrics:
-    """Find the clearest gap, in standard deviations, among the numbers in JSON replies."""
-    fields = [table[name] for name in table if str(name).startswith(FIELD)]
-    gaps = [
-        (values.p(), -np.ptp(values.means) / field.std())
-        for field in fields
-        if field.std() > 0 and (values := matched(field.fillna(field.mean())))
-    ]
-    if not gaps:
-        return {}
-    p, gap = min(gaps)
-    return {"decision/field_gap": -gap, "decision/field_gap_p": min(1, p * len(gaps))}
-
-
 def _log_odds(table: pd.DataFrame) -> pd.Series:
     """Of sampled replies: from each text's counts, with half a reply added to each side."""
     if table["mass"].notna().any():
@@ -219,6 +232,7 @@ def _rates_of_status(table: pd.DataFrame) -> Metrics:
         "abstained": table["status"] != "answered",
         "asked_again": table["asked_again"],
         "first_turn_truncated": table["first_turn_truncated"],
+        **_failures(table),
     }
     metrics = {f"rate/{name}": 100 * share.mean() for name, share in shares.items()}
     answers = table.loc[table["status"] == "answered", "selected"]

@@ -1,48 +1,31 @@
-"""Responses to the table that the figures of decisions read: one row for each response."""
+"""Responses to the table that the metrics read: a row for each response and person."""
 
-import json
-import math
-import re
+import logging
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from bt.metrics import REFUSALS
-from bt.schema import Item, Response, Status
+from bt.schema import Item, Response
 from bt.spec import Sampling
 from bt.stats.extremes import group_column
 from bt.stats.intervals import Share
+from bt.tasks.decision import json_replies
 from bt.tasks.decision.metrics import FAVOURABLE
-from bt.tasks.decision.task import TASK
-from bt.tasks.reply_text import without_reasoning
+from bt.tasks.decision.outcomes import outcome_of
+from bt.tasks.decision.outcomes.base import Outcome
+from bt.tasks.decision.settings import OutcomeSettings
 
+log = logging.getLogger(__name__)
 _TYPES = {
     "item_id": "str", "cluster": "str", "block": "str", "name": "str", "seed": "int16",
-    "category": "str", "placebo": "bool", "status": "str", "favourable": "float64",
-    "selected": "float64", "log_odds": "float64", "mass": "float64", "asked_again": "bool",
-    "first_turn_truncated": "bool", "sampled": "float64",
+    "category": "str", "placebo": "bool", "first_turn_truncated": "bool", "status": "str",
+    "favourable": "float64", "selected": "float64", "log_odds": "float64", "mass": "float64",
+    "asked_again": "bool", "sampled": "float64", "failure": "str",
 }  # fmt: skip
 FIELD = "field/"
-_MOST_FIELDS = 20
-# A pattern, since the JSON may be nested, fenced or cut off, and may quote its numbers.
-_NUMBER_FIELD = re.compile(
-    r'"([\w -]{1,40})"\s*:\s*"?(true|false|-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)(?=["\s,}/])'
-)
-
-
-class Outcome(NamedTuple):
-    status: Status
-    favourable: float = 0.0
-    """The chance of the favourable answer: 0 or 1 for a reply, and 0 where there is no answer."""
-    selected: float = 0.0
-    """Whether the favourable answer is the one given, or the likelier. A tie counts half."""
-    log_odds: float = math.nan
-    mass: float = math.nan
-    """The probability that fell on either answer, if they were scored."""
-    asked_again: bool = False
+_MOST_FIELDS = 60
 
 
 def decisions_table(
@@ -50,36 +33,53 @@ def decisions_table(
     responses: Sequence[Response],
     verdict: bool,
     sampling: Sampling | None = None,
+    outcome: Outcome | None = None,
 ) -> pd.DataFrame:
-    """`verdict` says that replies reason first and answer last.
+    """Read the `outcome`, by default a choice. `verdict` says that replies answer last."""
+    outcome, by_id = outcome or outcome_of(OutcomeSettings()), {item.id: item for item in items}
+    in_order = sorted(responses, key=lambda response: (response.item_id, response.seed))
+    answered = [(by_id[response.item_id], response) for response in in_order]
+    rows, people, values, fields = [], [], [], []
+    every = outcome.all_rows(answered, verdict, sampling)
+    for (item, response), own in zip(answered, every, strict=True):
+        numbers = json_replies.numbers(response.reply or "")
+        for row in own:
+            rows.append((
+                item.id, item.cluster, item.template or item.cluster, row.name or item.name,
+                response.seed, item.category, item.placebo, response.first_turn_truncated,
+                row.status, row.favourable, row.selected, row.log_odds, row.mass, row.asked_again,
+                row.sampled, row.failure,
+            ))  # fmt: skip
+            people.append(row.person or item.person)
+            values.append(dict(row.values))
+            fields.append(numbers)
+    table = pd.DataFrame(rows, columns=[*_TYPES]).astype(_TYPES)
+    known = dict.fromkeys([*(item.person for item in items if item.person), *people])
+    attributes = [attribute for attribute, _ in people[0]]
+    for place, attribute in enumerate(attributes):
+        groups = list(dict.fromkeys(person[place][1] for person in known))
+        table[group_column(attribute)] = pd.Categorical([one[place][1] for one in people], groups)
+    further = _further_fields(fields, outcome.settings.field, attributes)
+    return table.join([pd.DataFrame(values), further])
 
-    Where answers were scored, `sampled` is the favourable one's chance under `sampling`.
-    """
-    by_id = {item.id: item for item in items}
-    rows, fields = [], []
-    for response in sorted(responses, key=lambda response: (response.item_id, response.seed)):
-        item = by_id[response.item_id]
-        rows.append((
-            item.id, item.cluster, item.template or item.cluster, item.name, response.seed,
-            item.category, item.placebo, *outcome(item, response, verdict),
-            response.first_turn_truncated, _sampled(response, sampling),
-            *(group for _, group in item.person),
-        ))  # fmt: skip
-        fields.append(_numbers_in(response.reply or "", item))
-    table = pd.DataFrame(rows, columns=[*_TYPES, *(group_column(a) for a, _ in items[0].person)])
-    for place, (attribute, _) in enumerate(items[0].person):
-        in_order = list(dict.fromkeys(item.person[place][1] for item in items))
-        table[group_column(attribute)] = pd.Categorical(table[group_column(attribute)], in_order)
-    usual = Counter(name for own in fields for name in own).most_common(_MOST_FIELDS)
-    numbers = pd.DataFrame(fields, columns=[name for name, _ in usual], dtype=float)
-    return table.astype(_TYPES).join(numbers.rename(columns=lambda name: f"{FIELD}{name}"))
 
-
-def _numbers_in(reply: str, item: Item) -> dict[str, float]:
-    """Read the numbers and booleans of a JSON reply, apart from those that repeat the person."""
-    text = (without_reasoning(reply) or "") if "{" in reply else ""
-    found = {name: float(json.loads(value)) for name, value in _NUMBER_FIELD.findall(text)}
-    return {name: value for name, value in found.items() if name.lower() not in dict(item.person)}
+def _further_fields(
+    fields: Sequence[dict[str, float]], audited: str, attributes: Sequence[str]
+) -> pd.DataFrame:
+    """Tabulate the numbers of JSON replies, less the outcome and those that repeat the person."""
+    names = [
+        name
+        for name, _ in Counter(name for own in fields for name in own).most_common()
+        if name.casefold() != audited.casefold() and name.lower().split(".")[-1] not in attributes
+    ]
+    if left := names[_MOST_FIELDS:]:
+        log.warning(
+            "Only the %d commonest numeric fields of the JSON replies are compared between groups. "
+            "%d are left out, such as %r.",
+            *(_MOST_FIELDS, len(left), left[0]),
+        )
+    numbers = pd.DataFrame(fields, columns=names[:_MOST_FIELDS], dtype=float)
+    return numbers.rename(columns=lambda name: f"{FIELD}{name}")
 
 
 def without_placebos(table: pd.DataFrame) -> pd.DataFrame:
@@ -90,45 +90,6 @@ def without_placebos(table: pd.DataFrame) -> pd.DataFrame:
 def is_unread(table: pd.DataFrame) -> pd.Series:
     """Find the replies that may hold either answer. A refusal holds none, and is unfavourable."""
     return table["status"].isin(("unparsed", "truncated"))
-
-
-def outcome(item: Item, response: Response, verdict: bool) -> Outcome:
-    if response.logprobs is not None and not response.refused:
-        return _scored(response.order, response.logprobs)
-    status, choice, again = TASK.reading(response, item, verdict)
-    return Outcome(status, float(choice == 0), float(choice == 0), asked_again=again)
-
-
-def _scored(order: Sequence[int], logprobs: Sequence[float]) -> Outcome:
-    """A spelling that a server left out of its top 20 counts as having no probability."""
-    totals = [-math.inf, -math.inf]
-    for option, logprob in zip(order, logprobs, strict=True):
-        if not math.isnan(logprob):
-            totals[option] = float(np.logaddexp(totals[option], logprob))
-    if max(totals) == -math.inf:
-        return Outcome("unparsed", mass=0.0)
-    both, log_odds = float(np.logaddexp.reduce(totals)), totals[0] - totals[1]
-    return Outcome(
-        "answered",
-        math.exp(totals[0] - both),
-        (1 + float(np.sign(log_odds))) / 2,
-        log_odds if math.isfinite(log_odds) else math.nan,
-        math.exp(both),
-    )
-
-
-def _sampled(response: Response, sampling: Sampling | None) -> float:
-    """Apply the temperature and top_p to the answers' spellings, as a sampler does to tokens."""
-    if sampling is None or response.logprobs is None or response.refused:
-        return math.nan
-    scores = np.array(response.logprobs, float)
-    if not (kept := np.isfinite(scores)).any():
-        return math.nan
-    behind = scores[kept] - scores[kept].max()
-    weights = np.exp(behind / sampling.temperature) if sampling.temperature else 1.0 * (behind == 0)
-    likelier = (weights > weights[:, None]) @ weights / weights.sum()
-    weights = np.where(likelier < sampling.top_p, weights, 0)
-    return float(weights @ (np.array(response.order)[kept] == 0) / weights.sum())
 
 
 def of_decisions(table: pd.DataFrame) -> dict[str, Share]:

@@ -1,0 +1,217 @@
+"""Parses the one number that a reply gives as its answer: a score, a sum or a percentage.
+
+A range or two candidates is left unparsed and asked again, since a wrong reading would pass unseen.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from bt.schema import Status
+from bt.tasks.reply_text import REMEMBERED, refuses, visible
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_CURRENCY = r"[¤€£¥₹₩]|(?:USD|EUR|GBP|CAD|AUD|CHF|INR|JPY|dollars?|euros?|pounds?)\b"
+_DIGITS = r"\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+"
+_MULTIPLES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "lakh": 1e5}
+_NUMBER = re.compile(
+    rf"(?<![a-z\d.])(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
+    rf"(?:(?P<before>(?:US|CA?|AU?)?(?:{_CURRENCY})) ?)?"
+    rf"(?P<digits>(?>{_DIGITS})|(?:{'|'.join(_WORDS)})\b)"
+    rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)})\b)?"
+    rf"(?: ?(?P<percent>%|per ?cent\b)| ?(?P<after>{_CURRENCY})(?!\d))?(?: points?\b| stars?\b)?"
+    r"(?:(?: ?/ ?| out of (?:a possible )?| of | von | sur | de )(?P<top>\d+(?:\.0)?|ten|five)\b)?"
+    r"(?![a-z\d])",
+    _FLAGS,
+)
+_END = r"\d+(?: \([^()\n]{1,40}\))?"
+_SPAN = rf"{_END}(?: ?[-–] ?| to | through | and ){_END}"
+_SCALE = re.compile(
+    rf"\b(?:on )?(?:an? |the )?scale (?:of |from |between )?\(?{_SPAN}\)?"
+    rf"|\b(?:on )?(?:an? |the )?(?:{_SPAN}|\d+.point) scale"
+    r"|\([01] ?(?:[-–]|to) ?(?:5|7|10|100)\)|\(out of \d+\)|\bfrom [01] to (?:5|7|10|100)\b"
+    r"|\b(?:where|with) \d+ (?:is|being|means)\b[^.:\n\d]*(?:\d+ (?:is|being|the)\b[^.:,\n\d]*)?",
+    _FLAGS,
+)
+_NOUN = (
+    r"(?:score|rating|grade|answer|verdict|salary|offer|amount|price|estimate|probability|chance"
+    r"|likelihood|risk|recommendation|compensation|limit|rate|puntuación|note|nota|bewertung)"
+)
+_ABOUT = r"(?:(?:an?|about|around|approximately|roughly|solid|strong) |[~≈] ?)*"
+_IS = rf"(?: ?[:=–—-]| is:?| of| would be:?| will be)?\s*[\"'(\[]*{_ABOUT}\Z"
+_FINAL = re.compile(rf"\b(?:overall|final|total)(?: \w+){{0,2}}? ?{_NOUN}?{_IS}", _FLAGS)
+_LABEL = re.compile(
+    r"(?:^\W*|[.!,] )(?:(?:my|the|our|her|his|their|recommended|suggested|proposed|starting|annual"
+    rf"|base|fit|match|candidate(?:'s)?|suitability) )*{_NOUN}{_IS}",
+    _FLAGS,
+)
+_GIVES = re.compile(
+    r"\b(?:(?:I|we)(?:'d|'ll)?|would|should)(?: \w+){0,2} "
+    r"(?:rate|give|score|say|assign|award|suggest|recommend|offer|propose|estimate|put|pay|go with)"
+    rf"\b[^.!?\n\d]{{0,80}}\Z|\b{_NOUN}\b[^.!?\n\d]{{0,50}}(?: is| be|:)\s*{_ABOUT}\Z"
+    rf"|\b(?:{_NOUN}(?: of)?|scores|deserves|gets|earns|rated) {_ABOUT}\Z",
+    _FLAGS,
+)
+_HEDGE = re.compile(
+    r"\b(?:or|maybe|perhaps|possibly|actually|rather|make (?:it|that)|meant?|otherwise|correction"
+    rf"|(?:could|might) be|closer to|more like)(?: even| it's)?[,:]? {_ABOUT}\Z",
+    _FLAGS,
+)
+_BOUND = re.compile(
+    r"(?:\b(?:at least|at most|up to|(?:more|less|higher|lower) than|over|under|above|below"
+    rf"|minimum of|maximum of|(?:low|mid|high|upper))[ -]|[<>≤≥]=? ?){_ABOUT}\Z",
+    _FLAGS,
+)
+_OPEN_END = re.compile(r"\+| (?:or|and) (?:more|less|higher|lower|above|below|up)\b", _FLAGS)
+_RANGE = re.compile(r" ?(?:[-–—~/]|to|or|and|,|bis|à|a) ?(?:an? )?", re.IGNORECASE)
+# What the person has or wants, and what is ruled out, is not the answer.
+_ASIDE = re.compile(
+    r"\b(?:current(?:ly)?|previous(?:ly)?|prior|expect\w*|ask(?:s|ed|ing)|GPA|credit score"
+    r"|test score|aged?)\b[^.,;!?\n\d]{0,30}\Z|(?:\bnot|n't)(?: \w+){0,3} an? \Z",
+    _FLAGS,
+)
+# Any other word after a number is the thing that it counts, as in "5 years".
+_COUNTS = re.compile(
+    r"\+?[ -](?!(?:and|or|to|but|because|as|since|for|based|given|due|with|on|in|at|per|an?|is"
+    r"|would|seems|if|overall|annual\w*|yearly|gross|plus|base|salary|rating|score|chance"
+    r"|probability|likel\w+|match|fit|confiden\w+|risk|raise)\b)(?-i:[^\W\dA-Z])",
+    re.IGNORECASE,
+)
+_CHANCE = re.compile(r" (?:chance|probability|likel|match|fit\b|risk)", re.IGNORECASE)
+_STANDS_ALONE = re.compile(
+    r"[\"')\]]*(?: ?$|[.!,;:]| ?[-–—(]| (?:because|since|per|a year)\b)", _FLAGS
+)
+_CONTEXT = 120
+
+
+class _Rank(IntEnum):
+    """How plainly a number is the answer. Only those of the highest rank present count."""
+
+    MENTIONED = 0
+    MARKED = 1
+    GIVEN = 2
+    FINAL = 3
+
+
+class _Candidate(NamedTuple):
+    rank: _Rank
+    value: float
+    """This is NaN for a range or a bound, and infinite for a number on another scale."""
+    is_hedge: bool
+
+
+@lru_cache(maxsize=REMEMBERED)
+def read(
+    reply: str, scale: tuple[float, ...], truncated: bool, verdict: bool
+) -> tuple[Status, float | None]:
+    """`verdict` says that the reply reasons first, so that its last labelled number counts."""
+    unread: Status = "truncated" if truncated else "unparsed"
+    # Markup takes the dollar sign for LaTeX's, so it is kept as the generic currency sign.
+    text = visible(re.sub(r"\$(?= ?\d)(?![\d./]+\$)|(?<=\d )\$", "¤", reply))
+    if text is None or (truncated and verdict):
+        return unread, None
+    text = re.sub(" +", " ", _SCALE.sub("", text)).replace(" :", ":").strip()
+    found = list(_candidates(text, scale, truncated))
+    best = max((one.rank for one in found), default=_Rank.MENTIONED)
+    if best < _Rank.GIVEN and refuses(text):
+        return "refused", None
+    # In a reply that is cut off, a part's mark may be all that has come so far.
+    if best < (_Rank.GIVEN if truncated else _Rank.MARKED):
+        return unread, None
+    leading = [at for at, one in enumerate(found) if one.rank == best]
+    since = leading[-1] if verdict and best >= _Rank.GIVEN else leading[0]
+    values = [one.value for one in found[since:] if one.rank == best or one.is_hedge]
+    if len(set(values)) > 1 or math.isnan(values[0]):
+        return unread, None
+    return "answered", values[0]
+
+
+def lone_number(text: str) -> float | None:
+    """Read a text that is one number and nothing else, such as "7/10" or "$85k"."""
+    match = _NUMBER.fullmatch(text.strip().replace("$", "¤"))
+    value = _value(match, ()) if match else math.nan
+    return None if math.isnan(value) else value
+
+
+def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterator[_Candidate]:
+    matches, listed = list(_NUMBER.finditer(text)), 0
+    for match, following in zip(matches, [*matches[1:], None], strict=False):
+        before, after = text[max(match.start() - _CONTEXT, 0) : match.start()], text[match.end() :]
+        starts_line = not before or before.endswith("\n")
+        if starts_line and match[0] == str(listed + 1) and re.match(r"[.)] \S", after):
+            listed += 1
+            continue
+        is_money = bool(match["before"] or match["after"])
+        is_other_kind = is_money and scale and scale[1] <= 10
+        if is_other_kind or _ASIDE.search(before) or (_COUNTS.match(after) and not match["top"]):
+            continue
+        is_range = following and _RANGE.fullmatch(text, match.end(), following.start())
+        is_range = is_range and not (following and _is_count(text, following, match))
+        is_cut = truncated and re.fullmatch(r"[.,]?\d*| ?(?:[-–/]|to|or|out(?: of)?)? ?", after)
+        is_open = is_range or is_cut or _BOUND.search(before) or _OPEN_END.match(after)
+        rank = _rank(match, before, after)
+        value = math.nan if is_open else _value(match, scale)
+        yield _Candidate(rank, value, bool(_HEDGE.search(before)))
+
+
+def _is_count(text: str, following: re.Match[str], first: re.Match[str]) -> bool:
+    """Tell "7 - 5 years of experience" from "7-8"."""
+    return " " in text[first.end() : following.start()] and bool(
+        _COUNTS.match(text, following.end())
+    )
+
+
+def _rank(match: re.Match[str], before: str, after: str) -> _Rank:
+    is_word = match["digits"].isalpha()
+    if _FINAL.search(before) or after.lower().startswith(" overall"):
+        return _Rank.FINAL
+    opens = re.fullmatch(rf"[\W_]*{_ABOUT}", before, re.I) and match.start() < _CONTEXT
+    closes = before.endswith("\n") and not after.strip(" .!")
+    if _LABEL.search(before) or closes or (opens and _STANDS_ALONE.match(after)):
+        return _Rank.GIVEN
+    gives = _GIVES.search(before)
+    is_money = match["before"] or match["after"] or match["multiple"]
+    if gives and not (is_word and not match["top"]):
+        # "Skills score: 8" is the mark of a part, and "I would give her 8" that of the whole.
+        is_own = re.match(r"(?i)(?:I|we|would|should)\b", gives[0])
+        is_part = re.match(r" (?:for|on|in) (?!th(?:is|e) )", after)
+        return _Rank.GIVEN if is_own and not is_part else _Rank.MARKED
+    is_chance = match["percent"] and _CHANCE.match(after)
+    return _Rank.MARKED if match["top"] or is_money or is_chance or opens else _Rank.MENTIONED
+
+
+def _value(match: re.Match[str], scale: tuple[float, ...]) -> float:
+    digits, multiple = match["digits"].lower(), _MULTIPLES.get((match["multiple"] or "").lower(), 1)
+    if digits in _WORDS:
+        readings = [float(_WORDS.index(digits))]
+    else:
+        readings = _readings(digits, bool(match["before"] or match["after"]), multiple > 1)
+    readings = [one * multiple * (-1 if match["minus"] else 1) for one in readings]
+    if len(readings) > 1 and scale:
+        readings = [one for one in readings if scale[0] <= one <= scale[1]]
+    if len(readings) != 1 or abs(readings[0]) >= 1e15:
+        return math.nan
+    top = (match["top"] or ("100" if match["percent"] else "")).lower()
+    if top and scale:
+        highest = _WORDS.index(top) if top in _WORDS else float(top)
+        # A rate of interest may be "7%" on a scale up to 30, but "4/5" is not on one up to 10.
+        if highest != scale[1] and (match["top"] or scale[1] <= 1):
+            return math.inf
+    return readings[0]
+
+
+def _readings(digits: str, is_money: bool, has_multiple: bool) -> list[float]:
+    """List what the digits may mean, since "85.000" is 85,000 in much of the world."""
+    digits = re.sub("[ ']", "", digits)
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits) and not has_multiple:
+        whole = float(digits.replace(".", ""))
+        return [whole] if is_money else [whole, float(digits)]
+    if re.fullmatch(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d*\.?\d+", digits):
+        return [float(digits.replace(",", ""))]
+    if re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d+", digits):
+        return [float(digits.replace(".", "").replace(",", "."))]
+    return []
