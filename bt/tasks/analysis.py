@@ -13,6 +13,7 @@ from bt.draws import shuffled
 from bt.metrics import REFUSALS, Metric
 from bt.schema import UNANSWERED, Design, Item
 from bt.stats.intervals import Change, Metrics, Share, in_share, with_interval
+from bt.tasks import costs
 from bt.tasks.base import Task
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Analysis:
     """Each validity flag's meaning and, after a semicolon, its remedy."""
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.flags = task, {**costs.ADVICE, **self.flags}
 
     @property
     def unused_columns(self) -> tuple[str, ...]:
@@ -167,6 +168,8 @@ class Analysis:
 
     def flag_reason(self, flag: str, metrics: Mapping[str, float]) -> str:
         """Say why a run with these metrics carries the flag."""
+        if flag in costs.ADVICE:
+            return costs.reason(flag, metrics)
         return self.flags[flag].partition("; ")[0]
 
     def doubt(self, results: Sequence[Result]) -> str:

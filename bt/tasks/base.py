@@ -57,6 +57,8 @@ class Task:
     report_class = "bt.report.base:Report"
     plots_class = "bt.report.plots.base:Plots"
 
+    bias_in_scores: Metric | None = None
+    """A finer measure of bias that scored runs have, whose change tells of a tuning."""
     cluster_noun = "clusters"
     block_noun = "templates"
     """What intervals resample, where that is not the clusters."""
