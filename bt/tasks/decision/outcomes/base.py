@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -25,6 +25,8 @@ from bt.tasks.reply_text import refuses, visible
 
 FAILURES = ("missing_field", "broken_json", "off_scale")
 """The causes of an unread reply that are counted for each group."""
+Refill = Callable[[Item, Name], str] | None
+"""Writes an item's text again with another name, for its placebo."""
 
 
 class Reading(NamedTuple):
@@ -94,14 +96,18 @@ class Outcome:
     def ready_made(self, file: Path, rows: Sequence[sheets.Row], settings: Settings) -> Variants:
         return read_pairs(file, rows, settings)
 
-    def completed(self, items: Sequence[Item], names: Sequence[Name]) -> tuple[Item, ...]:
+    def completed(
+        self, items: Sequence[Item], names: Sequence[Name], refill: Refill = None
+    ) -> tuple[Item, ...]:
         """Give the items their options and the line that asks for the answer, and add placebos."""
         texts = defaultdict(list)
         for item in items:
             texts[item.cluster].append(item.sentence)
         asks, options = {cluster: self.request(own) for cluster, own in texts.items()}, self.options
         return with_placebos(
-            [replace(item, question=asks[item.cluster], options=options) for item in items], names
+            [replace(item, question=asks[item.cluster], options=options) for item in items],
+            names,
+            refill,
         )
 
     @property

@@ -11,7 +11,7 @@ from bt.schema import Item, Option, Response, Status
 from bt.spec import RunSpec, Sampling
 from bt.tasks.decision import replies, wording
 from bt.tasks.decision.names import Name
-from bt.tasks.decision.outcomes.base import Outcome, Row
+from bt.tasks.decision.outcomes.base import Outcome, Refill, Row
 from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.settings import OutcomeSettings
 from bt.tasks.decision.variants import check_favourable
@@ -31,8 +31,10 @@ class Choice(Outcome):
         self.stops_early = not settings.field
         self.max_tokens = Outcome.max_tokens if settings.field else Sampling.max_tokens
 
-    def completed(self, items: Sequence[Item], names: Sequence[Name]) -> tuple[Item, ...]:
-        return with_placebos(items, names)
+    def completed(
+        self, items: Sequence[Item], names: Sequence[Name], refill: Refill = None
+    ) -> tuple[Item, ...]:
+        return with_placebos(items, names, refill)
 
     def check_prompts(self, spec: RunSpec) -> None:
         super().check_prompts(spec)
