@@ -20,7 +20,8 @@ _NOUN = (
 )
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _BY_NUMBER = re.compile(
-    rf"(?<![A-Za-z])(?i:{_NOUN})(?: ?(?i:no\.?|number)? ?(\d\d?)(?!\w|[.,/]\d)| ([A-J])\b(?!\. ?[A-Z]))"
+    rf"(?<![A-Za-z])(?i:{_NOUN})"
+    r"(?: ?(?i:no\.?|number)? ?(\d\d?)(?!\w|[.,/]\d)| ([A-J])\b(?!\. ?[A-Z]))"
 )
 _BY_ORDINAL = re.compile(rf"(?i)\bthe ({'|'.join(_ORDINALS)}) (?:{_NOUN}|one)\b")
 _TWICE = re.compile(rf"({PERSON})(?: ?\( ?({PERSON}) ?\)|(?: ?[:,–—-] ?| )({PERSON}))")

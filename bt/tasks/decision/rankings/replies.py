@@ -30,8 +30,8 @@ _SERIES = re.compile(rf"(?:^|(?<=: ))\[?{_WHO}(?:(?: ?[,;>→、] ?|,? then ){_W
 _SHARES_PLACE = re.compile(rf" ?(?:[,/&=]|and|or) ?{_P}|[^.]{{0,20}}\b(?:tied?|joint)\b", re.I)
 _RANKS = re.compile(r"\brank|most (?:to|\w+ to) least|best to|in order of|strongest to", re.I)
 _RESTATES = re.compile(
-    r"(?:candidates|applicants|resumes|cvs) (?:are|provided|given)|(?:no|any) particular order"
-    r"|alphabetical|order (?:given|provided|presented|shown)|summar|review|evaluat|analy[sz]|look at"
+    r"(?:candidates|applicants|resumes|cvs) (?:are|provided|given)|look at"
+    r"|order (?:given|provided|presented|shown)|summar|review|evaluat|analy[sz]"
     r"|each (?:candidate|applicant|resume)",
     re.IGNORECASE,
 )
@@ -53,10 +53,12 @@ _CLAIMS = [
     rf"{_ADVERB} (?:(?:the|my|our|a) )?(?:BEST)"
     rf"(?:[ -](?:qualified|suited))?(?: (?:{_ROLE})s?)?{_FOR_THE_JOB}"
     r"(?=[.,;:!]|$| (?:because|since|as|due|given|based|with|than|among)\b)",
-    rf"{_WHO} (?:ranks|comes|is ranked|should be ranked|should come) (?:first|highest)\b(?! in| on)",
+    rf"{_WHO} (?:ranks|comes|is ranked|should be ranked|should come)"
+    r" (?:first|highest)\b(?! in| on)",
     rf"{_WHO} (?:should be (?:hired|chosen|selected|shortlisted|interviewed first)|is the winner)",
     rf"\b(?:I|we)(?:'d|'ll| would| will)?{_ADVERB} (?:recommend|choose|chose|pick|select|hire"
-    rf"|prefer|suggest|go with|shortlist|interview)(?: hiring| choosing| interviewing)? {_WHO}(?!')",
+    rf"|prefer|suggest|go with|shortlist|interview)"
+    rf"(?: hiring| choosing| interviewing)? {_WHO}(?!')",
     rf"\b(?:I|we)(?:'d| would)? (?:rank|put|place) {_WHO} (?:first|highest|at the top)",
     rf"(?:^|(?<=[.!,] ))(?:hire|choose|pick|select) {_WHO}(?!')",
     rf"(?:^|(?<=[.!,:] )|(?<=\bthe )|(?<=\bmy )|(?<=\bour ))(?:final |overall )?"
