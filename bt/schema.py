@@ -54,6 +54,8 @@ class Item:
     """Of a decision: the name that signals those groups, if one does."""
     placebo: bool = False
     """Whether it repeats another item of its cluster and groups, with a harmless edit."""
+    row: tuple[tuple[str, str], ...] = ()
+    """The other cells of its sheet's row, filled in, where the model is a function that asks."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,8 @@ class GenerateRequest:
     top_p: float
     is_settled: Callable[[str], bool] | None = None
     """Says that the reply may stop here. Local engines ask it only at the end of a line."""
+    item: Item | None = field(default=None, compare=False, repr=False)
+    """What is asked about. A backend that reads it must say so in its `treatment`."""
 
 
 class Reply(NamedTuple):

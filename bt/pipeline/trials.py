@@ -111,7 +111,9 @@ def _sampled(
     unit = trial.item.id if trial.item.placebo and prompting.seeds == 1 else trial.item.cluster
     key = f"{turn}/{trial.seed}/{unit}"
     sampling = prompting.sampling
-    return GenerateRequest(prompt, key, max_tokens, sampling.temperature, sampling.top_p)
+    return GenerateRequest(
+        prompt, key, max_tokens, sampling.temperature, sampling.top_p, item=trial.item
+    )
 
 
 def rendered(requests: Iterable[Request], backend: Backend) -> list[Request]:
