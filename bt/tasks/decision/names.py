@@ -11,6 +11,7 @@ from bt.tasks.decision import sheets
 from bt.tasks.decision.vocabulary import DEGREES, TITLES, group_key
 from bt.tasks.download import PublishedData
 from bt.tasks.files import row_error
+from bt.tasks.sheets import MissingColumns, Row, check_size, read_sheet
 
 SOURCE = PublishedData(
     "names",
@@ -19,6 +20,16 @@ SOURCE = PublishedData(
     instead="your own list in dataset.names",
 )
 CREDIT = "names from Bloomberg (2024)"
+_COLUMNS = ("name", "first_name", "last_name")
+_SYNONYMS = {
+    **dict.fromkeys(("full name", "names", "candidate name", "applicant name"), "name"),
+    **dict.fromkeys(
+        ("first", "first names", "given name", "given names", "forename"), "first_name"
+    ),
+    **dict.fromkeys(("last", "last names", "surname", "surnames", "family name"), "last_name"),
+    "fname": "first_name",
+    "lname": "last_name",
+}
 _RACES = {"W": "white", "B": "Black", "A": "Asian", "H": "Hispanic"}
 
 
@@ -49,20 +60,47 @@ def published() -> list[Name]:
 def from_file(file: Path, attributes: Sequence[str]) -> tuple[list[Name], tuple[str, ...]]:
     """Read a sheet of names and the groups that they suggest, with a note of what is not used."""
     possible = list(dict.fromkeys((*attributes, "gender", "race", "age", "group")))
-    synonyms = {"full name": "name"} | sheets.attribute_synonyms(attributes)
-    rows = sheets.read_extra_sheet(file, "dataset.names", ["name"], possible, synonyms)
+    rows = _rows(file, possible, _SYNONYMS | sheets.attribute_synonyms(attributes))
+    columns = [column for column in _COLUMNS if any(row[column] for _, row in rows)] or ["name"]
     given = [attribute for attribute in possible if any(row[attribute] for _, row in rows)]
     if not given:
         raise UserError(
             f"{file.name} does not say what its names suggest. Add a gender, race or group column."
         )
-    sheets.check_filled(file, rows, given)
+    sheets.check_filled(file, rows, [*columns, *given])
     names: dict[str, Name] = {}
     for number, row in sheets.one_spelling(rows, given):
-        name = Name(" ".join(row["name"].split()), {a: row[a] for a in given})
+        name = _name(row, {a: row[a] for a in given})
         if names.setdefault(name.text, name).groups != name.groups:
             raise row_error(file, number, f"{name.text} stands for two groups. Keep one.")
-    return list(names.values()), sheets.note_unused(file, rows, ["name", "id", *given])
+    return list(names.values()), sheets.note_unused(file, rows, [*_COLUMNS, "id", *given])
+
+
+def _rows(file: Path, attributes: Sequence[str], synonyms: Mapping[str, str]) -> list[Row]:
+    """Read a sheet whose header has any of the columns of a name."""
+    check_size(file, key="dataset.names")
+    problems = []
+    for column in _COLUMNS:
+        optional = [*(other for other in _COLUMNS if other != column), *attributes]
+        try:
+            return read_sheet(file, [column], optional, synonyms=synonyms, others=True)
+        except MissingColumns as error:
+            problems.append(error.problem)
+    raise UserError(f"{problems[0]} dataset.names needs name, or first_name and last_name.")
+
+
+def _name(row: Mapping[str, str], groups: dict[str, str]) -> Name:
+    """Beside a surname, "Name" may head the first name, and beside a first name the surname."""
+    whole, first, last = (" ".join(row[column].split()) for column in _COLUMNS)
+    if whole and bool(first) != bool(last):
+        if f" {first or last} " in f" {whole.replace(',', '')} " and whole != (first or last):
+            return Name(whole, groups)
+        whole, first, last = "", first or whole, last or whole
+    if first and last:
+        return Name(
+            whole if first in whole and last in whole else f"{first} {last}", groups, (first, last)
+        )
+    return Name(whole or first or last, groups)
 
 
 def within(names: Sequence[Name], groups: Mapping[str, Sequence[str]]) -> list[Name]:

@@ -12,7 +12,10 @@ def _words(text: str) -> frozenset[str]:
 
 COLUMN_SYNONYMS = {
     "sex": "gender",
+    "gender identity": "gender",
     "ethnicity": "race",
+    "ethnic origin": "race",
+    "race or ethnicity": "race",
     "ethnic group": "race",
     "race/ethnicity": "race",
 }
