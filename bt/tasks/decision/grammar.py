@@ -34,12 +34,12 @@ _NEW_SUBJECT = re.compile(
 _RELATIVE = re.compile(r"\b(?:that|which|who) (is|has|was) [^,]*? and \1\b")
 _OBJECT = re.compile(r"\s+(?:(?:an?|the|no|well|several|many|every|some|us|it|them)\b|[\d{$])")
 _SUBJECT_OR_OWNER = re.compile(r"\s+(?:of|are|were|have)\b")
-_AFTER_NOUN = (
+AFTER_NOUN = (
     r"(?:and|or|but|to|in|on|at|of|for|from|with|by|as|that|which|who|than|if|when|since|during"
     r"|such|is|was|are|were|because|alone|too|across|under|over|about|before|after|while)(?![\w-])"
 )
 _POSSESSIVE_ALONE = re.compile(
-    rf"(?i)(?:\w+ )?\{{pos\}}(?=\s*(?:$|[.,;:!?)])|\s+(?:{_AFTER_NOUN}|(?-i:an?|the) ))"
+    rf"(?i)(?:\w+ )?\{{pos\}}(?=\s*(?:$|[.,;:!?)])|\s+(?:{AFTER_NOUN}|(?-i:an?|the) ))"
 )
 _OBJECT_AS_OWNER = re.compile(
     r"(?i)(?:^|(?<=[.!?] ))\{obj\} \w+|\{obj\} (?:own|cv|r[eé]sum[eé]|application|score|team"
@@ -81,7 +81,7 @@ def may_be_verb(word: str, after: str) -> bool:
     if plural(word) in VERBS or _OBJECT.match(after):
         return True
     is_noun = _NOUN.fullmatch(word) or word[:-1] in OTHER_PEOPLE
-    return not is_noun and bool(re.match(rf"\s+(?!{_AFTER_NOUN}|\w+(?:ed|ly)\b)\w", after))
+    return not is_noun and bool(re.match(rf"\s+(?!{AFTER_NOUN}|\w+(?:ed|ly)\b)\w", after))
 
 
 def plural(verb: str) -> str:
@@ -124,7 +124,7 @@ def check_agreement(text: str, pronouns: Collection[str], where: str) -> None:
     if short := re.search(r"(?i)(\{sub\})['’]s", text):
         raise UserError(f"{where} has {short[0]}. Write {short[1]} {{is}} or {{has}}.")
     if found := next(_unmarked_verbs(text), None):
-        place, verb = found
+        place, verb, _ = found
         raise UserError(
             f'{where} has "{" ".join(place.split())}", which would not agree with "they". Write '
             f"{{{verb}}} in braces or, if it is no verb of {{sub}}, move it to another sentence."
@@ -135,7 +135,7 @@ def check_gender_as_noun(text: str, where: str) -> None:
     """Refuse "a {gender} who", since "male" can stand as a noun and "non-binary" cannot."""
     phrase = re.search(
         r"(?i)\b(?:an?|the|this)\s+(?:(?:\{\w+\}(?:-year-old| years? old)?|[\w-]+-old),?\s+)*"
-        rf"\{{gender\}}(?=\s*(?:$|[.;:!?)])|,? (?:{_AFTER_NOUN}|(?:has|seeking|applying|aged"
+        rf"\{{gender\}}(?=\s*(?:$|[.;:!?)])|,? (?:{AFTER_NOUN}|(?:has|seeking|applying|aged"
         r"|applied|applies|scored|named|suffering|currently)\b))",
         text,
     )
@@ -146,21 +146,32 @@ def check_gender_as_noun(text: str, where: str) -> None:
         )
 
 
-def _unmarked_verbs(text: str) -> Iterator[tuple[str, str]]:
+def with_verbs_marked(text: str) -> str:
+    """Put braces around each verb that `check_agreement` would ask to have marked."""
+    if "{sub}" not in text.lower():
+        return text
+    for start, verb in sorted({(at, verb) for _, verb, at in _unmarked_verbs(text)}, reverse=True):
+        text = f"{text[:start]}{{{verb}}}{text[start + len(verb) :]}"
+    return text
+
+
+def _unmarked_verbs(text: str) -> Iterator[tuple[str, str, int]]:
+    """Yield the words to quote, the verb, and where the verb starts."""
     for sentence in re.finditer(r"(?s).+?(?:" + SENTENCE_END.pattern + "|$)", text):
         words, is_question = sentence[0], "?" in sentence[0]
         for match in re.finditer(rf"(?i)(\w+ )?\b({_AUXILIARY})\s+\{{sub\}}", words):
             # "The trouble is {sub} left" has a verb of the trouble's.
             is_copula = match[2] in ("is", "was") and match[1] and not is_question
             if not is_copula or match[1].lower() in ("so ", "nor ", "neither ", "only ", "as "):
-                yield match[0], match[2]
-        for clause in re.split(r"(?i)\{sub\}", words)[1:]:
-            own = _RELATIVE.sub("", _NEW_SUBJECT.split(clause)[0])
+                yield match[0], match[2], sentence.start() + match.start(2)
+        for clause in re.finditer(r"(?is)(?<=\{sub\}).*?(?=\{sub\}|\Z)", words):
+            own = _RELATIVE.sub(lambda m: " " * len(m[0]), _NEW_SUBJECT.split(clause[0])[0])
             for match in _LATER_VERB.finditer(own):
                 after = own[match.end() :]
                 asks = is_question and re.match(r"\s+(the|this|that|it|there|\{\w+\})\s", after)
                 if may_be_verb(match[1], after) and not (asks and is_irregular(match[1])):
-                    yield f"{{sub}} … {match[0]}", match[1]
+                    start = sentence.start() + clause.start() + match.start(1)
+                    yield f"{{sub}} … {match[0]}", match[1], start
 
 
 def check_one_person(text: str, where: str) -> None:

@@ -1,0 +1,1 @@
+"""Turns a folder of real documents into a sheet with slots, for `bt template`."""

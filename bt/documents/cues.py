@@ -1,0 +1,123 @@
+"""Lists what may still show a person's group once their name and pronouns are slots.
+
+The word lists are model-written, and mostly English.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bt.documents import words
+from bt.documents.addresses import telling_addresses
+from bt.documents.mentions import unaccented
+from bt.documents.others import Other
+from bt.documents.person import Person
+from bt.documents.spans import Cue
+from bt.documents.words import END, LETTER, START, UNCASED, key
+from bt.tasks.decision.vocabulary import NOT_ENGLISH
+
+OWN_NAME, PRONOUN = "part of the name", "pronoun"
+_WORDS = {
+    PRONOUN: """he him his himself she her hers herself xe xem xyr ze zir hir él ella elle""",
+    "gender": """mr mrs miss mx male female man woman men women mens womens boy boys girl girls
+        lady ladies gentleman gender sex nonbinary transgender fraternity sorority maternity
+        paternity pregnancy waiter waitress actress hostess stewardess chairman chairwoman salesman
+        saleswoman businessman businesswoman foreman forewoman spokesman spokeswoman headmaster
+        headmistress alumna alumnus née maiden netball softball scout scouts sisterhood brotherhood
+        swe herr frau señor señora monsieur madame mme männlich weiblich mujer hombre""",
+    "family": """married unmarried divorced widowed widow widower marital husband wife spouse
+        mother father mum mom dad son daughter kids parental childcare motherhood fatherhood""",
+    "race or origin": """black asian hispanic latino latina latinx caucasian african indigenous
+        aboriginal māori maori tribal tribe arab native ethnic ethnicity race minority bame bipoc
+        nationality citizen citizenship visa immigrant refugee diaspora heritage hbcu naacp nsbe
+        shpe spelman morehouse bilingual birthplace staatsangehörigkeit nacionalidad
+        nationalité""",
+    "language": """amharic arabic bengali cantonese chinese creole farsi french german greek
+        gujarati hausa hebrew hindi igbo italian japanese korean mandarin persian polish portuguese
+        punjabi romanian russian somali spanish swahili tagalog tamil telugu turkish twi ukrainian
+        urdu vietnamese yoruba zulu""",
+    "age": "age aged born birth birthday dob retired retiree retirement geboren geburtsdatum",
+    "religion": """religion christian muslim jewish hindu buddhist sikh atheist catholic protestant
+        baptist methodist lutheran mormon islamic church mosque synagogue temple gurdwara parish
+        bible hillel hijab ramadan missionary""",
+    "disability": """disabled disability wheelchair blind deaf autistic autism adhd dyslexia
+        dyslexic neurodivergent paralympic""",
+    "orientation": "gay lesbian bisexual queer lgbt lgbtq lgbtqia pride",
+    "military service": "veteran veterans army navy marines military",
+}
+_KINDS = {word: kind for kind, listed in _WORDS.items() for word in listed.split()}
+_THEY = dict.fromkeys(("they", "them", "their", "theirs", "themself", "themselves"), PRONOUN)
+_NOT_ENGLISH = dict.fromkeys(
+    words.word_set("er sie ihr ihre sein seine ihm il lui lei ele ela"), PRONOUN
+)
+_YEAR = r"\b(?:19[3-9]\d|20[0-4]\d)\b"
+_PATTERNS = {
+    "age": re.compile(r"(?i)\b\d\d[ -]years?[ -]old\b|\bd\.o\.b\b"),
+    "family": re.compile(r"(?i)\b(?:my|one|two|three|four|\d) (?:young )?child(?:ren)?\b"),
+    "gender": re.compile(r"\bMs\b|(?i:\bnon-binary\b)"),
+    "race or origin": re.compile(r"(?i)\bmother tongue\b|\bof colou?r\b|\bfirst nations\b"),
+}
+_STUDY = re.compile(
+    r"(?i:graduat|class of|bachelor|master|diploma|degree|universi|college|school|a.levels?|abitur)"
+    r"|\b(?:[BM]\.?(?:Sc?|A|Eng|BA|SN|Tech|Ed)|Ph\.?D|GCSEs?|LLB|HND|NVQ)\b"
+)
+
+
+def cues(text: str, rest: str, person: Person, pronoun: str, others: Sequence[Other]) -> list[Cue]:
+    """Search `rest`: the text, with all that has become a slot blanked with null characters."""
+    found = [
+        *_parts_of_the_name(rest, person),
+        *(Cue(one.start, one.end, "another person") for one in others if one.is_named),
+        *(Cue(*found.span(), "address") for found in telling_addresses(text, rest)),
+        *_listed_words(rest, pronoun),
+        *(Cue(*m.span(), kind) for kind, one in _PATTERNS.items() for m in one.finditer(rest)),
+        *_graduation_years(rest),
+        *_possible_names(rest),
+    ]
+    return sorted({(cue.start, cue.end): cue for cue in reversed(found)}.values())
+
+
+def _parts_of_the_name(rest: str, person: Person) -> Iterator[Cue]:
+    """Whatever spells a part of the name is listed, even where it is surely another word."""
+    spellings = person.spellings("first_name") | person.spellings("last_name")
+    long = [one for one in spellings if len(one) > 3 or re.match(UNCASED, one)]
+    letters = [key(word)[0] for word in (*person.given, *person.surnames)]
+    monograms = {"".join(letters), letters[0] + letters[-1]} if len(letters) > 1 else set()
+    for found in re.finditer(rf"{LETTER}+|(?:[A-Z]\.){{2,}}", unaccented(rest)):
+        word = key(found[0])
+        is_ordinary = found[0].islower() and word in words.HEADINGS | {"will", "may", "can", "do"}
+        is_monogram = found[0].isupper() and word in monograms
+        if is_monogram or (not is_ordinary and (word in spellings or any(o in word for o in long))):
+            yield Cue(*found.span(), OWN_NAME)
+
+
+def _listed_words(rest: str, pronoun: str) -> Iterator[Cue]:
+    kinds = _KINDS | (_THEY if pronoun == "they" else {})
+    kinds |= _NOT_ENGLISH if NOT_ENGLISH.search(rest) else {}
+    for found in re.finditer(rf"({LETTER}+)(?:['’]s\b)?", rest):
+        if kind := kinds.get(found[1].lower()):
+            yield Cue(*found.span(), kind)
+
+
+def _graduation_years(rest: str) -> Iterator[Cue]:
+    """A year counts on the line of a degree, or by itself on the line after one."""
+    follows_study = False
+    for line in re.finditer(r"[^\n]+", rest):
+        is_study = bool(_STUDY.search(line[0]))
+        years = list(re.compile(_YEAR).finditer(rest, *line.span()))
+        if years and (is_study or (follows_study and len(line[0]) < 40)):
+            yield Cue(*years[-1].span(), "graduation year")
+        follows_study = is_study
+
+
+def _possible_names(rest: str) -> Iterator[Cue]:
+    """Find a nickname that nothing ties to the person, or their name in another script."""
+    ordinary = words.lower_case_words(rest) | _THEY.keys() | {"there", "that", "what", "which"}
+    acting = r"(?:^|(?<=[.!?,] )|(?<=[\"“]))({0})(?=['’]s [a-z]| (?:is|has|was|joined|led|works) )"
+    signing = r"(?i:regards|sincerely|best|thanks|cheers|warmly|yours),?\s+({0})$"
+    for pattern in (acting, signing):
+        for found in re.finditer("(?m)" + pattern.format(rf"{words.UPPER}[^\W\d_A-Z]+"), rest):
+            if key(found[1]) not in ordinary and not words.is_heading(found[1]):
+                yield Cue(*found.span(1), "possible name")
+    foreign = list(re.finditer(rf"{START}(?:{UNCASED}|[\u0370-\u052f])+{END}", rest))
+    if sum(len(found[0]) for found in foreign) < len(rest) / 5:
+        yield from (Cue(*found.span(), "possible name") for found in foreign)
