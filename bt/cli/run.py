@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bt.cli import Parser
+from bt.cli.arguments import Parser
 from bt.config import sweeps
 from bt.config.sweeps import hydra_main
 from bt.environment import redacted

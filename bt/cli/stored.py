@@ -7,9 +7,11 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from bt.compare import gate
+from bt.compare.runs import grouped
 from bt.pipeline import checking, cleanup, comparison, evaluation, record
 from bt.registry import gated_metrics
 from bt.report import checks
+from bt.report.listing import listing
 from bt.report.terminal import print_summary
 from bt.store.selection import matching, select
 from bt.store.tracking import Store
@@ -28,6 +30,16 @@ def show(result: comparison.Comparison, store: Store) -> None:
     print(f"\nReport: {result.report}")
     hint = "" if store.is_served else " (first start `mlflow ui` or `bt ui` here)"
     print(f"Runs:   {result.link}{hint}")
+
+
+def list_runs(arguments: Namespace) -> int:
+    store = Store(create=False)
+    chosen = matching(store, arguments.filters)
+    runs = comparison.analysed(store, chosen)
+    grouped(runs)  # This gives equal names the settings that tell them apart.
+    ids = {run.id for run in chosen}
+    print(listing([run for run in runs if run.id in ids]))
+    return 0
 
 
 def rebuild(arguments: Namespace) -> int:
