@@ -38,10 +38,12 @@ def launch(
     except Exception as error:
         cause = first_line(error)
         _wait_for_the_rest(folder, sweep.launcher)
-    outcomes = [Outcome(*json.loads(path.read_bytes())) for path in sorted(folder.glob("*.json"))]
+    # A job's own outcome comes first, then those of the cells that a tuned model adds.
+    results = [json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))]
+    outcomes = [Outcome(*outcome) for result in results for outcome in result]
     lost = [run_name(job.spec.params) for job in sweep.jobs]
-    for outcome in outcomes:
-        lost.remove(outcome.cell)
+    for own_outcome, *_ in results:
+        lost.remove(Outcome(*own_outcome).cell)
     remedy = f"The job did not finish ({cause}). See the logs under {folder}, and run it again."
     return outcomes + [Outcome(cell, error=remedy) for cell in lost]
 
@@ -51,11 +53,12 @@ def _launched(config: DictConfig, folder: Path, command: Command, config_dir: st
     arguments = arguments_of(HydraConfig.get().overrides.task, config_dir)
     job = replace(to_job(config), arguments=arguments)
     try:
-        (outcome,) = run_here([job], Store(), command)
+        outcomes = run_here([job], Store(), command)
     except Exception as error:
-        outcome = Outcome(run_name(job.spec.params), error=explain(error))
+        outcomes = [Outcome(run_name(job.spec.params), error=explain(error))]
+    outcomes.sort(key=lambda outcome: outcome.cell != run_name(job.spec.params))
     partial = folder / f"{HydraConfig.get().job.num}.partial"
-    partial.write_text(json.dumps(outcome), encoding="utf-8")
+    partial.write_text(json.dumps(outcomes), encoding="utf-8")
     partial.replace(partial.with_suffix(".json"))
 
 

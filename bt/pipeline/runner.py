@@ -20,6 +20,7 @@ from bt.pipeline.command import Command, begin
 from bt.pipeline.dialogue import NothingReadable, converse
 from bt.pipeline.identity import items_digest, settings_digest, weights_digest
 from bt.pipeline.inference import Asker, SeveralModels
+from bt.pipeline.training import Trainings, with_companions
 from bt.pipeline.trials import first_reply_tokens, turns
 from bt.registry import task_of
 from bt.report.export import markdown_text
@@ -78,8 +79,11 @@ class Runner:
     def run(self, job: Job) -> StoredRun:
         """Run one job as a command of its own."""
         command = begin([job], self.store)
+        trainings = Trainings(self.opener)
         try:
-            run = self.start(self.prepare(job, command)).result()
+            jobs = [trainings.trained(one, self.store) for one in with_companions([job])]
+            plans = [self.prepare(one, command) for one in jobs]
+            run, *_ = [self.start(plan).result() for plan in plans]
         finally:
             self.wait_until_stored()
         command.finish()
@@ -273,11 +277,12 @@ class Runner:
 def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
     """Return the tags by which the gate knows the runs that the user currently stands by."""
     # A baseline that the user also asked for keeps its own command.
-    is_own = job.arguments and (cell.spec == job.spec or not requested_before)
+    is_requested = job.requested and cell.spec == job.spec
+    is_own = job.arguments and (is_requested or not requested_before)
     return {
         **({"bt.repeat": redacted(shlex.join(["bt", "run", *job.arguments]))} if is_own else {}),
         SETTINGS + settings_digest(cell.spec, job.config_yaml): f"{time.time():.3f}",
-        "bt.requested": str(requested_before or cell.spec == job.spec).lower(),
+        "bt.requested": str(requested_before or is_requested).lower(),
     }
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bt.errors import explain
 from bt.pipeline.command import Command, begin
 from bt.pipeline.runner import Plan, Runner
+from bt.pipeline.training import Trainings, with_companions
 from bt.spec import Job, Source, run_name
 from bt.store.tracking import Store, StoredRun
 
@@ -35,6 +36,14 @@ def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) 
             log.warning("%s failed: %s", cell, "as above" if known else cause)
         outcomes.append(Outcome(cell, error=cause))
 
+    trainings, ready = Trainings(), list[Job]()
+    for job in cells:
+        try:
+            trainings.trained(job, store)
+            ready.append(job)
+        except Exception as error:
+            fail(job, error)
+    cells = _in_running_order([trainings.trained(job, store) for job in with_companions(ready)])
     for job in cells:
         try:
             plans.append(runner.prepare(job, own))
