@@ -7,11 +7,8 @@ from dataclasses import replace
 from bt.errors import UserError
 from bt.store import migrations
 from bt.store.tracking import Store, StoredRun
+from bt.store.views import USUAL_KEYS
 
-_USUAL_KEYS = (
-    "model", "finetune", "dataset", "limit", "adaptation", "pre_prompt", "system_prompt", "readout",
-    "wording", "shots", "n_shot", "seeds",
-)  # fmt: skip
 # Short, on one line, and without the comma that would make a list of it.
 _TYPEABLE = re.compile(r"[^,\x00-\x1f]{1,60}")
 
@@ -72,7 +69,7 @@ def matching(
 def telling_apart(run: StoredRun, among: Sequence[StoredRun]) -> list[str]:
     """Return filters that select only `run`: its settings if they can be typed, or else its id."""
     rivals, filters = [other for other in among if other.id != run.id], []
-    for key in dict.fromkeys([*_USUAL_KEYS, *sorted(run.params)]):
+    for key in dict.fromkeys([*USUAL_KEYS, *sorted(run.params)]):
         value = run.params.get(key, "none")
         left = [other for other in rivals if _matches(other, key, value)]
         if len(left) < len(rivals) and _TYPEABLE.fullmatch(value):

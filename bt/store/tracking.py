@@ -21,7 +21,7 @@ from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
 
 from bt.errors import UserError, first_line, storage_fault
-from bt.store import migrations
+from bt.store import migrations, views
 from bt.store.database import (
     MOVABLE,
     artifacts_beside,
@@ -44,12 +44,13 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 from mlflow import MlflowClient  # noqa: E402
-from mlflow.entities import Metric, Param, RunTag, ViewType  # noqa: E402
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag, ViewType  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository  # noqa: E402
 
 __all__ = ["Store", "StoredRun"]
 _SQLITE = "sqlite:///"
+_NAME_PREFIX = "bt.name_prefix"
 
 
 class Store:
@@ -94,6 +95,15 @@ class Store:
         """Link to the table of runs, since MLflow's front page shows none."""
         root = _without_secrets(self.uri).rstrip("/") if self.is_served else "http://127.0.0.1:5000"
         return f"{root}/#/experiments/{self.experiment}/runs?workflowType=machine_learning"
+
+    def saved_view(self, runs: Sequence[StoredRun]) -> str:
+        """Save a view of that table with the columns that suit these runs, and link to it."""
+        if not runs or self.is_read_only:
+            return self.link
+        view = views.view_of(runs)
+        with self._explained():
+            self.client.set_experiment_tag(self.experiment, *view.tag)
+        return f"{self.link}&viewStateShareKey={view.key}"
 
     def evaluations(self) -> list[StoredRun]:
         """Return the finished runs that are not deleted, oldest first, one for each fingerprint."""
@@ -151,11 +161,16 @@ class Store:
             for stale in self._search(f"{same} and status != 'FINISHED'"):
                 self.client.set_terminated(stale.id, "KILLED")
                 self.client.delete_run(stale.id)
-            tags = {**tags, "bt.format": str(FORMAT_VERSION)}
+            taken = [other.tags["mlflow.runName"] for other in self._search("")]
+            prefix = views.name_prefix(name, taken)
+            tags = {**tags, "bt.format": str(FORMAT_VERSION), _NAME_PREFIX: prefix}
             start = int(1000 * (started or time.time()))
-            run = _stored(self.client.create_run(self.experiment, start, tags, name))
+            run = _stored(self.client.create_run(self.experiment, start, tags, prefix + name))
             pairs = [Param(key, value[:6000]) for key, value in params.items()]
             self.client.log_batch(run.id, params=pairs)
+            if items := tags.get("bt.items"):
+                data = Dataset(params["dataset"][:500], items[:8], "code", '{"tags": {}}')
+                self.client.log_inputs(run.id, [DatasetInput(data)])
             self.update(run, {}, metrics, folder)
             for key, values in (curves or {}).items():
                 points = [Metric(key, value, start, step) for step, value in enumerate(values, 1)]
@@ -281,7 +296,8 @@ def _stored(run: Any) -> StoredRun:
     metrics = {key: value for key, value in run.data.metrics.items() if not math.isnan(value)}
     info, params, tags = run.info, run.data.params, run.data.tags
     started = info.start_time / 1000
-    found = StoredRun(info.run_id, info.run_name, params, tags, metrics, info.artifact_uri, started)
+    name = info.run_name.removeprefix(tags.get(_NAME_PREFIX, ""))
+    found = StoredRun(info.run_id, name, params, tags, metrics, info.artifact_uri, started)
     return migrations.with_default_tags(found)
 
 
