@@ -80,7 +80,8 @@ def purge(_: Namespace) -> int:
 def ui(arguments: Namespace) -> int:
     """Start `mlflow ui` with two processes in place of sixteen, after following a moved folder."""
     store = Store(create=False)
-    print(store.link.replace("127.0.0.1:5000", f"127.0.0.1:{arguments.port}"), flush=True)
+    link = store.saved_view(store.evaluations())
+    print(link.replace("127.0.0.1:5000", f"127.0.0.1:{arguments.port}"), flush=True)
     if store.is_served:
         return 0
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
