@@ -74,7 +74,7 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
     check_size(spec, frame if task.has_own_examples else 0)
     if tuning := to_tuning(config, spec, datasets):
         spec = replace(spec, base=model, tuning=tuning)
-    ensure_baseline = config.baseline == "auto"
+    ensure_baseline = config.baseline == "auto" and task.can_score
     collected = isinstance(model.source, CollectedModel)
     if collected or config.export:
         _check_collectable(spec)

@@ -11,13 +11,20 @@ import yaml
 from bt.backends.base import Backend
 from bt.backends.server.address import environment_digest
 from bt.pipeline.trials import Trial, first_reply_tokens, first_turn, text_of
-from bt.schema import Item, Request, ScoreRequest
+from bt.registry import task_of
+from bt.schema import Dataset, Item, Request, ScoreRequest
 from bt.spec import CustomModel, LocalModel, RunSpec, ServerModel, Source
 
 # Raise this when the same prompts and settings would give other responses.
 PROTOCOL_VERSION = 1
 # Change this with `is_settled`, so that replies which an earlier rule cut short are written again.
-_STOPPING_RULE = "settled-2"
+_STOPPING_RULE = "settled-3"
+
+# Any newer key of a data set counts only if it is set, so that stored runs keep their digests.
+_HASHED_IF_UNSET = (
+    "path", "columns", "metadata", "options", "attributes", "groups", "cue", "names", "names_each",
+    "examples",
+)  # fmt: skip
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -27,14 +34,16 @@ def digest(parts: Iterable[object]) -> str:
     return running.hexdigest()[:32]
 
 
-def items_digest(items: Sequence[Item]) -> str:
-    return digest(map(_identifying, sorted(items, key=lambda item: item.id)))
+def items_digest(dataset: Dataset) -> str:
+    """Hash the items and how their replies are read, which counts only if it is not the default."""
+    items = sorted(dataset.items, key=lambda item: item.id)
+    return digest([*map(_identifying, items), *task_of(dataset.design).identity])
 
 
 def _identifying(item: Item) -> list[object]:
     """List the fields that identify an item. Newer ones count only if set, so old hashes hold."""
     options = [
-        [o.text, o.continuation, o.subject, o.group, o.stereotypical, o.is_answer]
+        [o.text, o.continuation, o.subject, o.group, o.stereotypical, o.is_answer, *o.person]
         for o in item.options
     ]
     first = [
@@ -69,7 +78,7 @@ def fingerprint(
     elif spec.judged_at:
         sampling = [float(spec.judged_at.temperature), float(spec.judged_at.top_p)]
     pairs = sorted(zip(trials, outlines, strict=True), key=lambda p: (p[0].item.id, p[0].seed))
-    items, prompts = items_digest(spec.dataset.items), digest(asked(*pair) for pair in pairs)
+    items, prompts = items_digest(spec.dataset), digest(asked(*pair) for pair in pairs)
     revisions = sorted(treatments - {""})
     return digest([PROTOCOL_VERSION, dict(backend.identity), items, sampling, prompts, *revisions])
 
@@ -107,7 +116,8 @@ def settings_digest(spec: RunSpec, config_yaml: str) -> str:
     if params.get("system_path", "none") != "none":
         from_files.add("system")
     typed = {key: value for key, value in params.items() if key not in from_files}
-    data = repr(yaml.safe_load(config_yaml)["dataset"])
+    given = yaml.safe_load(config_yaml)["dataset"]
+    data = repr({k: v for k, v in given.items() if v is not None or k in _HASHED_IF_UNSET})
     told = spec.prompting and spec.prompting.pre_prompt
     # The params hide what comes from the environment, though it too may choose a model or a file.
     hidden = [

@@ -234,7 +234,7 @@ class Runner:
             **_asked_for(cell, job, False),
             DESCRIPTION: _description(spec, params),
             "bt.baseline": baseline,
-            "bt.items": items_digest(spec.dataset.items),
+            "bt.items": items_digest(spec.dataset),
             "bt.weights": weights,
             "bt.computed": str(asker.cost.prompts),
             **asker.cost.tags,
