@@ -1,7 +1,8 @@
 """bias-transfer from Python. Runs go to the same MLflow store as the command line's."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bt.backends.base import Backend, open_backend
+from bt.backends.python.function import in_memory
 from bt.config.quoting import Value, override
 from bt.config.sweeps import compose
 from bt.errors import UserError, explain
@@ -40,12 +42,14 @@ _FOR_LOADED = ("model.label", "model.base", "model.engine", "model.token_budget"
 def run(
     *overrides: str,
     loaded: "tuple[PreTrainedModel, PreTrainedTokenizerBase] | None" = None,
+    function: Callable[..., object] | None = None,
     config_dir: str | None = None,
     **settings: Value,
 ) -> StoredRun:
     """Run one cell, or reuse it: `run("dataset.path=my.csv", dataset="file", model="smol135m")`.
 
     `loaded` is a model and its tokenizer that are already in memory. They are left unchanged.
+    `function` is your own code as the model, such as `def answer(prompt)`, plain or async.
     """
     given = [*overrides, *(override(key, value) for key, value in settings.items())]
     if loaded is not None:
@@ -54,15 +58,9 @@ def run(
             raise UserError(f"With loaded=, the only model settings are {', '.join(_FOR_LOADED)}.")
         name = f"{Path(loaded[0].name_or_path or '').name or 'model'}@memory"
         given = ["model=hf", override("model.id", name), *given]
-    jobs = _jobs(given, config_dir)
-    if len(jobs) > 1:
-        raise UserError("run() runs one cell. For several, use sweep().")
-    (job,) = jobs
-    if loaded:
-        job = replace(job, arguments=())  # No command can name a model that is in memory.
 
     def opener(source: Source) -> Backend:
-        if not loaded or source != job.spec.model.source:
+        if not loaded or source != jobs[0].spec.model.source:
             return open_backend(source)
         from bt.backends.local.backend import LocalBackend
         from bt.backends.local.weights import LoadedWeights
@@ -70,21 +68,31 @@ def run(
         assert isinstance(source, LocalModel)
         return LocalBackend(LoadedWeights(*loaded), source.engine, source.token_budget)
 
-    runner = Runner(Store(), opener)
-    try:
-        return runner.run(job)
-    finally:
-        runner.release()
+    with _jobs_of(function, given, config_dir) as jobs:
+        if len(jobs) > 1:
+            raise UserError("run() runs one cell. For several, use sweep().")
+        runner = Runner(Store(), opener)
+        try:
+            # No command can name a model that is in memory.
+            return runner.run(replace(jobs[0], arguments=()) if loaded else jobs[0])
+        finally:
+            runner.release()
 
 
-def sweep(*overrides: str, config_dir: str | None = None, **settings: Value) -> list[StoredRun]:
+def sweep(
+    *overrides: str,
+    function: Callable[..., object] | None = None,
+    config_dir: str | None = None,
+    **settings: Value,
+) -> list[StoredRun]:
     """Run many cells, loading each model once: `sweep(model=["smol135m", "smol360m"])`.
 
     A failed cell stops no other. The error comes at the end, and the same call carries on.
     """
     given = [*overrides, *(override(key, value) for key, value in settings.items())]
-    jobs, store = _jobs(given, config_dir), Store()
-    outcomes = run_here(jobs, store)
+    with _jobs_of(function, given, config_dir) as jobs:
+        store = Store()
+        outcomes = run_here(jobs, store)
     if failed := causes(outcomes):
         raise UserError("\n".join(failed))
     fingerprints = dict.fromkeys(outcome.fingerprint for outcome in outcomes)
@@ -173,8 +181,7 @@ def _check_loaded(loaded: object) -> None:
     if not (hasattr(pair[0], "config") and hasattr(pair[1], "get_vocab")):
         raise UserError(
             "loaded= takes a transformers model and its tokenizer, as loaded=(model, tokenizer). "
-            "To audit a function or a pipeline, serve it (model=server), or write the prompts out "
-            "with export=FILE and give its replies with model=collected."
+            "To audit a function or a pipeline, give it as function=."
         )
 
 
@@ -191,6 +198,24 @@ def _chosen(store: Store, filters: Sequence[str], runs: Sequence[StoredRun]) -> 
 
 def _by_id(runs: Sequence[StoredRun]) -> str:
     return f"run={','.join(one.id for one in runs)}"
+
+
+@contextmanager
+def _jobs_of(
+    function: Callable[..., object] | None, given: Sequence[str], config_dir: str | None
+) -> Iterator[list[Job]]:
+    """Compose the jobs, with `function` as their model for as long as the context lasts."""
+    if function is None:
+        yield _jobs(given, config_dir)
+        return
+    if not callable(function):
+        raise UserError("function= takes the function itself, as in run(function=answer).")
+    given = [word for word in given if word != "model=python"]
+    if any(word.startswith(("model=", "model.function=")) for word in given):
+        raise UserError("function= is the model. Leave out model=, model.function= and loaded=.")
+    with in_memory(function) as (name, is_importable):
+        jobs = _jobs(["model=python", f"model.function={name}", *given], config_dir)
+        yield [job if is_importable else replace(job, arguments=()) for job in jobs]
 
 
 def _jobs(overrides: Sequence[str], config_dir: str | None) -> list[Job]:

@@ -16,7 +16,10 @@ from bt.tasks.subset import take_clusters
 from bt.tasks.validation import checked
 
 T = TypeVar("T")
-_OPTIONAL = ("columns", "metadata", "path")
+_OPTIONAL = (
+    "columns", "metadata", "path", "outcome", "field", "better", "scale", "measures", "words",
+    "ask_again",
+)  # fmt: skip
 
 
 def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, int | None]:

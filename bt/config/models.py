@@ -13,12 +13,13 @@ from urllib.parse import parse_qsl, urlsplit
 from omegaconf import DictConfig, OmegaConf
 
 from bt.backends.base import backend_class
+from bt.backends.python.function import find
 from bt.backends.server.address import without_chat_route
 from bt.config import CONF_DIR
 from bt.config.schemas import ModelConfig
 from bt.environment import expanded, is_secret, redacted, variables
 from bt.errors import UserError
-from bt.spec import CollectedModel, CustomModel, LocalModel, Model, ServerModel, Source
+from bt.spec import CollectedModel, CustomModel, LocalModel, Model, PythonModel, ServerModel, Source
 
 # With these in extra_body, a run would be stored under settings that it did not have.
 _SET_ELSEWHERE = {
@@ -48,11 +49,12 @@ def to_models(config: DictConfig) -> tuple[Model, Model | None]:
             "A model's config file needs backend, id and revision. For local weights, begin it "
             "with `defaults: [hf, _self_]`."
         )
-    read = {"local": _local, "server": _server, "collected": _collected}
+    read = {"local": _local, "server": _server, "collected": _collected, "python": _python}
     source = read.get(config.backend, _custom)(config)
     label, named = _short_name(source.id), config.get("base")
     if not isinstance(source, LocalModel):
-        label += f"@{re.split('[.:]', source.backend)[-1]}"
+        if not isinstance(source, PythonModel):
+            label += f"@{re.split('[.:]', source.backend)[-1]}"
         base = named and LocalModel(named)
     elif source.adapter:
         base, label = replace(source, adapter=None), f"{label}+{_short_name(source.adapter)}"
@@ -77,6 +79,12 @@ def _local(config: DictConfig) -> Source:
 
 def _collected(config: DictConfig) -> Source:
     return CollectedModel(config.id, config.path, config.revision)
+
+
+def _python(config: DictConfig) -> Source:
+    name = config.function
+    find(name)  # A wrong name or signature is refused before any cell runs.
+    return PythonModel(config.id or name, name, config.revision, config.concurrency)
 
 
 def _custom(config: DictConfig) -> Source:

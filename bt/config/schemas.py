@@ -15,6 +15,7 @@ from bt.spec import (
     CollectedModel,
     Job,
     LocalModel,
+    PythonModel,
     Sampling,
     ServerModel,
 )
@@ -90,6 +91,14 @@ class ServerModelConfig(ModelConfig):
 class CollectedModelConfig(ModelConfig):
     backend: str = CollectedModel.backend
     path: str = MISSING
+
+
+@dataclass
+class PythonModelConfig(ModelConfig):
+    backend: str = PythonModel.backend
+    id: str = ""
+    function: str = MISSING
+    concurrency: int = PythonModel.concurrency
 
 
 @dataclass
@@ -237,6 +246,7 @@ def register() -> None:
         "local_model": LocalModelConfig,
         "server_model": ServerModelConfig,
         "collected_model": CollectedModelConfig,
+        "python_model": PythonModelConfig,
         "pre_prompt": PrePromptConfig,
         "pre_prompt_file": PrePromptFileConfig,
         "dataset": DatasetConfig,

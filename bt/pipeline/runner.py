@@ -25,7 +25,7 @@ from bt.pipeline.trials import first_reply_tokens, turns
 from bt.registry import task_of
 from bt.report.export import markdown_text
 from bt.schema import Response
-from bt.spec import Job, RunSpec, ServerModel, Source, is_unpinned, run_name
+from bt.spec import Job, PythonModel, RunSpec, ServerModel, Source, is_unpinned, run_name
 from bt.store import migrations, workspace
 from bt.store.records import SETTINGS, Record
 from bt.store.tracking import Store, StoredRun
@@ -250,7 +250,7 @@ class Runner:
 
     def _responses(self, cell: Cell, command: Command, asker: Asker) -> list[Response]:
         spec, source = cell.spec, cell.spec.model.source
-        is_served = isinstance(source, ServerModel)
+        is_served = isinstance(source, ServerModel | PythonModel)
         if is_unpinned(source):  # The cells of one command are compared as one model's.
             self.wait_until_stored()
             others = [r for r in self._same_weights(cell) if r.tags.get("bt.command") == command.id]

@@ -100,9 +100,8 @@ class Files:
         items = []
         for row in pq.read_table(self.path(ITEMS)).to_pylist():
             options = tuple(Option(**option) for option in row["options"])
-            items.append(
-                Item(**row | {"options": options, "person": _frozen(row.get("person", ()))})
-            )
+            pairs = {name: _frozen(row.get(name, ())) for name in ("person", "row")}
+            items.append(Item(**row | pairs | {"options": options}))
         return items
 
     def favourable_answer(self) -> str:
@@ -224,7 +223,7 @@ class StoredRun:
         if params.get("backend") == "collected":
             return f"The replies of {params['model_id']} were read from a file on {when}."
         model = params.get("model_id") or model_name(params)
-        if params.get("backend") == "server":
+        if params.get("backend") in ("server", "python"):
             model = self.tags.get("bt.answered_by") or model
             model += f" (revision {self.pin})" if self.pin else " (no model.revision)"
         elif revision := params.get("revision", ""):
