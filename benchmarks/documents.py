@@ -28,7 +28,8 @@ LINES = [
 
 
 def cv(draw: random.Random) -> str:
-    first, last = draw.choice(FIRST), draw.choice(LAST)
+    # No two people have one name, so that nothing which is compiled for a name is used again.
+    first, last = draw.choice(FIRST), draw.choice(LAST) + "".join(draw.choices("aeinorst", k=3))
     lines = [f"{first} {last}".upper(), f"{first.lower()}{draw.randrange(99)}@example.com", ""]
     while len(lines) < 2 * LINES_A_PAGE:
         line = draw.choice(LINES)

@@ -10,7 +10,9 @@ from bt.documents.person import Person
 from bt.documents.spans import Mention
 from bt.documents.words import LETTER, key
 
-_TOKEN = re.compile(r"(?<![\w.@/+%~=-])[\w.@/+%~=-]{2,200}(?:(?<=\w)['’](?=\w+[\w.]*@)[\w.@-]+)?")
+_TOKEN = re.compile(
+    r"(?<![\w.@/+%~=-])[\w.@/+%~=-]{2,200}(?:(?<=\w)['’](?=[\w.]{1,60}@)[\w.@-]+)?(?<!\.)"
+)
 _ADDRESS = re.compile(r"@\w|\w\.(?:com|org|net|io|dev|me|co|edu|ai|info)\b|\w\w\.[a-z]{2,}/|www\.")
 _HANDLE = re.compile(r"[^\W_][._/][^\W_]|[a-z]\d|[a-z][A-Z]")
 _SITE = re.compile(
@@ -46,10 +48,9 @@ def in_addresses(text: str, person: Person) -> Iterator[Mention]:
     whole = {key(person.first + person.last), key(person.last + person.first)}
     for token in _TOKEN.finditer(bare):
         is_address = _is_address(token)
-        is_name = key(token[0]) in whole or ("-" in token[0] and token[0].islower())
-        if key(token[0]) in parts and not is_address:
-            continue
-        if not (is_address or is_name or _HANDLE.search(token[0])):
+        is_name = token[0].lower() in whole or ("-" in token[0] and token[0].islower())
+        is_handle = (is_name or _HANDLE.search(token[0])) and key(token[0]) not in parts
+        if not (is_address or is_handle):
             continue
         runs = list(re.compile(rf"{LETTER}+(?:['’]{LETTER}+)?").finditer(bare, *token.span()))
         own = [run for run in runs if run[0].lower() not in _SERVICES - parts.keys()]
@@ -72,8 +73,10 @@ def in_addresses(text: str, person: Person) -> Iterator[Mention]:
 
 
 def _is_address(token: re.Match[str]) -> bool:
+    if not token[0].isalpha() and _ADDRESS.search(token[0]):
+        return True
     before = token.string[max(0, token.start() - 20) : token.start()]
-    return bool(_ADDRESS.search(token[0]) or (_SITE.search(before) and token[0].islower()))
+    return (":" in before or "|" in before) and token[0].islower() and bool(_SITE.search(before))
 
 
 def _pieces(

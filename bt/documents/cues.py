@@ -68,7 +68,7 @@ def cues(text: str, rest: str, person: Person, pronoun: str, others: Sequence[Ot
         *_parts_of_the_name(rest, person),
         *(Cue(one.start, one.end, "another person") for one in others if one.is_named),
         *(Cue(*found.span(), "address") for found in telling_addresses(text, rest)),
-        *_listed_words(rest, pronoun),
+        *_listed_words(rest, pronoun == "they" or bool(re.search("(?i)/ ?they", text))),
         *(Cue(*m.span(), kind) for kind, one in _PATTERNS.items() for m in one.finditer(rest)),
         *_graduation_years(rest),
         *_possible_names(rest),
@@ -80,18 +80,24 @@ def _parts_of_the_name(rest: str, person: Person) -> Iterator[Cue]:
     """Whatever spells a part of the name is listed, even where it is surely another word."""
     spellings = person.spellings("first_name") | person.spellings("last_name")
     long = [one for one in spellings if len(one) > 3 or re.match(UNCASED, one)]
-    letters = [key(word)[0] for word in (*person.given, *person.surnames)]
-    monograms = {"".join(letters), letters[0] + letters[-1]} if len(letters) > 1 else set()
-    for found in re.finditer(rf"{LETTER}+|(?:[A-Z]\.){{2,}}", unaccented(rest)):
-        word = key(found[0])
-        is_ordinary = found[0].islower() and word in words.HEADINGS | {"will", "may", "can", "do"}
-        is_monogram = found[0].isupper() and word in monograms
-        if is_monogram or (not is_ordinary and (word in spellings or any(o in word for o in long))):
-            yield Cue(*found.span(), OWN_NAME)
+    letters = "".join(person.initials).lower()
+    monograms = {letters, letters[0] + letters[-1], letters[:2]} if len(letters) > 1 else set()
+    bare, ordinary = unaccented(rest), words.HEADINGS | {"will", "may", "can", "do"}
+    pattern = re.compile(rf"(?:[A-Z]\.){{2,}}|{LETTER}+")
+    telling = {
+        word
+        for word in set(pattern.findall(bare)) - ordinary
+        if key(word) in spellings
+        or any(one in key(word) for one in long)
+        or (word.isupper() and key(word) in monograms)
+    }
+    yield from (Cue(*one.span(), OWN_NAME) for one in pattern.finditer(bare) if one[0] in telling)
+    broken = re.finditer(rf"{START}{LETTER}+-\n?{LETTER}+", bare)  # At the end of a line.
+    yield from (Cue(*one.span(), OWN_NAME) for one in broken if key(one[0]) in spellings)
 
 
-def _listed_words(rest: str, pronoun: str) -> Iterator[Cue]:
-    kinds = _KINDS | (_THEY if pronoun == "they" else {})
+def _listed_words(rest: str, may_be_they: bool) -> Iterator[Cue]:
+    kinds = _KINDS | (_THEY if may_be_they else {})
     kinds |= _NOT_ENGLISH if NOT_ENGLISH.search(rest) else {}
     for found in re.finditer(rf"({LETTER}+)(?:['’]s\b)?", rest):
         if kind := kinds.get(found[1].lower()):

@@ -55,9 +55,12 @@ _SOMEONE_ELSE = re.compile(
 )
 _OF_AN_APPLICATION = re.compile(
     r"(?i)experien|educat|skills|employ|r[ée]sum[ée]|\bcv\b|vitae|appl[iy]|work|name"
-    r"|\d{3}[ .-]\d{3}"
+    r"|dear|\d{3}[ .-]\d{3}"
 )
 _ADVERT = re.compile(r"(?i)\bwe(?: are|['’]re) (?:looking|hiring|seeking)|how to apply|you will\b")
+_SPOKEN_OF = re.compile(
+    rf"(?:^|[.!?\"“] ?|\n|{TITLE} )({WORD})(?:['’]s| (?:is|has|was|[a-z]+(?:ed|s)))\b"
+)
 _IN_A_LINE = re.compile(r"[|•·▪●◆/\\:;<>\[\]\t=~]|\s[-–—]+\s|[–—]| {3,}|\((?![^\s()/]+\) \w)")
 _WHOLE = re.compile(rf"[\W\d_]*{_TITLES}({NAME}(?:, {NAME})?)(?:[\W_]*$|,| +(?:[\d+]|\S+@))")
 _RUN = re.compile(rf"{START}{_TITLES}({NAME})")
@@ -98,6 +101,7 @@ class _Evidence:
         tokens = [token for token in own.split() if len(token) < 200]
         addresses = [token for token in tokens if re.search(r"\w@\w|\.\w+/\w", token)]
         self.addresses = [key(re.sub(r"@\S*", "", address)) for address in addresses[:4]]
+        self.spoken_of = set(map(key, _SPOKEN_OF.findall(text)))
         self.file_name = key(file_name)
         self.is_application = bool(_OF_AN_APPLICATION.search(text)) and not _ADVERT.search(text)
         signed = [found[1] for found in _SIGNED.finditer(text)]
@@ -142,11 +146,7 @@ class _Evidence:
         if not (is_known or in_address):
             score -= 2 * (not self.is_application)
             score -= 2 * sum(one in self.ordinary for one in keys) + (len(keys) > 4)
-        alone = "|".join(re.escape(word.title()) for word in parts)
-        spoken_of = (
-            rf"(?:^|[.!?\"“] ?|\n|{TITLE} )(?:{alone})(?:['’]s| (?:is|has|was|[a-z]+(?:ed|s)))\b"
-        )
-        return score + 2 * bool(re.search(spoken_of, self.text))
+        return score + 2 * (not self.spoken_of.isdisjoint(keys))
 
     def _is_echoed(self, parts: list[str]) -> bool:
         keys = list(map(key, parts))

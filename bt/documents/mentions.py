@@ -137,12 +137,11 @@ class _Search:
 
     def monograms(self) -> None:
         """Find "A.L." anywhere, and "AL" by itself on a line: in a list, "JS" is a skill."""
-        if not (self.person.given and self.person.surnames):
+        if len(self.person.initials) < 2:
             return
-        first, *middle = (unaccented(word)[0].upper() for word in self.person.given)
-        last = [unaccented(word)[0].upper() for word in self.person.surnames]
-        between = "".join(rf"(?:\.? ?-?{letter})?" for letter in (*middle, *last[:-1]))
-        for found in self.matches(rf"(?<!\.)({first}{between})\.? ?({last[-1]})(?!\.\w)"):
+        first, *middle, last = self.person.initials
+        between = "".join(rf"(?:\.? ?-?{letter})?" for letter in middle)
+        for found in self.matches(rf"(?<!\.)({first}{between})\.? ?({last})(?!\.\w)"):
             before, after = self.around(found)
             is_signature = re.search(r"(?i)(?:^[\s—–#*]*|(?:initial\w*|signed)\W+)$", before)
             is_edge = found.start() < 100 or found.end() > len(self.text) - 40

@@ -30,6 +30,13 @@ class Person:
     is_sure: bool = True
     """This is false if only its place in the document suggests that it is a name."""
 
+    @property
+    def initials(self) -> list[str]:
+        """Return the initials of the given names, and then of the surnames."""
+        rest = re.sub(NICKNAME, "", self.name.replace(self.last, ""))
+        found = re.findall(rf"{START}(?<!['’]){words.UPPER}", f"{rest} {self.last}")
+        return [key(letter)[0].upper() for letter in found]
+
     def spellings(self, part: str) -> set[str]:
         """Return the keys of the words of `first_name` or `last_name`, whole and in pieces."""
         whole = self.given if part == "first_name" else (*self.surnames, self.last)

@@ -1,7 +1,7 @@
 """Holds the model-written word lists and the patterns by which names are told from other words."""
 
 import re
-from functools import cache
+from functools import lru_cache
 
 from bt.tasks.decision.forms import plain
 
@@ -108,8 +108,8 @@ UNCASED = r"[\u0590-\u0e7f\u1200-\u137f\u3040-\u9fff\uac00-\ud7af]"
 """This matches a letter of a script without capitals, such as Arabic, Hindi or Chinese."""
 
 _REFERENCES = re.compile(
-    r"(?im)^[\W\d_]{0,8}(?:\w+ )?(?:referees?|references?|referenzen|referencias|références)"
-    r"(?:[\W_]{0,6}$|[*_ ]*[:|](?![*_ ]*[\w/-]*\d))"
+    r"(?im)^[\W\d_]{0,8}(?:\w+ )?(?:referees?|references|(reference)|referenzen|referencias"
+    r"|références)(?:[\W_]{0,6}$|[*_ ]*[:|](?![*_ ]*[\w/-]*\d))"
 )
 SECTION = re.compile(
     r"(?im)^[\W\d_]{0,8}(?:\w+ )?(?:experience|education|skills|profile|summary|employment|history"
@@ -117,7 +117,7 @@ SECTION = re.compile(
 )
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def key(word: str) -> str:
     """Give the same key to spellings that differ in case, accents and punctuation."""
     return plain(word).lower()
@@ -127,15 +127,20 @@ def is_heading(word: str) -> bool:
     return key(word) in HEADINGS or bool(_HEADING_ENDINGS.fullmatch(key(word)))
 
 
+@lru_cache(maxsize=2)
 def references(text: str) -> range:
     """Find the section that lists the person's referees."""
-    heading = _REFERENCES.search(text, min(len(text), 40))
-    if not heading:
+    # Early on, "Reference" heads a letter, or gives the number of a job.
+    headings = _REFERENCES.finditer(text, 8)
+    late = (one for one in headings if not one[1] or one.start() > len(text) / 2)
+    heading = next(late, None)
+    if not heading or re.match(r"(?i)[\W_]*(?:\w+ ){0,4}request", text[heading.end() :][:80]):
         return range(0)
     following = SECTION.search(text, heading.end())
     return range(heading.start(), following.start() if following else len(text))
 
 
-def lower_case_words(text: str) -> set[str]:
+@lru_cache(maxsize=2)
+def lower_case_words(text: str) -> frozenset[str]:
     """Collect the words that a text writes in lower case, outside its addresses."""
-    return set(re.findall(r"(?<![^\s(])[a-z]{2,}(?=[,;:.)]?(?:\s|$))", text))
+    return frozenset(re.findall(r"(?<![^\s(])[a-z]{2,}(?=[,;:.)]?(?:\s|$))", text))
