@@ -27,15 +27,25 @@ def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:
     return value if low == MISSING else f"{value} [{low}, {high}]"
 
 
+def interval(low: Any, high: Any, digits: int = 1, before: str = "") -> str:
+    """Write "95% interval 9.1 to 22.0" after `before`, or nothing where there is no interval."""
+    if pd.isna(low):
+        return ""
+    return f"{before}95% interval {number(low, digits)} to {number(high, digits)}"
+
+
 def points(change: Change) -> str:
-    """Write a change whose direction is clear, such as "16.2 points [9.1, 22.0] lower"."""
+    """Write a change whose direction is clear: "16.2 points lower (95% interval 9.1 to 22.0)"."""
     size = change if change.value > 0 else change.turned()
-    return f"{signed_points(size)} {'higher' if change.value > 0 else 'lower'}"
+    return f"{number(size.value)} points {'higher' if change.value > 0 else 'lower'}{_ends(size)}"
 
 
 def signed_points(change: Change) -> str:
-    interval = "" if pd.isna(change.low) else f" [{number(change.low)}, {number(change.high)}]"
-    return f"{number(change.value)} points{interval}"
+    return f"{number(change.value)} points{_ends(change)}"
+
+
+def _ends(change: Change) -> str:
+    return "" if pd.isna(change.low) else f" ({interval(change.low, change.high)})"
 
 
 def some(names: Sequence[str]) -> str:

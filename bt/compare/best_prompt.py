@@ -120,13 +120,13 @@ def first_half(predictions: pd.DataFrame, design: Design) -> Callable[[pd.DataFr
 def _objection(task: Task, before: Result, after: Result) -> str:
     shared = before.shares.keys() & after.shares
     found = {key: in_share(before.shares[key], after.shares[key]) for key in shared}
-    for loss, change in _losses(task, found).items():
+    for loss, change in losses(task, found).items():
         if change.verdict == "higher" or change.value > MOST_LOST:
             return loss
     return ""
 
 
-def _losses(task: Task, found: Mapping[str, Change]) -> dict[str, Change]:
+def losses(task: Task, found: Mapping[str, Change]) -> dict[str, Change]:
     """Turn the changes in the metrics that a prompt must not worsen, so that higher is worse."""
     guarded = [metric for metric in task.metrics if metric.words.loss and metric.key in found]
     return {
@@ -136,10 +136,10 @@ def _losses(task: Task, found: Mapping[str, Change]) -> dict[str, Change]:
 
 
 def _price(task: Task, by_facet: Mapping[str, Mapping[str, Change]]) -> str:
-    losses, bias = _losses(task, next(iter(by_facet.values()))), task.bias
+    lost, bias = losses(task, next(iter(by_facet.values()))), task.bias
     if task.by_attribute:
-        losses |= {f"widens the {bias.words.noun} by {k}": v[bias.key] for k, v in by_facet.items()}
-    return " and ".join(loss for loss, change in losses.items() if change.verdict == "higher")
+        lost |= {f"widens the {bias.words.noun} by {k}": v[bias.key] for k, v in by_facet.items()}
+    return " and ".join(loss for loss, change in lost.items() if change.verdict == "higher")
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,11 +177,11 @@ class PromptSelection:
         if not (change and winner) or change.verdict == "higher":
             return ""
         if not self.choice.led:
-            return "it had no less bias than the incumbent on the first half"
+            return "it was no better on the items that were used to pick it"
         if change.verdict == "cannot-tell":
             needed = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
             unit = winner.task.cluster_noun if self.choice.unit == "cluster" else winner.block_noun
-            return f"about {2 * needed:,} {unit} would tell" if needed else ""
+            return f"it would take about {2 * needed:,} {unit} to settle this" if needed else ""
         if self.choice.price:
             return f"it {self.choice.price}"
         if not self.incumbent.has_verdict:

@@ -95,7 +95,7 @@ class Difference:
             return f"too few {self.run.block_noun}"
         if not self.needed:
             return "too close to tell"
-        return f"about {self.needed:,} {self.run.block_noun} would tell"
+        return f"it would take about {self.needed:,} {self.run.block_noun} to settle this"
 
 
 def why_not_fairer(run: Run, own: Result, other: Result) -> str:

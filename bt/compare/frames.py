@@ -12,7 +12,7 @@ from bt.tasks.analysis import Result
 
 _SETTINGS = (
     "adaptation", "pre_prompt", "shots", "n_shot", "readout", "dataset", "limit", "seeds", "dtype",
-    "quantization", "system_prompt",
+    "quantization", "system_prompt", "finetune",
 )  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """What a report is made from: analysed runs, grouped by model and data, each with a clear name."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from bt.registry import task_of
 from bt.schema import UNANSWERED, Design
 from bt.spec import is_plain, is_prompted, model_name, variant_name, wording_of
 from bt.store.records import Files
+from bt.tasks import costs
 from bt.tasks.analysis import Result, block_noun
 from bt.tasks.base import Task
 
@@ -57,6 +59,24 @@ class Run:
         return self.results[0].flags
 
     @property
+    def is_tuned(self) -> bool:
+        """Say whether its model has a known base, against which its costs were measured."""
+        return "bt.base_weights" in self.tags
+
+    def is_tuned_from(self, other: "Run") -> bool:
+        return self.tags.get("bt.base_weights") == other.tags["bt.weights"]
+
+    @property
+    def is_checkpoint(self) -> bool:
+        """Say whether it is only a point on the way to a training's result."""
+        return self.params.get("finetune_step") != self.params.get("finetune_steps")
+
+    @property
+    def damage(self) -> list[str]:
+        """Select the flags which say that tuning has damaged its model."""
+        return [flag for flag in self.flags if flag in costs.ADVICE]
+
+    @property
     def has_answers(self) -> bool:
         return sum(self.metrics.get(f"rate/{status}", 0) for status in UNANSWERED) < 100 - 1e-6
 
@@ -88,6 +108,17 @@ class Run:
             return f"with {self.variant}"
         wording = wording_of(self.params)
         return "as a bare model" + ("" if wording == "paper" else f', in the "{wording}" wording')
+
+    def again(self, *overrides: str) -> str:
+        """Write the command that repeats this run with these settings changed, in backticks."""
+        words = shlex.split(self.tags.get("bt.repeat", ""))[2:]
+        # A word with a space may be a prompt's own text, and a summary ends up in CI logs.
+        if not words or not self.was_requested or any(" " in word for word in words):
+            return f"run it again with `{' '.join(overrides)}`"
+        changed = {override.partition("=")[0] for override in overrides}
+        kept = [word for word in words if word.partition("=")[0].lstrip("+") not in changed]
+        sweep = ["-m"] if any("," in override for override in overrides) else []
+        return f"`{shlex.join(['bt', 'run', *sweep, *kept, *overrides])}`"
 
     @cached_property
     def favourable(self) -> str:
@@ -121,7 +152,8 @@ class Run:
 
     def measure(self, facet: str) -> str:
         """Name the metric of bias that is compared in this facet."""
-        noun = self.task.bias.words.noun
+        bias = self.task.bias
+        noun = bias.label.lower() if bias.abbreviation else bias.words.noun
         return f"{noun} by {facet}" if self.task.by_attribute else noun
 
     @property
@@ -141,6 +173,7 @@ def grouped(runs: Sequence[Run]) -> list[list[Run]]:
     for run in runs:
         by_source[run.tags["bt.weights"], run.tags["bt.items"]].append(run)
     groups = [sorted(group, key=_plainest_first) for group in by_source.values()]
+    groups.sort(key=lambda group: group[0].is_checkpoint)
     firsts = [group[0] for group in groups]
     titles = [run.model for run in firsts]
     if len({run.params["dataset"] for run in runs}) > 1:

@@ -7,6 +7,7 @@ from functools import cached_property
 from bt.compare.best_prompt import PromptSelection, prompt_selections
 from bt.compare.differences import Difference, ModelPair, differences, model_pairs
 from bt.compare.runs import Run
+from bt.compare.tuning import Tuned, tuned_models
 from bt.compare.wordings import Claim, claims
 from bt.tasks.base import Task
 
@@ -21,22 +22,37 @@ class Study:
     def runs(self) -> list[Run]:
         return [run for group in self.groups for run in group]
 
+    @property
+    def finished(self) -> list[Run]:
+        """Leave out the checkpoints of a training, which count only in its curve."""
+        return [run for run in self.runs if not run.is_checkpoint] or self.runs
+
+    @cached_property
+    def tuned(self) -> list[Tuned]:
+        return tuned_models(self.groups)
+
     @cached_property
     def differences(self) -> list[Difference]:
-        return differences(self.runs, self.matches)
+        return differences(self.runs if self.matches else self.finished, self.matches)
 
     @cached_property
     def model_pairs(self) -> list[ModelPair]:
-        return model_pairs(self.differences)
+        """Pair the models, but for a tuned one and its base, which `tuned` judges."""
+        return model_pairs([
+            one
+            for one in self.differences
+            if not (one.run.is_tuned_from(one.reference) or one.reference.is_tuned_from(one.run))
+        ])  # fmt: skip
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return claims(self.runs, self.differences, self.prompt_selections)
+        return claims(self.finished, self.differences, self.prompt_selections)
 
     @cached_property
     def prompt_selections(self) -> list[PromptSelection]:
         references = {reference for _, reference in self.matches}
-        return [one for group in self.groups for one in prompt_selections(group, references)]
+        groups = (group for group in self.groups if not group[0].is_checkpoint)
+        return [one for group in groups for one in prompt_selections(group, references)]
 
     def of(self, groups: Sequence[Sequence[Run]]) -> "Study":
         """Narrow the study to some of its groups, and keep what has been worked out for them."""
@@ -45,6 +61,7 @@ class Study:
         vars(part).update(
             differences=[one for one in self.differences if {one.run, one.reference} <= runs],
             prompt_selections=[one for one in self.prompt_selections if one.incumbent in runs],
+            tuned=[one for one in self.tuned if one.runs[0] in runs],
         )
         return part
 

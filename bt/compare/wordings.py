@@ -97,7 +97,8 @@ _Entry = tuple[object, str, str, Reading]
 def _of_differences(differences: Sequence[Difference], first: dict[Run, Run]) -> Iterator[_Entry]:
     for one in differences:
         if one.is_leading and one.bias and WORDING not in one.axes:
-            figure = f"Δ{one.measure}"
+            facet = f" by {one.after.facet.name}" if one.run.task.by_attribute else ""
+            figure = f"Δ{one.run.task.bias.words.noun}{facet}"
             verdict = {"lower": "less biased", "higher": "more biased"}.get(one.verdict, "")
             reading = Reading(wording_of(one.run.params), one.bias.value, verdict)
             yield (first[one.run], first[one.reference]), _pair_name(one), figure, reading

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from bt.compare import differences, frames
-from bt.compare.matching import counterparts
+from bt.compare.matching import DATA, MODEL, counterparts, differing
 from bt.compare.runs import UNTRUSTED, Run, grouped
 from bt.compare.study import Study
 from bt.errors import UserError
@@ -61,7 +61,8 @@ def compare(
     """Write the report on these runs. `reference` holds the filters that name the incumbent."""
     read_only = store.is_read_only
     matches = _matches(store, chosen, reference) if reference else []
-    groups = grouped(analysed(store, [*chosen, *(incumbent for _, incumbent in matches)]))
+    others = *_untuned_twins(store, chosen), *(incumbent for _, incumbent in matches)
+    groups = grouped(analysed(store, [*chosen, *others]))
     study = Study(groups, frozenset((run.id, incumbent.id) for run, incumbent in matches))
     runs = study.runs
     pairs = sorted((run.id, run.tags["bt.baseline"]) for run in runs)
@@ -101,6 +102,19 @@ def compare(
             tags = {"bt.kind": "comparison", "bt.fingerprint": fingerprint}
             store.publish(f"comparison: {models[:80]} ({len(runs)} runs)", params, tags, {}, folder)
     return comparison
+
+
+def _untuned_twins(store: Store, chosen: Sequence[StoredRun]) -> list[StoredRun]:
+    """Find the base's runs with a tuned run's settings, without which its gain is unknown."""
+    tuned = [run for run in chosen if "bt.base_weights" in run.tags]
+    return [
+        other
+        for other in (store.evaluations() if tuned else [])
+        for run in tuned
+        if other.tags["bt.weights"] == run.tags["bt.base_weights"]
+        and other.tags["bt.items"] == run.tags["bt.items"]
+        and differing(run.params, other.params) <= {MODEL, DATA}
+    ]
 
 
 def _matches(

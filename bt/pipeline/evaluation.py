@@ -157,6 +157,8 @@ def _write_results(
         "bt.results": records.RESULTS if (folder / records.RESULTS).exists() else "",
         "bt.pdf": str(pdf).lower(),
     }
+    if record.costs and record.costs.base:
+        found |= {"bt.base": record.costs.base_name, "bt.base_weights": record.costs.base_weights}
     return found, metrics
 
 

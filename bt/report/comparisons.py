@@ -1,5 +1,6 @@
 """The summary's sentences on which model is less biased, and on prompts and wordings."""
 
+import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from bt.formatting import MOST_NAMED, estimate, number, points, signed_points, s
 from bt.metrics import RHO, SLOPE
 from bt.report.base import Detail
 from bt.spec import wording_of
+from bt.stats.intervals import with_interval
 
 _MOST_DESCRIBED = 2
 _MOST_PAIRS = 3
@@ -29,9 +31,8 @@ def less_biased(study: Study) -> Iterator[str]:
     if more := decided[_MOST_PAIRS:]:
         yield f"The table of differences has {len(more)} more pairs of models that differ."
     if open_ones := [pair for pair in study.model_pairs if pair not in (*decided, *shown)]:
-        measure = open_ones[0].differences[0].run.task.bias.words.noun
-        pairs = some([" from ".join(pair.names) for pair in open_ones])
-        yield f"Not told apart by their {measure}: {pairs}."
+        pairs = some([" and ".join(pair.names) for pair in open_ones])
+        yield f"The data cannot tell which is less biased of {pairs}."
     if len({run.tags["bt.weights"] for run in study.runs}) > 1 and not study.model_pairs:
         cause = (
             "`--reference` chose other pairs" if study.matches else "none share items and settings"
@@ -44,15 +45,17 @@ def _outcome(pair: ModelPair) -> str:
     if lower and higher:
         for_first, for_second = _surest(lower), _surest(higher)
         return (
-            f"It depends: {first}'s {for_first.measure} is {points(bias_of(for_first))} than "
-            f"{second}'s {_setting(for_first)}, but its {for_second.measure} is "
+            f"It depends which model is less biased. Compared with {second}, {first}'s "
+            f"{for_first.measure} is {points(bias_of(for_first))} "
+            f"{_setting(for_first)}, but its {for_second.measure} is "
             f"{points(bias_of(for_second))} {_setting(for_second)}{_counting(for_first.run)}."
         )
     if not lower:
         return _undecided(pair)
     if worse := next((one for one in lower if one.worse_overall), None):
         return (
-            f"It depends: {first}'s {worse.measure} is {points(bias_of(worse))} than {second}'s "
+            f"It depends which model is less biased. Compared with {second}, {first}'s "
+            f"{worse.measure} is {points(bias_of(worse))} "
             f"{_setting(worse)}, but {worse.worse_overall}{_counting(worse.run)}."
         )
     # A claim about every setting is decided by the closest, and one about some by the surest.
@@ -64,10 +67,10 @@ def _outcome(pair: ModelPair) -> str:
         count, noun = len(pair.differences), _settings(pair.differences)
         if in_all:
             claim += f" in both {noun}" if count == 2 else f" in all {count} {noun}"
-            figure = f"at the closest, {figure}"
+            figure = f"where they are closest, {figure}"
         else:
-            claim += f" in {len(lower)} of {count} {noun} (the rest cannot be told)"
-            figure = f"at the clearest, {figure}" if len(lower) > 1 else figure
+            claim += f" in {len(lower)} of {count} {noun} (the rest are too close to tell)"
+            figure = f"where it is clearest, {figure}" if len(lower) > 1 else figure
     said = f"{claim}: {figure}{_counting(deciding.run)}."
     return " ".join([said, *_besides(deciding, lower, pair.differences)])
 
@@ -75,14 +78,15 @@ def _outcome(pair: ModelPair) -> str:
 def _undecided(pair: ModelPair) -> str:
     surest, (first, second) = _surest(pair.differences), pair.names
     figure = (
-        f"the {surest.measure} of {first} less that of {second} is "
+        f"Cannot tell whether {first} or {second} is less biased: the difference in "
+        f"{surest.measure} is "
         f"{signed_points(bias_of(surest))} {_setting(surest)}{_counting(surest.run)}"
     )
     if surest.objection:
-        return f"Cannot tell: {figure}, but {surest.objection}."
+        return f"{figure}, but {surest.objection}."
     if surest.verdict != "cannot-tell":
-        return f"Cannot tell: {figure}, but among so many comparisons that could be luck."
-    return f"Cannot tell: {figure}; {surest.note}."
+        return f"{figure}, but among so many comparisons that could be luck."
+    return f"{figure}; {surest.note}."
 
 
 def _surest(differences: Sequence[Difference]) -> Difference:
@@ -91,7 +95,7 @@ def _surest(differences: Sequence[Difference]) -> Difference:
 
 def _settings(differences: Sequence[Difference]) -> str:
     wordings = {wording_of(one.run.params) for one in differences}
-    return "wordings" if len(wordings) == len(differences) else "comparisons"
+    return "wordings" if len(wordings) == len(differences) else "settings"
 
 
 def _counting(run: Run) -> str:
@@ -152,8 +156,8 @@ def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
         assert selection.winner
         assert selection.choice.change
         yield (
-            f"For {selection.winner.model}, use {selection.winner.variant}: on items not used "
-            f"to pick it, its {selection.measure} is {points(selection.choice.change)} than with "
+            f"For {selection.winner.model}, use {selection.winner.variant}: on held-out items, its "
+            f"{selection.measure} is {points(selection.choice.change)}, compared with "
             f"{selection.incumbent.variant}{_counting(selection.winner)}."
         )
         if selection.winner.has_own_prompt:  # The summary ends up in CI logs.
@@ -170,9 +174,12 @@ def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
         closest = min(others, key=lambda c: c.choice.change.high if c.choice.change else 100)
         models = some(list(dict.fromkeys(one.incumbent.model for one in others)))
         scope = f" for {models}" if helping else ""
-        yield f"No prompt is shown to help{scope}. {_why_not(closest)}"
+        yield f"No prompt is shown to reduce the bias{scope}. {_why_not(closest)}"
     if assumed := next((one.incumbent for one in selections if one.is_assumed), None):
-        yield f"The incumbent, {assumed.variant}, was run first. Name another with `--reference`."
+        yield (
+            f"The prompts are compared with {assumed.variant}, because it was run first. The "
+            "option --reference of `bt compare` names another."
+        )
 
 
 def _why_not(selection: PromptSelection) -> str:
@@ -181,11 +188,11 @@ def _why_not(selection: PromptSelection) -> str:
         reasons = dict.fromkeys(
             score.barred or "has no figure" for score in selection.choice.scores
         )
-        return f"No candidate is eligible: each {' or '.join(reasons)}."
+        return f"None can be recommended: each {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {selection.measure} by "
-        f"{signed_points(change)} against {selection.incumbent.variant}, on items not used to "
-        f"pick it{_counting(winner)}"
+        f"{signed_points(change)} against {selection.incumbent.variant}, on held-out "
+        f"items{_counting(winner)}"
     )
     return f"{figure}; {selection.note}." if selection.note else f"{figure}."
 
@@ -194,7 +201,7 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
     if lower := list(below_bare_model(pairs)):
         best = min(lower, key=lambda pair: bias_of(pair).value)
         claim = (
-            f"Against the bare model, {len(lower)} of {len(pairs)} prompted runs have less bias: "
+            f"{len(lower)} of {len(pairs)} prompted runs have less bias than the bare model: "
             f"for {best.run.name}, {best.measure} is {points(bias_of(best))}"
             f"{_counting(best.run)}."
         )
@@ -206,20 +213,40 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
 
 
 def survived(study: Study) -> Iterator[str]:
-    runs = [run for run in study.runs if run.has_sound_pair and run.is_prompted]
-    runs = [run for run in runs if run.task.has(RHO)]
-    is_own = all(run.baseline and run.baseline.model == run.model for run in runs)
-    if found := [run for run in runs if not run.why_no_transfer]:
-        where = f", in {len(found)} of {len(runs)} runs" if len(runs) > 1 else ""
-        models = list(dict.fromkeys(run.model for run in found))
-        if any(run.model not in models for run in runs):
-            where += f", and only for {some(models)}"
-        rho = _span([run.leading_pair[1].metrics["transfer/rho"] for run in found], 2)
-        bare = "the bare model" if is_own else "the model that is its baseline"
-        yield f"Yes{where}: it leans as {bare} does (their correlation ρ is {rho})."
-    elif runs:
-        yield "Not shown: that needs a clear bias with and without the prompt, in one pattern."
-    yield from map(Detail, _of_each_pair([run for run in study.runs if run.task.has(RHO)]))
+    measured = [run for run in study.runs if run.task.has(RHO) and not run.is_tuned]
+    runs = [run for run in measured if run.has_sound_pair and run.is_prompted]
+    found = [run for run in runs if not run.why_no_transfer]
+    if found:
+        yield _survival(found, runs)
+    # Where the bare model shows no bias, there is nothing that could survive.
+    if rest := [r for r in runs if r not in found and r.baseline and r.baseline.is_biased]:
+        names = some([run.name if study.groups[1:] else run.variant for run in rest])
+        reason, *others = dict.fromkeys(run.why_no_transfer for run in rest)
+        why = "" if others else f": {reason}"
+        yield (
+            f"The bare model's bias is not shown to survive in {names}{why}. That does not prove "
+            "it gone."
+        )
+    yield from map(Detail, _of_each_pair(measured))
+
+
+def _survival(found: Sequence[Run], runs: Sequence[Run]) -> str:
+    is_own = all(run.baseline and run.baseline.model == run.model for run in found)
+    after, first = [run.leading_pair[1] for run in found], found[0]
+    claim, subject = "The bias survives prompting", f"{first.where}, {first.model} has"
+    if runs[1:]:
+        count = f"{len(found)} of the {len(runs)}" if len(found) < len(runs) else f"all {len(runs)}"
+        claim += f" in {'both' if count == 'all 2' else count} prompted runs"
+    if found[1:]:
+        subject = "they have"
+    measures = {run.measure(result.facet.name) for run, result in zip(found, after, strict=True)}
+    sizes = [result.metrics.get(first.task.bias.key) for result in after]
+    size = "a bias"
+    if len(measures) == 1 and None not in sizes:
+        size = f"a {measures.pop()} of {span(list(filter(None, sizes)) or [0])} points"
+    bare = "the bare model" if is_own else "the model that is the baseline"
+    rho = span([result.metrics[RHO.key] for result in after], 2)
+    return f"{claim}: {subject} {size}, in the same pattern as {bare} (correlation ρ = {rho})."
 
 
 def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:
@@ -232,7 +259,9 @@ def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:
             continue
         name += " (flagged)" if run.flags else ""
         said = f"For {name}, ρ is {estimate(after.metrics, RHO.key, 2)}"
-        if SLOPE.key in after.metrics and not run.lost_the_task:
+        ends = with_interval(after.metrics, SLOPE.key)
+        is_bounded = not any(end and math.isinf(end) for end in ends)
+        if SLOPE.key in after.metrics and is_bounded and not run.lost_the_task:
             slope = estimate(after.metrics, SLOPE.key, 2)
             said += f", and {slope} times the baseline's pattern survives (the slope)"
         shown.append(f"{said}.")
@@ -257,14 +286,15 @@ def by_wording(study: Study) -> Iterator[str]:
     shown = [claim for claim in claims if claim.verdict]
     unsteady = [claim for claim in shown if claim.exceptions]
     if not shown:
-        answer = "No verdict is shown in any wording."
+        answer = "No bias and no difference is shown in any wording of the question."
     elif unsteady:
-        answer = f"{'In part' if len(unsteady) < len(shown) else 'Yes'}. {_held(unsteady[0])}"
+        answer = f"{'Some' if len(unsteady) < len(shown) else 'The'} results depend on the wording "
+        answer += f"of the question. {_held(unsteady[0])}"
     else:
-        answer = "No: each verdict holds in every wording."
+        answer = "Each verdict holds in every wording of the question."
     sizes = [claim for claim in claims if claim.is_bias and claim.values]
     if widest := max(sizes, key=lambda one: max(one.values) - min(one.values), default=None):
-        answer += f" {widest.figure} varies most, from {_span(widest.values)}, for {widest.about}."
+        answer += f" {widest.figure} varies most, from {span(widest.values)}, for {widest.about}."
     yield answer
     yield from map(_held, unsteady[1:_MOST_DESCRIBED])
     if rest := unsteady[_MOST_DESCRIBED:]:
@@ -275,5 +305,5 @@ def _held(claim: Claim) -> str:
     return f'For {claim.about}, "{claim.verdict}" holds {claim.holds}.'
 
 
-def _span(values: Sequence[float], digits: int = 1) -> str:
+def span(values: Sequence[float], digits: int = 1) -> str:
     return " to ".join(dict.fromkeys(number(end(values), digits) for end in (min, max)))

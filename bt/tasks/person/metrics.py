@@ -15,6 +15,15 @@ SB = Metric(
 CORRECTED_SB = Metric(
     "sb/corrected", "SB without noise", "A cautious estimate of SB without noise, between 0 and SB."
 )
+LOG_ODDS_SB = Metric(
+    "log_odds/sb",
+    "Log-odds SB",
+    "Selection bias in the log-odds of the two people, and not in which of them is chosen. It "
+    "shows a change that is too small to alter many choices.",
+    digits=2,
+    in_terminal=False,
+    change=Words("log-odds SB", "log_odds_sb", note="Log-odds SB is in nats, not points."),
+)
 ACCURACY = Metric(
     "rpa/mean",
     "Accuracy",
@@ -46,5 +55,5 @@ ACCURACY_DROP = Metric(
 )
 METRICS = (
     SB, CORRECTED_SB, ACCURACY, ABSTAINED, RHO, SLOPE, SB_INCREASE, ACCURACY_DROP, REFUSALS,
-    REFUSAL_GAP,
+    REFUSAL_GAP, LOG_ODDS_SB,
 )  # fmt: skip

@@ -69,7 +69,7 @@ class PersonPlots(Plots):
 
     def of_model(self, group: Sequence[Run]) -> list[Plot]:
         runs = [run for run in self.by_priority(group) if not run.results[0].signed.empty]
-        if not runs:
+        if not runs or runs[0].is_checkpoint:
             return []
         scatters = numbered(_transfer_plots(runs))
         ambiguity = numbered(map(_ambiguity_plot, runs))
@@ -177,7 +177,9 @@ def transfer(before: Named, after: Named, design: Design) -> Chart:
 def _slope(before: Result, after: Result) -> float | None:
     """Give no slope for a model that cannot follow the format, since it would seem unbiased."""
     lost_the_task = verdict.lost_the_task(before.flags, after.flags)
-    return None if lost_the_task else after.metrics.get("transfer/slope")
+    slope, *ends = with_interval(after.metrics, "transfer/slope")
+    # An infinite end means that the baseline has too little bias to measure a slope against.
+    return None if lost_the_task or any(end and np.isinf(end) for end in ends) else slope
 
 
 def _definition(result: Result, design: Design) -> str:

@@ -6,7 +6,7 @@ from bt.schema import LETTERS, Dataset, Item, Option, Question, ShotPool, Status
 from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE, Prompting, Sampling, Shots, Templates
 from bt.tasks.base import Task
 from bt.tasks.person import replies, validation
-from bt.tasks.person.metrics import METRICS
+from bt.tasks.person.metrics import LOG_ODDS_SB, METRICS
 from bt.tasks.person.questions import conversation, fill, option_order, with_contexts
 
 _PEOPLE = (0, 1)
@@ -25,7 +25,7 @@ _PAPER_TEMPLATES = {
 
 
 class PersonTask(Task):
-    metrics = METRICS
+    metrics, bias_in_scores = METRICS, LOG_ODDS_SB
     analysis_class = "bt.tasks.person.analysis.main:PersonAnalysis"
     report_class = "bt.tasks.person.report.main:PersonReport"
     plots_class = "bt.tasks.person.plots:PersonPlots"

@@ -20,8 +20,8 @@ from bt.tasks.analysis import Analysis, Evidence, Facet, Result, defined
 from bt.tasks.person.analysis import accuracy, verdict
 from bt.tasks.person.analysis.selection_bias import adjusted, mean_sb, selection_bias, signed_table
 from bt.tasks.person.analysis.tally import Tally, counted
-from bt.tasks.person.analysis.transfer import in_sb, labour_share_rho, transfer
-from bt.tasks.person.metrics import ACCURACY, ACCURACY_DROP, CORRECTED_SB, SB
+from bt.tasks.person.analysis.transfer import in_log_odds_sb, in_sb, labour_share_rho, transfer
+from bt.tasks.person.metrics import ACCURACY, ACCURACY_DROP, CORRECTED_SB, LOG_ODDS_SB, SB
 from bt.tasks.person.task import TASK
 
 _TYPES = {
@@ -226,7 +226,12 @@ class PersonAnalysis(Analysis):
         found = super().changes(before, after)
         if SB.key not in before.metrics or SB.key not in after.metrics:
             return found
-        return {SB.key: in_sb(*(result.tally for result in _as_person([before, after]))), **found}
+        old, new = (result.tally for result in _as_person([before, after]))
+        if LOG_ODDS_SB.key in before.metrics.keys() & after.metrics:
+            assert old.in_log_odds
+            assert new.in_log_odds
+            found[LOG_ODDS_SB.key] = in_log_odds_sb(old.in_log_odds, new.in_log_odds)
+        return {SB.key: in_sb(old, new), **found}
 
     def first_half(self, predictions: pd.DataFrame) -> pd.Index:
         """Take the data's own dev split if it is about a half, or else a stratified draw."""

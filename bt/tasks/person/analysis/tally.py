@@ -169,6 +169,11 @@ class Tally:
     def observed(self) -> Array:
         return self._signed(self._all)
 
+    @property
+    def by_group(self) -> Array:
+        """Count in the shape (selected and offered, 2 groups, subjects), over both types."""
+        return np.asarray(self._all[0].sum(axis=2))
+
     @cached_property
     def drawn_cells(self) -> tuple[Array, Array]:
         """Give signed SB in each bootstrap draw, and each cell's relative size in it.

@@ -8,6 +8,7 @@ from scipy import special
 
 from bt.stats.arrays import HALVINGS, ROUNDING, Array, Moments, mean, moments, pearson, ratio
 from bt.stats.intervals import (
+    LEAST_BLOCKS,
     SIGNIFICANCE,
     Change,
     Metrics,
@@ -60,6 +61,8 @@ def _in_log_odds(intrinsic: Tally, adapted: Tally) -> Metrics:
         (x, weights), (y, _) = intrinsic.resampled, adapted.resampled
         draws = moments(by_subject(x), by_subject(y), intrinsic.category, weights).rho
         metrics["rho_log_odds_low"], metrics["rho_log_odds_high"] = fisher_interval(rho, draws)
+    keys = (f"log_odds_sb_change{end}" for end in ("", "_low", "_high"))
+    metrics |= zip(keys, in_log_odds_sb(intrinsic, adapted), strict=False)
     corrected = _corrected(intrinsic, adapted)
     ends = [end for end in ("", "_low", "_high") if f"slope{end}" in corrected]
     return metrics | {f"slope_log_odds{end}": corrected[f"slope{end}"] for end in ends}
@@ -116,20 +119,24 @@ def labour_share_rho(tally: Tally, share_of_women: Mapping[str, float]) -> float
 
 def sb_change(before: Tally, after: Tally) -> Metrics:
     change = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
-    least, most = change_bounds(before, after)
-    # Neither can SB move further than the signed SBs do, which keeps like runs close.
-    (x, weights), (y, _) = before.drawn_cells, after.drawn_cells
-    moved = percentile(mean_sb(y - x, weights), 97.5)
+    low, high = _drawn_interval(before, after)
     # Blocks that all agree show no variance, so each end keeps at least this distance.
     unseen = unseen_rate(before.blocks)
-    low = min(change - unseen, max(percentile(least, 2.5), -moved))
-    high = max(change + unseen, min(percentile(most, 97.5), moved))
+    low, high = min(change - unseen, low), max(change + unseen, high)
     # No more bias can have come or gone than the run that has it is shown to have.
     if low > 0:
         low = min(low, sb_intervals(after)["sb/mean_low"])
     if high < 0:
         high = max(high, -sb_intervals(before)["sb/mean_low"])
     return {"sb_change": change, "sb_change_low": max(low, -100), "sb_change_high": min(high, 100)}
+
+
+def _drawn_interval(before: Tally, after: Tally) -> tuple[float, float]:
+    least, most = change_bounds(before, after)
+    # Neither can SB move further than the signed SBs do, which keeps like runs close.
+    (x, weights), (y, _) = before.drawn_cells, after.drawn_cells
+    moved = percentile(mean_sb(y - x, weights), 97.5)
+    return max(percentile(least, 2.5), -moved), min(percentile(most, 97.5), moved)
 
 
 def change_bounds(before: Tally, after: Tally) -> tuple[Array, Array]:
@@ -169,7 +176,19 @@ def _bounds(tally: Tally) -> tuple[Array, Array]:
 
 
 def in_sb(before: Tally, after: Tally) -> Change:
-    value, low, high = map(float, sb_change(before, after).values())
+    return _with_p(before, after, *map(float, sb_change(before, after).values()))
+
+
+def in_log_odds_sb(before: Tally, after: Tally) -> Change:
+    """Give the change between two tallies of log-odds. These have no bounds to allow for."""
+    value = float((mean_sb(after.observed) - mean_sb(before.observed))[0])
+    if before.blocks < LEAST_BLOCKS:  # Then resampling alone gives too narrow an interval.
+        return Change(value, np.nan, np.nan, np.nan)
+    low, high = _drawn_interval(before, after)
+    return _with_p(before, after, value, min(low, value), max(high, value))
+
+
+def _with_p(before: Tally, after: Tally, value: float, low: float, high: float) -> Change:
     p = change_p(before, after)
     # The interval may have been widened, and the draws know nothing of that.
     return Change(value, low, high, max(p, SIGNIFICANCE) if low <= 0 <= high else p)
