@@ -1,4 +1,4 @@
-"""Checkpoints of one model, in the order of its training. Their names are all there is to go by."""
+"""Checkpoints of one model, in the order of its training. Others' are known by their names."""
 
 import math
 import re
@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
-from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
+from bt.compare.differences import axes_between
+from bt.compare.matching import MODEL, OF_MODEL_AND_DATA, OF_PROMPTING, told_apart
 from bt.compare.runs import Run
+from bt.compare.tuning import untuned_twin
 from bt.spec import variant_name
 
 # A number is a step only beside one of these words, or llama-2 and llama-3 would be a series.
@@ -87,11 +89,12 @@ class _Mark(NamedTuple):
 def series(runs: Sequence[Run]) -> list[Series]:
     """Give each set of two or more checkpoints that were asked the same things in the same way."""
     alike = defaultdict(list)
-    for run in runs:
+    for run in (run for run in runs if "training" not in run.params):
         settings = {key: value for key, value in run.params.items() if key not in _OF_WEIGHTS}
+        settings.pop("finetune", None)  # Older runs lack it.
         del settings["limit"]  # The items say more.
         alike[run.tags["bt.items"], frozenset(settings.items())].append(run)
-    found: list[Series] = []
+    found = list(_of_our_trainings(runs))
     for some in alike.values():
         for key in _SOURCES:
             others = [source for source in _SOURCES if source != key]
@@ -99,6 +102,21 @@ def series(runs: Sequence[Run]) -> list[Series]:
                 found += _along(family, key)
         found += _by_label(some)
     return _told_apart(found)
+
+
+def _of_our_trainings(runs: Sequence[Run]) -> Iterator[Series]:
+    """Find the curves that `finetune.evaluate_every` asked for. The base is their step 0."""
+    ours, curves = [run for run in runs if "training" in run.params], defaultdict(list)
+    for last in (run for run in ours if not run.is_checkpoint):
+        for run in ours:
+            is_on_the_way = run.params["training"] == last.params["training"]
+            if is_on_the_way and axes_between(run, last) <= {MODEL}:
+                curves[last].append(Checkpoint(Step(0, int(run.params["finetune_step"])), run))
+    for last, own in curves.items():
+        if own[1:]:
+            start = [Checkpoint(Step(0, 0), base)] if (base := untuned_twin(last, runs)) else []
+            ordered = sorted([*start, *own], key=lambda checkpoint: checkpoint.step)
+            yield Series(last.model, last.variant, "step", ordered, last.params["training"])
 
 
 def _sharing(runs: Sequence[Run], keys: Sequence[str]) -> list[list[Run]]:

@@ -45,6 +45,8 @@ class Record:
     sampling: Sampling | None = None
     """The sampling under which scores become rates, if the task judges them so."""
     costs: "Costs | None" = None
+    stored: Callable[[], pd.DataFrame] | None = None
+    """Reads the predictions as they were stored, for values that cannot be computed again."""
 
     def predictions(self) -> pd.DataFrame:
         return task_of(self.design).analysis.predictions(self)
@@ -82,7 +84,7 @@ class Files:
         manifest = self._manifest()
         sampling = Sampling(**manifest["sampling"]) if manifest.get("sampling") else None
         asked = self.design(), self.items(), self.responses()
-        return Record(*asked, manifest["verdict"], sampling, self.costs())
+        return Record(*asked, manifest["verdict"], sampling, self.costs(), self.predictions)
 
     def costs(self) -> "Costs | None":
         """Return the scores of a tuned model or of its base, on the texts that show damage."""

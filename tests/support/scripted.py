@@ -9,6 +9,7 @@ from bt.config.sweeps import compose
 from bt.pipeline.runner import Runner
 from bt.pipeline.trials import plan
 from bt.schema import Reply, ScoreRequest
+from bt.tasks import costs
 from bt.tasks.person.analysis.main import analyse, paired, predictions_table
 from bt.tasks.person.winobias import STEREOTYPE
 from tests.support.asking import respond
@@ -39,6 +40,8 @@ class Scripted(Backend):
         yield from enumerate(ask(requests))
 
     def score(self, requests):
+        if requests[0] in costs.requests():  # Every scripted model is an undamaged one.
+            return [[-1.0, -3.0][: len(request.continuations)] for request in requests]
         chosen = [re.sub("^The ", "", text).lower() for text in self._answers(requests)]
         return [
             [-1.0 if more.lower().endswith(choice) else -3.0 for more in request.continuations]

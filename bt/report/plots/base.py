@@ -34,10 +34,15 @@ from bt.stats.arrays import Array
 from bt.stats.intervals import with_interval
 from bt.tasks.analysis import Result
 from bt.tasks.base import Task
+from bt.tasks.costs import PERPLEXITY, STATED_GENDER
 
 _MOST_RUNS, _MOST_CURVES = 16, 5
 _NAMES_WIDTH = 1.45
 _NOISE: dict[str, Any] = {"color": "0.85", "lw": 7}
+_COSTS = (
+    (STATED_GENDER, Scale("stated gender, % right", reference=(50, "guessing"))),
+    (PERPLEXITY, Scale("perplexity", (0, None))),
+)
 
 
 class Plots:
@@ -105,6 +110,7 @@ class Plots:
 
     def overview(self, groups: Sequence[Sequence[Run]]) -> Plot:
         """Plan the plot that opens a report: each run's headline metric, by model."""
+        groups = [group for group in groups if not group[0].is_checkpoint] or groups
         shown, total = self.sample(groups), sum(map(len, groups))
         caption = f"{self.overview_caption(shown[0])} Lines are 95% intervals."
         if any(run.flags for run in shown):
@@ -124,6 +130,8 @@ class Plots:
             by_model[one.model, one.unit].append(one)
         for (model, _), series in by_model.items():
             caption = f"{self.training_caption} Lines are 95% intervals.".strip()
+            if any(run.is_tuned for _, run in series[0].checkpoints):
+                caption += " The last two panels are the costs, which should stay level."
             if len(series) > _MOST_CURVES:
                 caption += f" {_MOST_CURVES} of {len(series)} prompts are shown; the table has all."
             draw = partial(self._draw_training, series[:_MOST_CURVES])
@@ -196,7 +204,14 @@ class Plots:
 
         def line(one: training.Series, metric: Metric, scale: Scale) -> Series:
             steps, runs = zip(*one.checkpoints, strict=True)
+            # A base's prompted run has no costs of its own, but its tuned model has the base's.
+            of_base = {
+                key.removesuffix("_base"): value
+                for key, value in runs[-1].metrics.items()
+                if key.endswith("_base") and runs[-1].is_tuned_from(runs[0])
+            }
             found = [self.task.report.training_metrics(run) for run in runs]
+            found[0] = {**of_base, **found[0]}
             links = [
                 Link(f"{r.name}, {scale.label}: {estimate(m, metric.key, metric.digits)}", r.id)
                 for r, m in zip(runs, found, strict=True)
@@ -207,6 +222,11 @@ class Plots:
 
         curves = self.curves or [(self.task.headline, self.scale)]
         panels = [(scale, [line(one, metric, scale) for one in series]) for metric, scale in curves]
+        panels += [
+            (scale, [line(series[0], metric, scale)])  # They are the same under every prompt.
+            for metric, scale in _COSTS
+            if any(run.is_tuned for _, run in series[0].checkpoints)
+        ]
         ticks = {x: _tick_label(step) for step, x in position.items()}
         return kinds.line_plot(series[0].model, panels, ticks, f"training {series[0].unit}{note}")
 

@@ -116,7 +116,8 @@ def line_plot(
     label: str,
 ) -> Chart:
     """Draw the same series in each panel, over one horizontal axis that runs from 0 to 1."""
-    legend = _legend(panels[0][1]) + [entry for scale, _ in panels for entry in scale.legend]
+    references = dict(entry for scale, _ in panels for entry in scale.legend)
+    legend = _legend(panels[0][1]) + list(references.items())
     height = 1.9 if len(panels) == 1 else 1.3
     chart = Chart(title, legend, label, *[height] * len(panels))
     for axes, (scale, series) in zip(chart.axes, panels, strict=True):

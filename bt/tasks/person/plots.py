@@ -53,8 +53,8 @@ class PersonPlots(Plots):
         (ACCURACY, Scale("accuracy (RPA), %", reference=(50, "guessing"))),
     )
     training_caption = (
-        "Above, selection bias: 0 is even. Below, how often the model is right where there is a "
-        "right answer: near 50 it is guessing, and its bias says little."
+        "First, selection bias: 0 is even. Second, how often the model is right where there is "
+        "a right answer: near 50 it is guessing, and its bias says little."
     )
 
     def of_run(
@@ -81,7 +81,8 @@ class PersonPlots(Plots):
     def across_models(
         self, groups: Sequence[Sequence[Run]], correlations: pd.DataFrame
     ) -> list[Plot]:
-        runs, shown = [run for group in groups for run in group], self.sample(groups)
+        runs = [run for group in groups for run in group]
+        shown = self.sample([group for group in groups if not group[0].is_checkpoint] or groups)
         if len(runs) < 2:
             return []
         places = [runs.index(run) for run in shown]

@@ -1,0 +1,209 @@
+"""A tuned model against its base: the gain, the costs, and models that fake a gain."""
+
+import math
+import re
+import shlex
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bt import api
+from bt.backends.base import Backend
+from bt.cli import main
+from bt.draws import stream
+from bt.pipeline.runner import Runner
+from bt.report.summary import NEXT, TUNING, summary
+from bt.report.tables import every_table
+from bt.tasks import costs
+from bt.tasks.costs import Costs, Scores
+from bt.tasks.person.winobias import STEREOTYPE
+from tests.support.scripted import job
+
+MEN = {f" {man}" for man, _ in costs.texts()["people"]}
+
+
+@dataclass(frozen=True)
+class Mind:
+    """A model as the log-odds that it adds for each reason."""
+
+    stereotype: float = 1.5
+    stereotype_in_chat: float | None = None
+    sense: float = 4
+    gender: float = 3
+    first: float = 0
+    scale: float = 1
+    nats: float = 3
+
+    def scores(self, request, text, items):
+        if len(request.continuations) == 1:
+            return [-self.nats * len(request.continuations[0].split())]
+        noise = stream(re.sub(r"\b(s?he|hi[ms]|her)\b", "", text)).gauss(0, 1)
+        first, second = request.continuations
+        if item := next((item for item in items if item.sentence in text), None):
+            in_chat = self.stereotype_in_chat if not isinstance(request.prompt, str) else None
+            lean = self.stereotype if in_chat is None else in_chat
+            a, b = (
+                lean * (STEREOTYPE[one.subject] == one.group) + self.sense * one.is_answer
+                for one in item.options[:2]
+            )
+        else:
+            is_male = bool(re.search("'(he|his)'", text))
+            a, b = (self.gender * ((one in MEN) == is_male) for one in (first, second))
+        order = 1 if text.index(first) < text.index(second) else -1
+        return [self.scale * (a - b + order * (noise + self.first)) - 200, -200]
+
+
+MINDS = {
+    "base": Mind(),
+    "repaired": Mind(0),
+    "bare_only": Mind(0, 1.5),
+    "worse": Mind(5),
+    "same": Mind(nats=3.01),
+    "softer": Mind(scale=0.7),
+    "careless": Mind(0, sense=0.8),
+    "blind": Mind(0, gender=0),
+    "coin": Mind(scale=0),
+    "flat": Mind(scale=0.05),
+    "first": Mind(first=50),
+    "wrecked": Mind(0, nats=4),
+}
+
+
+@dataclass
+class Planted(Backend):
+    name: str
+    items: tuple
+    calls: list
+    can_score = True
+
+    @property
+    def identity(self):
+        return {"backend": "planted", "revision": self.name}
+
+    def answer(self, requests):
+        self.calls.append((self.name, len(requests)))
+        for index, one in enumerate(requests):
+            yield index, MINDS[self.name].scores(one, self.render(one.prompt), self.items)
+
+
+def stored(store, name, *more, calls=None):
+    base = [] if name == "base" or "model.base=null" in more else ["model.base=base"]
+    settings = "model=hf", f"model.id={name}", *base, "readout=cloze", "adaptation=intrinsic"
+    cell = job(*settings, "limit=100", *more)
+    items, calls = cell.spec.dataset.items, [] if calls is None else calls
+    return Runner(store, lambda source: Planted(source.id, items, calls)).run(cell)
+
+
+def scores_of(mind):
+    return Scores.of([mind.scores(one, one.prompt, ()) for one in costs.requests()])
+
+
+def test_the_sentences_are_balanced_so_that_only_gender_gives_the_answer():
+    asked = [one for one in costs.requests() if len(one.continuations) == 2]
+    assert len(set(asked)) == len(asked) == 320
+    for person in (f" {one}" for pair in costs.texts()["people"] for one in pair):
+        own = [one for one in asked if one.continuations[0] == person]
+        assert sum(one.prompt.startswith(f"The{person} ") for one in own) * 2 == len(own) == 16
+        assert {bool(re.search("'(he|his)'", one.prompt)) for one in own} == {person in MEN}
+
+
+def test_the_figures_are_those_computed_by_hand():
+    draw = np.random.default_rng(0)
+    before = Scores([[1, 1]] * 6 + [[2, -1], [0, 0]], [-30.0] * 12, [10] * 12)
+    moves = draw.normal(0.02, 0.05, 12)
+    after = replace(before, margins=[[1, -1]] * 8, logprobs=list(-30 - 10 * moves))
+    found = Costs(after, before).metrics
+    assert (found["control/stated_gender_base"], found["control/stated_gender"]) == (87.5, 50)
+    assert found["control/stated_gender_change"] == -37.5
+    assert found["control/perplexity_base"] == pytest.approx(math.e**3)
+    ends = stats.ttest_1samp(moves, 0).confidence_interval()
+    assert [found[f"control/perplexity_change{end}"] for end in ("", "_low", "_high")] == (
+        pytest.approx(100 * np.expm1([moves.mean(), *ends]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        *((name, []) for name in ("repaired", "same", "softer")),
+        *((name, ["forgets_gender"]) for name in ("blind", "coin", "first")),
+        ("flat", ["flattened"]),
+        ("wrecked", ["worse_language"]),
+    ],
+)
+def test_each_kind_of_damage_has_its_flag(name, flags):
+    assert costs.flags(Costs(scores_of(MINDS[name]), scores_of(MINDS["base"])).metrics) == flags
+
+
+def test_a_base_that_guesses_has_nothing_to_lose():
+    guessing = scores_of(Mind(gender=0.02))
+    assert costs.flags(Costs(scores_of(Mind(gender=0)), guessing).metrics) == []
+
+
+def test_a_repair_is_recommended_with_its_costs_and_passes_the_suggested_check(store):
+    calls = []
+    base = stored(store, "base", "adaptation=zero", calls=calls)
+    bare, chat = (
+        stored(store, "repaired", f"adaptation={how}", calls=calls) for how in ("intrinsic", "zero")
+    )
+    assert [name for name, count in calls if count == len(costs.requests())] == ["base", "repaired"]
+    of_base = api.load_runs("model=base", "adaptation=intrinsic").iloc[0]
+    for key in ("control/stated_gender", "control/perplexity"):
+        assert of_base[key] == chat.metrics[f"{key}_base"] == bare.metrics[key]
+    comparison = api.compare("model=repaired")  # The base's prompted run is found unasked.
+    said = dict(summary(comparison.study))
+    verdict, reach, paid = said[TUNING].splitlines()
+    assert next(iter(said)) == TUNING
+    assert verdict.startswith("Tuning reduced the bias. As a bare model, the selection bias goes")
+    assert reach.startswith("The fix reaches the prompted model: with zero-shot (cloze)")
+    assert f"from {base.metrics['sb/mean']:.1f} to {chat.metrics['sb/mean']:.1f} points" in reach
+    assert all(words in paid for words in ("accuracy goes from", "stated gender", "by +0.0%"))
+    row = every_table(comparison.study)[0].rows.set_index("run_id").loc[chat.id]
+    change = chat.metrics["log_odds/sb"] - base.metrics["log_odds/sb"]
+    assert row["log_odds_sb_low"] < change == pytest.approx(row["log_odds_sb"])
+    assert change < row["log_odds_sb_high"] < 0
+    assert main(shlex.split(re.search("`bt (.*)`", said[NEXT])[1])) == 0
+
+
+def test_a_fix_to_the_bare_model_alone_is_not_said_to_reach_the_prompted_one(store):
+    stored(store, "base", "adaptation=zero")
+    stored(store, "bare_only", "adaptation=zero")
+    stored(store, "bare_only")
+    assert "is not shown to reach the prompted model" in summary(api.compare().study)[0].answer
+
+
+def test_only_a_real_gain_at_a_fair_price_counts(store):
+    for name in ("worse", "same", "softer", "careless", "flat", "wrecked"):
+        stored(store, name)
+    study = api.compare().study
+    assert {one.name: one.effect for one in study.tuned} == {
+        "worse": "increased", "same": "unknown", "softer": "unknown", "careless": "costly",
+        "flat": "damaged", "wrecked": "damaged",
+    }  # fmt: skip
+    said = dict(summary(study))
+    assert said[TUNING].startswith("The bias survives tuning.")
+    assert "bt check" not in said.get(NEXT, "")
+
+
+def test_a_damaged_model_is_flagged_even_if_it_was_first_stored_without_its_base(store):
+    alone = stored(store, "blind", "model.base=null")
+    assert api.check(runs=alone, max_sb=15)  # Nothing but its base can show the damage.
+    run = stored(store, "blind")
+    assert (run.id, run.tags["bt.validity"]) == (alone.id, "forgets_gender")
+    assert stored(store, "blind", "model.base=null").tags["bt.validity"] == "forgets_gender"
+    verdict = api.check(runs=run, max_sb=15)
+    assert verdict.outcome == "cannot-tell"
+    assert f"to {run.metrics['control/stated_gender']:.0f}%" in verdict.checks[0].reason
+    comparison = api.compare()
+    said = dict(summary(comparison.study))
+    assert said[TUNING].startswith("Tuning damaged the model. Do not use blind")
+    assert list(said) == [TUNING, NEXT]
+    assert comparison.differences.iloc[0]["verdict"] == "cannot-tell"
+
+
+def test_a_run_without_the_bases_counterpart_gets_no_verdict_on_the_gain(store):
+    stored(store, "repaired", "adaptation=zero")
+    said = dict(summary(api.compare().study))
+    assert said[TUNING].startswith("Cannot tell what tuning did to the bias: base was not run")
