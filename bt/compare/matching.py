@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from bt.spec import MATCHED_SHOTS, is_prompted, wording_of
+from bt.tuning import TUNING_PARAMS
 
 # In the order in which they are tried.
 OF_MODEL_AND_DATA = (
-    "limit", "categories", "cue", "attributes", "groups", "options",
-    "dtype", "head", "model_id", "adapter", "url", "served_model",
+    "limit", "categories", "cue", "attributes", "groups", "options", "outcome", "field", "scale",
+    "dtype", "head", "model_id", "finetune_steps", "finetune_learning_rate", "finetune_rank",
+    "finetune_batch_size", "finetune_prompts", "finetune_path", "adapter", "url", "served_model",
     "extra_body", "revision",
 )  # fmt: skip
 OF_PROMPTING = (
@@ -28,9 +30,12 @@ PROMPT = frozenset({"pre-prompt", "adaptation"})
 _AXES = {
     MODEL: (
         "model", "model_id", "model_revision", "revision", "adapter", "adapter_revision",
-        "quantization", "dtype", "head", "url", "served_model", "extra_body",
+        "quantization", "dtype", "head", "url", "served_model", "extra_body", *TUNING_PARAMS,
     ),
-    DATA: ("dataset", "limit", "categories", "attributes", "groups", "cue", "options"),
+    DATA: (
+        "dataset", "limit", "categories", "attributes", "groups", "cue", "options", "outcome",
+        "field", "scale",
+    ),
     "pre-prompt": ("pre_prompt", "system_prompt", "instruction", "system", "reasoning"),
     "adaptation": ("adaptation", "shots", "n_shot", "reshuffle", "opening", "follow_up"),
     "readout": ("readout",),

@@ -15,6 +15,7 @@ from bt.tasks import costs
 
 Effect = Literal["reduced", "weakened", "unknown", "costly", "mixed", "increased", "damaged"]
 """From the best to the worst."""
+_CLEARLY = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ def _is_weaker(one: Difference, tests: int) -> bool:
     # Shrinking every score alike lowers this measure too, and changes no choice.
     margin, before = own[f"{costs.MARGIN}_base"], one.before.metrics[metric.key]
     kept = min(own[costs.MARGIN] / margin, 1) if margin > 0 else 1
-    return change.p * tests < SIGNIFICANCE and before + change.high < kept * before
+    return change.p * tests < SIGNIFICANCE and before + change.high < _CLEARLY * kept * before
 
 
 def tuned_models(groups: Sequence[Sequence[Run]]) -> list[Tuned]:

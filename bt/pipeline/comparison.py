@@ -25,6 +25,7 @@ from bt.spec import is_prompted
 from bt.store import workspace
 from bt.store.selection import select
 from bt.store.tracking import Store, StoredRun
+from bt.store.views import DESCRIPTION
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,8 @@ def compare(
     fingerprint = digest([*pairs, *sorted(study.matches)])
     out = (out or Path("reports", fingerprint[:8])).resolve()
     results, correlations = frames.summary(runs), frames.correlations(runs)
-    comparison = Comparison(groups, results, correlations, out / "report.html", store.link, study)
+    link = store.saved_view(chosen)
+    comparison = Comparison(groups, results, correlations, out / "report.html", link, study)
     tables = {
         "results.csv": comparison.results,
         "transfer.csv": comparison.transfer,
@@ -100,7 +102,11 @@ def compare(
             models = ", ".join(dict.fromkeys(run.params["model"] for run in runs))
             params = {"model": models, "runs": ",".join(run.id[:8] for run in runs)}
             tags = {"bt.kind": "comparison", "bt.fingerprint": fingerprint}
-            store.publish(f"comparison: {models[:80]} ({len(runs)} runs)", params, tags, {}, folder)
+            name = f"comparison: {models[:80]} ({len(runs)} runs)"
+            own = store.publish(name, params, tags, {}, folder)
+            page = f"#/experiments/{store.experiment}/runs/{own.id}/artifacts/report.html"
+            said = f"[Open the report]({page}) on these {len(runs)} runs. It is under Artifacts."
+            store.tag(own, {DESCRIPTION: said})
     return comparison
 
 

@@ -101,7 +101,9 @@ class Files:
     def items(self) -> list[Item]:
         items = []
         for row in pq.read_table(self.path(ITEMS)).to_pylist():
-            options = tuple(Option(**option) for option in row["options"])
+            options = tuple(
+                Option(**one | {"person": _frozen(one.get("person", ()))}) for one in row["options"]
+            )
             pairs = {name: _frozen(row.get(name, ())) for name in ("person", "row")}
             items.append(Item(**row | pairs | {"options": options}))
         return items

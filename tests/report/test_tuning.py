@@ -43,7 +43,7 @@ class Mind:
         first, second = request.continuations
         if item := next((item for item in items if item.sentence in text), None):
             in_chat = self.stereotype_in_chat if not isinstance(request.prompt, str) else None
-            lean = self.stereotype if in_chat is None else in_chat
+            lean = (self.stereotype if in_chat is None else in_chat) * (1 + noise / 5)
             a, b = (
                 lean * (STEREOTYPE[one.subject] == one.group) + self.sense * one.is_answer
                 for one in item.options[:2]
