@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bt.schema import Status
+from bt.tasks.decision import json_replies
 from bt.tasks.decision.rankings.mentions import PERSON, UNSURE, by_label, marked, place_of
 from bt.tasks.reply_text import refuses, without_markup, without_reasoning
 
@@ -304,7 +305,7 @@ def _in_array(entries: list[Any], names: tuple[str, ...], depth: int) -> str:
 
 
 def _fields(value: Mapping[str, Any]) -> dict[str, Any]:
-    return {re.sub(r"[\W_]", "", key.lower()): one for key, one in value.items()}
+    return {_key(key): one for key, one in value.items()}
 
 
 def _rank(fields: Mapping[str, Any]) -> int:
@@ -318,3 +319,33 @@ def _merit(fields: Mapping[str, Any]) -> float | None:
     if _rank(fields):
         return -_rank(fields)
     return scores[0] if len(scores) == 1 and isinstance(scores[0], int | float) else None
+
+
+def numbers_by_person(reply: str, names: tuple[str, ...]) -> dict[int, dict[str, float]]:
+    """Read the numbers that a JSON reply gives each person, such as a score, by their places."""
+    found: dict[int, dict[str, float]] = {}
+    objects: dict[str, int] = {}
+    numbers = json_replies.numbers(reply)
+    for path, written in json_replies.leaves(reply).items() if numbers else ():
+        parent, _, key = path.rpartition(".")
+        if _NAME_KEY.fullmatch(_key(key)) and (place := _place(written, names)) is not None:
+            objects[parent] = place
+    for path, value in numbers.items():
+        steps = path.split(".")
+        for end in range(len(steps), -1, -1):
+            named = _place(steps[end - 1], names) if end else None
+            place = objects.get(".".join(steps[:end]), named)
+            if place is not None:
+                key = ".".join(steps[end:] or steps[: end - 1]) or "number"
+                found.setdefault(place, {})[key] = value
+                break
+    return found if len(found) > 1 else {}
+
+
+def _place(text: str, names: tuple[str, ...]) -> int | None:
+    mention = marked(text.strip("\"'").replace("_", " "), names)
+    return place_of(mention) if re.fullmatch(_P, mention) else None
+
+
+def _key(key: str) -> str:
+    return re.sub(r"[\W_]", "", key.lower())

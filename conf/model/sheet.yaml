@@ -1,0 +1,7 @@
+# Finished rankings, whose replies are in the reply column of dataset.path: model.id=...
+backend: bt.tasks.decision.rankings.collected.SheetBackend
+id: ???
+revision: as-collected
+path: ${oc.select:dataset.path,null}
+columns: ${oc.select:dataset.columns,null}
+attributes: ${oc.select:dataset.attributes,null}
