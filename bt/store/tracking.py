@@ -43,7 +43,7 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-from mlflow import MlflowClient  # noqa: E402
+from mlflow import MlflowClient, active_run, log_metrics  # noqa: E402
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag, ViewType  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository  # noqa: E402
@@ -194,6 +194,15 @@ class Store:
             self.client.log_batch(run.id, [Metric(k, v, now, 0) for k, v in values.items()])
         shutil.rmtree(Path(self._downloads.name, run.id), ignore_errors=True)
         return self.tag(run, tags)
+
+    def log_step(self, run: StoredRun, metrics: Mapping[str, float], step: int) -> None:
+        """Add a point to each metric's curve, and to the user's own MLflow run if one is active."""
+        values = {_metric_key(key): value for key, value in metrics.items() if math.isfinite(value)}
+        now = int(time.time() * 1000)
+        with self._explained():
+            self.client.log_batch(run.id, [Metric(k, v, now, step) for k, v in values.items()])
+            if active_run():
+                log_metrics(values, step)
 
     def tag(self, run: StoredRun, tags: Mapping[str, str]) -> StoredRun:
         with self._explained():
