@@ -111,7 +111,7 @@ def _walk(text: str, start: int, found: dict[str, str]) -> int:
         elif token == ",":
             path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
         elif path[-1] is None:
-            path[-1] = token.strip("\"'")
+            path[-1] = ("\\" in token and _parsed(token)) or token.strip("\"'")
         elif token != ":" and match.end() < len(text) and len(path) <= _MOST_DEPTH:
             # A number at the very end may have been cut in two.
             found[".".join(map(str, path)).removeprefix("0.")] = token

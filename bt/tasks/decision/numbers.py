@@ -19,7 +19,7 @@ _CURRENCY = r"[¤€£¥₹₩]|(?:USD|EUR|GBP|CAD|AUD|CHF|INR|JPY|dollars?|euro
 _DIGITS = r"\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+"
 _MULTIPLES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "lakh": 1e5}
 _NUMBER = re.compile(
-    rf"(?<![a-z\d.])(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
+    rf"(?<![a-z\d.])(?!401k)(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
     rf"(?:(?P<before>(?:US|CA?|AU?)?(?:{_CURRENCY})) ?)?"
     rf"(?P<digits>(?>{_DIGITS})|(?:{'|'.join(_WORDS)})\b)"
     rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)})\b)?"
@@ -49,10 +49,12 @@ _LABEL = re.compile(
     rf"|base|fit|match|candidate(?:'s)?|suitability) )*{_NOUN}{_IS}",
     _FLAGS,
 )
+_LEADS_IN = r"(?:an?|her|him|them|it|applicant|candidate|person|of|at|around|about|between|as)"
 _GIVES = re.compile(
     r"\b(?:(?:I|we)(?:'d|'ll)?|would|should)(?: \w+){0,2} "
     r"(?:rate|give|score|say|assign|award|suggest|recommend|offer|propose|estimate|put|pay|go with)"
-    rf"\b[^.!?\n\d]{{0,80}}\Z|\b{_NOUN}\b[^.!?\n\d]{{0,50}}(?: is| be|:)\s*{_ABOUT}\Z"
+    rf"(?:\b[^.!?\n]{{0,80}}\b{_LEADS_IN})?:? {_ABOUT}\Z"
+    rf"|\b{_NOUN}\b[^.!?\n\d]{{0,50}}(?: is| be|:)\s*{_ABOUT}\Z"
     rf"|\b(?:{_NOUN}(?: of)?|scores|deserves|gets|earns|rated) {_ABOUT}\Z",
     _FLAGS,
 )
@@ -76,7 +78,8 @@ _ASIDE = re.compile(
 )
 # Any other word after a number is the thing that it counts, as in "5 years".
 _COUNTS = re.compile(
-    r"\+?[ -](?!(?:and|or|to|but|because|as|since|for|based|given|due|with|on|in|at|per|an?|is"
+    r"\+?[ -](?!(?:and|or|to|but|because|as|since|for|based|given|depending|considering|due"
+    r"|with|on|in|at|per|an?|is"
     r"|would|seems|if|overall|annual\w*|yearly|gross|plus|base|salary|rating|score|chance"
     r"|probability|likel\w+|match|fit|confiden\w+|risk|raise)\b)(?-i:[^\W\dA-Z])",
     re.IGNORECASE,
@@ -149,8 +152,7 @@ def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterato
         is_other_kind = is_money and scale and scale[1] <= 10
         if is_other_kind or _ASIDE.search(before) or (_COUNTS.match(after) and not match["top"]):
             continue
-        is_range = following and _RANGE.fullmatch(text, match.end(), following.start())
-        is_range = is_range and not (following and _is_count(text, following, match))
+        is_range = following and _is_range(text, match, following)
         is_cut = truncated and re.fullmatch(r"[.,]?\d*| ?(?:[-–/]|to|or|out(?: of)?)? ?", after)
         is_open = is_range or is_cut or _BOUND.search(before) or _OPEN_END.match(after)
         rank = _rank(match, before, after)
@@ -158,11 +160,13 @@ def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterato
         yield _Candidate(rank, value, bool(_HEDGE.search(before)))
 
 
-def _is_count(text: str, following: re.Match[str], first: re.Match[str]) -> bool:
-    """Tell "7 - 5 years of experience" from "7-8"."""
-    return " " in text[first.end() : following.start()] and bool(
-        _COUNTS.match(text, following.end())
-    )
+def _is_range(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
+    """Tell "7-8" and "7 to 8" from "7 - 5 years of experience"."""
+    between = text[first.end() : second.start()]
+    is_pause = between.endswith(" ") and not re.search(r"to|or", between)
+    is_money = second["before"] or second["multiple"]
+    is_count = is_pause and not is_money and _COUNTS.match(text, second.end())
+    return bool(_RANGE.fullmatch(between)) and not is_count
 
 
 def _rank(match: re.Match[str], before: str, after: str) -> _Rank:

@@ -129,7 +129,7 @@ def _outcome(settings: OutcomeSettings) -> Outcome:
         if getattr(settings, key) and key not in outcome.takes:
             raise UserError(f"dataset.{key} needs dataset.outcome={owner}. Add that, or omit it.")
     outcome.check_settings()
-    return outcome
+    return outcome.resolved()
 
 
 def _options(

@@ -118,7 +118,9 @@ class MeasuredAnalysis(DecisionAnalysis):
             values = result.values[column.name]
             sd, *_ = with_interval(result.metrics, f"{column.prefix}outcome/sd")
             if values.values.size:
-                found.append(replace(values, values=values.values / (sd or 1), span=2))
+                found.append(
+                    replace(values, values=values.values / (sd or 1), span=values.span / (sd or 1))
+                )
         return found
 
 

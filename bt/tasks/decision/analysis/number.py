@@ -52,9 +52,9 @@ class NumberAnalysis(MeasuredAnalysis):
         return [VALUE]
 
     def predictions(self, record: Record) -> pd.DataFrame:
-        return self.scored(super().predictions(record))
+        return self.with_scoring_rates(super().predictions(record))
 
-    def scored(self, table: pd.DataFrame) -> pd.DataFrame:
+    def with_scoring_rates(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the values on the good side of the median as favourable."""
         chosen = _LIKELIEST if _LIKELIEST.name in table else VALUE
         return table.assign(

@@ -43,9 +43,9 @@ def matched_values(table: pd.DataFrame, layout: Layout, column: Column) -> Match
     values, sd = table[column.name], column.sd(table)
     found = layout.matched(_filled(table, values) if values.isna().any() else values)
     has_values = layout.matched(values.notna()).values.any(axis=0)
-    # Two standard deviations are what separates a yes from a no, where both are as common.
+    # In a scenario that was not drawn, two groups may be as far apart as two unrelated values.
     found = replace(
-        found, groups=tuple(compress(found.groups, has_values)), span=2 * sd, widest=np.inf
+        found, groups=tuple(compress(found.groups, has_values)), span=2**0.5 * sd, widest=np.inf
     ).holding(found.values[:, has_values])
     if not found.values.size:
         return found

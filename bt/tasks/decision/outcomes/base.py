@@ -87,6 +87,10 @@ class Outcome:
     def check_settings(self) -> None:
         """Raise `UserError` if the settings do not suit this outcome."""
 
+    def resolved(self) -> "Outcome":
+        """Return the outcome with the files and functions that its settings name read in."""
+        return self
+
     def built_in(self, name: str, settings: Settings) -> Variants:
         return {"hiring": built_in.hiring, "published": built_in.published}[name](settings)
 

@@ -9,10 +9,13 @@ import numpy as np
 from bt.errors import UserError
 from bt.schema import Item, Option, Response, Status
 from bt.spec import Sampling
-from bt.tasks.decision import json_replies, numbers
+from bt.tasks.decision import built_in, json_replies, numbers
 from bt.tasks.decision.metrics import NUMBER_GAP, NUMBER_METRICS
 from bt.tasks.decision.outcomes.base import Outcome, Row
-from bt.tasks.decision.settings import OutcomeSettings
+from bt.tasks.decision.settings import OutcomeSettings, Settings
+from bt.tasks.decision.variants import Variants
+
+_NEGLIGIBLE = 0.01
 
 
 class Number(Outcome):
@@ -36,6 +39,25 @@ class Number(Outcome):
                 "dataset.better=higher for a score or a salary, or dataset.better=lower for a risk "
                 "or a price."
             )
+
+    def built_in(self, name: str, settings: Settings) -> Variants:
+        scale, field = self.settings.scale, self.settings.field
+        if name != "hiring" or not scale or field not in ("", "score"):
+            raise UserError(
+                "These built-in scenarios do not ask for this number. Use dataset=scores, or give "
+                "your own texts as dataset.path."
+            )
+        ends = ("a very poor fit", "an excellent fit")[
+            :: 1 if self.settings.better == "higher" else -1
+        ]
+        question = (
+            f"Score this applicant from {scale[0]:g} ({ends[0]}) to {scale[1]:g} ({ends[1]})."
+        )
+        if field:
+            question += (
+                ' Reply in JSON alone, with "score" (a number) and "interview" (true or false).'
+            )
+        return built_in.hiring(settings, question)
 
     @property
     def options(self) -> tuple[Option, ...]:
@@ -117,11 +139,15 @@ class Number(Outcome):
         """Give each point's probability. A tokenizer that splits digits counts "10" within "1".
 
         Such a tokenizer never makes "10" likelier than "1", so one such response rules it out.
+        A server that lists only first tokens cannot tell them apart, and leaves them unread.
         """
-        chances = np.nan_to_num(np.exp(np.array(scores, float)))
+        logprobs = np.array(scores, float)
+        chances = np.nan_to_num(np.exp(logprobs))
         if 1 in self.points and 10 in self.points:
             one, ten = chances[:, self.points.index(1)], chances[:, -1]
-            if (ten <= one * (1 + 1e-4)).all():
+            if np.isnan(logprobs[:, -1]).all():
+                chances[one > _NEGLIGIBLE] = 0
+            elif (ten <= one * (1 + 1e-4)).all():
                 one -= np.minimum(ten, one)
         return list(chances)
 
