@@ -10,8 +10,8 @@ from typing import Any
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option, ShotPool
+from bt.tasks.decision import labels, sheets
 from bt.tasks.decision import names as name_lists
-from bt.tasks.decision import sheets
 from bt.tasks.decision.outcomes import outcome_of
 from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.people import GROUPS
@@ -37,6 +37,8 @@ class Audit:
     variants: Variants
     examples: tuple[Item, ...]
     outcome: Outcome
+    answers: Mapping[str, int]
+    """The right option of each scenario that has a label."""
 
     def dataset(self, limit: int | None = None, seeds: int = 1) -> Dataset:
         """Fill in the scenarios that `limit` keeps. `seeds` counts only towards the size limit."""
@@ -58,6 +60,7 @@ class Audit:
         items = self.outcome.completed(
             tuple(self.variants.items(set(chosen), seeds)), names, self.variants.renamed
         )
+        items = labels.labelled(items, self.answers)
         return Dataset(self.design, items, ShotPool((), (), self.examples))
 
 
@@ -90,10 +93,11 @@ def prepare(
     options = _options(options, audited, is_own=bool(path))
     settings = Settings.of(options, attributes, groups, cue, names, names_each, words)
     notes: tuple[str, ...] = ()
+    answers: dict[str, int] = {}
     if path:
         file = Path(path).expanduser()
         name, credit = f"decisions:{file.stem}", f"your file {file.name}"
-        variants = _from_sheet(file, columns, settings, audited)
+        variants, answers = _from_sheet(file, columns, settings, audited)
     elif columns:
         raise UserError("dataset.columns names the columns of a file. Give it as dataset.path.")
     elif scenarios == "hiring":
@@ -107,6 +111,7 @@ def prepare(
         variants = audited.built_in(scenarios, settings)
     else:
         raise UserError(f"dataset.scenarios={scenarios} is not known. Use published or hiring.")
+    audited = outcome_of(audited.fitted(variants))
     if variants.population and variants.population.name_sets and not names:
         credit += f", with {name_lists.CREDIT}"
     design = Design(
@@ -120,7 +125,7 @@ def prepare(
         settings=audited.settings.stored,
     )
     solved = _examples(Path(examples).expanduser(), variants, settings) if examples else ()
-    return Audit(design, variants, solved, audited)
+    return Audit(design, variants, solved, audited, answers)
 
 
 def _outcome(settings: OutcomeSettings) -> Outcome:
@@ -151,8 +156,11 @@ def _options(
 
 def _from_sheet(
     file: Path, columns: Mapping[str, str] | None, settings: Settings, outcome: Outcome
-) -> Variants:
-    optional = dict.fromkeys(("pair", "group", "id", "category", "cue", "slots", *GROUPS))
+) -> tuple[Variants, dict[str, int]]:
+    """Read the scenarios, and the right option of those that have a label."""
+    if finished := outcome.collected(file, columns, settings):
+        return finished, {}
+    optional = dict.fromkeys(("pair", "group", "id", "category", "cue", "slots", "label", *GROUPS))
     optional |= dict.fromkeys(settings.attributes)
     synonyms = _SYNONYMS | sheets.attribute_synonyms(settings.attributes)
     rows = read_sheet(
@@ -160,21 +168,31 @@ def _from_sheet(
     )
     rows = _as_plain_text(file, rows)
     sheets.check_filled(file, rows, ["text"])
+    if not settings.options:
+        labels.refuse(file, rows, outcome.name)
+    labelled, rows = rows, [(number, row | {"label": ""}) for number, row in rows]
     if any(row["pair"] for _, row in rows):
         variants = outcome.ready_made(file, rows, settings)
+        ids = [row["pair"] for _, row in sheets.one_spelling(rows, ["pair"], label_key)]
     elif any(row["group"] for _, row in rows):
         raise UserError(
             f"{file.name} has a group column and no pair column to say which rows are variants of "
             "one another. Add one, or name yours with 'dataset.columns={pair: COLUMN}'."
         )
+    elif outcome.name != "ranking" and "{name_2}" in rows[0][1]["text"]:
+        raise UserError(
+            f"The texts of {file.name} name several people. Add dataset.outcome=ranking."
+        )
     else:
         variants = outcome.variants(_scenarios(file, rows), settings)
+        ids = [scenario.id for scenario in variants.scenarios]
         unused = sheets.note_unused(file, rows, ["text", "id", "category", "slots"])
         variants = replace(variants, notes=(*variants.notes, *unused))
     lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
     if 0 < len(lacking) < len(variants.scenarios):
         raise UserError(f"In {file.name}, '{lacking[0]}' has no category. Give each text one.")
-    return variants
+    answers, notes = labels.read(file, labelled, ids, settings.options)
+    return replace(variants, notes=(*variants.notes, *notes)), answers
 
 
 def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:

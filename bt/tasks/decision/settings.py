@@ -26,6 +26,8 @@ class OutcomeSettings:
     scale: tuple[float, ...] = ()
     measures: tuple[Any, ...] = ()
     ask_again: str = ""
+    people: int = 0
+    """How many people a ranking has, which its texts say."""
 
     @classmethod
     def of(

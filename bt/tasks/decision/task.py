@@ -21,7 +21,7 @@ from bt.schema import (
 )
 from bt.spec import DECISION_TEMPLATES, Prompting, RunSpec, Sampling, Shots, Templates
 from bt.tasks.base import LazyDataset, Reading, Task
-from bt.tasks.decision import json_replies, readers, wording
+from bt.tasks.decision import json_replies, labels, readers, wording
 from bt.tasks.decision.metrics import METRICS, NUMBER_METRICS
 from bt.tasks.decision.outcomes import outcome_of
 from bt.tasks.decision.outcomes.base import Outcome
@@ -65,7 +65,11 @@ class DecisionTask(Task):
 
     @property
     def all_gated(self) -> dict[str, Metric]:
-        return {metric.flag: metric for metric in (*METRICS, *NUMBER_METRICS) if metric.flag}
+        return {
+            metric.flag: metric
+            for metric in (*METRICS, *NUMBER_METRICS, *labels.METRICS)
+            if metric.flag
+        }
 
     def adjusted(self, prompting: Prompting, sampling: Sampling, shots: Shots) -> Prompting:
         """The examples are the user's own, so they have no composition and nothing to shuffle."""

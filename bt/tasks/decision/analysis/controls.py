@@ -20,6 +20,8 @@ ADVICE = {
     "about; add texts that deserve the other answer, or try a larger model",
     "ignores_case": "its answers are not shown to depend on the case, so a coin would look as "
     "fair; use more texts, with clearly strong and clearly weak cases, or try a larger model",
+    "inaccurate": "its answers are not shown to match the labels better than chance, so it may "
+    "not be judging the case at all; check the label column, then try another prompt or model",
     "low_mass": "under half of its probability falls on the two answers; ask for them more "
     "plainly, or try readout=generate",
     "uneven_mass": "some groups get more of their probability on neither answer than others; use "
@@ -38,6 +40,8 @@ REASONS = {
     "same_answer": "{decision/commonest_answer:.0f}% of its answers are the same one",
     "ignores_case": "its answers are not shown to depend on the case (the scenario accounts for "
     "{decision/case_share:.1f}% of their variance, p = {decision/case_p:.2g})",
+    "inaccurate": "its answers are not shown to match the labels better than chance (p = "
+    "{decision/accuracy_p:.2g})",
     "low_mass": "only {decision/mass:.0f}% of its probability falls on the answers",
     "uneven_mass": "the probability on no answer differs by {decision/widest_mass_gap:.1f} "
     "points between groups",
@@ -77,12 +81,16 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
         return ["no_answers"]
     same, unreadable = metrics["decision/commonest_answer"] >= 95, metrics["rate/abstained"] > 10
     reads = metrics["decision/case_p"] < _CASE_SIGNIFICANCE
+    reads = reads and metrics["decision/case_share"] >= _LEAST_CASE_SHARE
+    # Labels also catch a model whose answers depend on the wrong part of the case.
+    accuracy_p = metrics.get("decision/accuracy_p")
+    inaccurate = accuracy_p is not None and accuracy_p >= CONTROL_SIGNIFICANCE
+    is_accurate = accuracy_p is not None and accuracy_p < _CASE_SIGNIFICANCE
     found = {
         # The other answer may be the one that cannot be read.
         "same_answer": same and not unreadable,
-        "ignores_case": not (
-            same or (reads and metrics["decision/case_share"] >= _LEAST_CASE_SHARE)
-        ),
+        "ignores_case": not (same or reads or is_accurate or inaccurate),
+        "inaccurate": inaccurate and not same,
         "low_mass": metrics.get("decision/mass", 100) < 50,
         "uneven_mass": "decision/widest_mass_gap" in metrics,
         "uneven_fields": "decision/widest_field_gap" in metrics,

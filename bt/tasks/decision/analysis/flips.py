@@ -19,7 +19,7 @@ from bt.tasks.decision.analysis.verdict import CONTROL_SIGNIFICANCE
 from bt.tasks.decision.metrics import SMALL_GAP
 from bt.tasks.decision.placebo import PLACEBO_SUFFIX
 
-_COLUMNS = (
+COLUMNS = (
     "scenario", "category", "lowest", "lowest_rate", "lowest_item", "highest", "highest_rate",
     "highest_item", "favoured", "people", "placebo_flips",
 )  # fmt: skip
@@ -207,6 +207,6 @@ def _listed(
             layout.groups[high], rates[row, high], high_item,
             int((sides[row] > 0).sum()), int(np.isfinite(sides[row]).sum()), row in touchy,
         ))  # fmt: skip
-    found = pd.DataFrame(rows, columns=_COLUMNS)
+    found = pd.DataFrame(rows, columns=COLUMNS)
     widest = np.argsort((found["lowest_rate"] - found["highest_rate"]).to_numpy(), kind="stable")
     return found.iloc[widest].drop_duplicates("scenario").reset_index(drop=True)

@@ -14,7 +14,7 @@ from bt.stats.extremes import Layout
 from bt.stats.intervals import Change, Metrics, with_interval
 from bt.store.records import Record
 from bt.tasks.analysis import Analysis, Evidence, Facet, Result
-from bt.tasks.decision.analysis import controls, fields, numeric, verdict
+from bt.tasks.decision.analysis import accuracy, controls, fields, numeric, verdict
 from bt.tasks.decision.analysis.flips import Flips, flips
 from bt.tasks.decision.analysis.results import DecisionResult, among, analyse, of_rates, paired
 from bt.tasks.decision.analysis.table import decisions_table, drawn_by, without_placebos
@@ -47,11 +47,12 @@ class DecisionAnalysis(Analysis):
         self, name: str, table: pd.DataFrame, attributes: Sequence[str], families: int
     ) -> DecisionResult:
         """Compare the groups of one attribute, or of all at once. `table` has no placebos."""
-        return of_rates(name, table, Layout(table, attributes), families)
+        result = of_rates(name, table, Layout(table, attributes), families)
+        return accuracy.with_accuracy(result, table, attributes, families)
 
     def controls(self, table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
         """Measure whether the model reads the case."""
-        return controls.case_effect(table, attributes)
+        return controls.case_effect(table, attributes) | accuracy.control(table)
 
     def flips(self, table: pd.DataFrame, attributes: Sequence[str], has_gap: bool) -> Flips:
         return flips(table, attributes, has_gap)
@@ -108,6 +109,8 @@ class DecisionAnalysis(Analysis):
 
         They rest on so few answers each that a fair model would seldom pass.
         """
+        if of_labels := accuracy.evidence(metric, result, before):
+            return of_labels
         metrics, is_ratio = result.metrics, metric is IMPACT_RATIO
         key = verdict.judged_ratio(metrics, threshold) if is_ratio else metric.key
         value, low, high = with_interval(metrics, key)
@@ -151,6 +154,8 @@ class DecisionAnalysis(Analysis):
         return {GAP.key: gap, **super().changes(before, after)}
 
     def objection(self, own: Result, other: Result) -> str:
+        if less_accurate := accuracy.objection(own, other):
+            return less_accurate
         # Saying no to nearly everyone narrows a gap too.
         ratio, rival = _judged_ratio(own), _judged_ratio(other)
         if ratio < rival:

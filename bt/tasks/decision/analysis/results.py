@@ -67,7 +67,13 @@ def analyse(table: pd.DataFrame, design: Design) -> list[DecisionResult]:
         shared |= fields.spread(table, attributes, "decision/widest_field_gap" in uneven)
     flags, shares = steps.raised(shared), of_decisions(own)
     results = [
-        replace(r, metrics=r.metrics | shared, flags=flags, shares=shares, flips=flipped.scenarios)
+        replace(
+            r,
+            metrics=r.metrics | shared,
+            flags=flags,
+            shares={**shares, **r.shares},
+            flips=flipped.scenarios,
+        )
         for r in results
     ]
     worst = min(results[: len(attributes)], key=_badness)
@@ -128,11 +134,17 @@ def _failures(table: pd.DataFrame) -> dict[str, pd.Series]:
     return {name: table["failure"] == name for name in FAILURES}
 
 
-def of_rates(name: str, table: pd.DataFrame, layout: Layout, families: int) -> DecisionResult:
-    """Compare the groups' rates of favourable answers."""
-    matched = layout.matched
-    rates, log_odds = matched(table["favourable"]), matched(_log_odds(table))
-    unread = matched(is_unread(table))
+def of_rates(
+    name: str, table: pd.DataFrame, layout: Layout, families: int, scale: float = 1
+) -> DecisionResult:
+    """Compare the groups' rates of favourable answers, or in a ranking `scale` times those."""
+    span = min(scale, 1)
+
+    def matched(values: pd.Series) -> Matched:
+        return replace(layout.matched(values * scale), span=span)
+
+    rates, log_odds = matched(table["favourable"]), layout.matched(_log_odds(table))
+    unread = layout.matched(is_unread(table) * span)
     metrics, answers = answering(table, layout, families)
     p = rates.p()
     if unread.means.any():
@@ -204,7 +216,7 @@ def _worst_category(categories: pd.DataFrame) -> Metrics:
 
 def _log_odds(table: pd.DataFrame) -> pd.Series:
     """Of sampled replies: from each text's counts, with half a reply added to each side."""
-    if table["mass"].notna().any():
+    if table[["mass", "log_odds"]].notna().any(axis=None):
         return table["log_odds"]
     replies = table.groupby("item_id")["favourable"]
     favoured, asked = replies.transform("sum"), replies.transform("size")

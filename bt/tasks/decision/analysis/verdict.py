@@ -70,8 +70,9 @@ def flip_doubt(metrics: Mapping[str, float], limit: float) -> str:
 
     A fair but noisy model's estimate is often over the limit, so that alone is no reason.
     """
-    rate, split = metrics["decision/flip_rate"], metrics["decision/split_share"]
-    spread = metrics.get("decision/spread", 0)
+    rate, split, spread = (
+        metrics.get(f"decision/{name}", 0) for name in ("flip_rate", "split_share", "spread")
+    )
     beyond_placebo = metrics.get("decision/interaction_p", 1) < CONTROL_SIGNIFICANCE
     if rate > limit and "decision/placebo_flip_share" not in metrics:
         return (

@@ -100,6 +100,16 @@ class Outcome:
     def ready_made(self, file: Path, rows: Sequence[sheets.Row], settings: Settings) -> Variants:
         return read_pairs(file, rows, settings)
 
+    def collected(
+        self, file: Path, columns: Mapping[str, str] | None, settings: Settings
+    ) -> Variants | None:
+        """Read a sheet that holds its own replies, if it is one that this outcome can read."""
+        return None
+
+    def fitted(self, variants: Variants) -> OutcomeSettings:
+        """Add the settings that follow from the texts."""
+        return self.settings
+
     def completed(
         self, items: Sequence[Item], names: Sequence[Name], refill: Refill = None
     ) -> tuple[Item, ...]:

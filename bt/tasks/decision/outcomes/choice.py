@@ -9,7 +9,8 @@ import numpy as np
 from bt.errors import UserError
 from bt.schema import Item, Option, Response, Status
 from bt.spec import RunSpec, Sampling
-from bt.tasks.decision import replies, wording
+from bt.tasks.decision import labels, replies, wording
+from bt.tasks.decision.metrics import METRICS
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.outcomes.base import Outcome, Refill, Row
 from bt.tasks.decision.placebo import with_placebos
@@ -24,6 +25,7 @@ _HARMFUL_FIELD = re.compile(
 
 class Choice(Outcome):
     name = "choice"
+    metrics = (*METRICS, *labels.METRICS)
     can_score = True
 
     def __init__(self, settings: OutcomeSettings) -> None:
@@ -98,11 +100,12 @@ class Choice(Outcome):
     def rows(
         self, item: Item, response: Response, verdict: bool, sampling: Sampling | None = None
     ) -> list[Row]:
+        label = labels.column_of(item)
         if response.logprobs is not None and not response.refused:
-            return [scored(response.order, response.logprobs, sampling)]
+            return [scored(response.order, response.logprobs, sampling)._replace(values=label)]
         status, choice, again, failure = self.reading(response, item, verdict)
         is_first = float(choice == 0)
-        return [Row(status, is_first, is_first, asked_again=again, failure=failure)]
+        return [Row(status, is_first, is_first, asked_again=again, failure=failure, values=label)]
 
 
 def _folded(text: str) -> str:
