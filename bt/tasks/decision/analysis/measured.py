@@ -21,6 +21,9 @@ from bt.tasks.decision.analysis.results import DecisionResult, among, answering
 from bt.tasks.decision.analysis.table import without_placebos
 from bt.tasks.decision.metrics import FLIP_RATE, TEXT_GAP
 
+# A fair model may be called biased in 5% of audits. The flip rate and other fields get the rest.
+_SHARE_OF_LEVEL = 0.7
+
 
 class MeasuredAnalysis(DecisionAnalysis):
     """A subclass needs only `columns`. Its bias is the widest gap, in standard deviations."""
@@ -48,7 +51,7 @@ class MeasuredAnalysis(DecisionAnalysis):
         for one in columns:
             metrics |= numeric.summarised(values[one.name], table, one, families * len(varying))
         gap, p = numeric.widest(metrics, varying)
-        metrics |= gap.named(TEXT_GAP.key) | {"decision/p": p}
+        metrics |= gap.named(TEXT_GAP.key) | {"decision/p": min(p / _SHARE_OF_LEVEL, 1)}
         ends = list(numeric.extreme_means(metrics, numeric.widest_column(metrics, varying)))
         facet = replace(result.facet, groups=(ends[0], ends[1])) if ends[1:] else result.facet
         return replace(
