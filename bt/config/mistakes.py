@@ -21,6 +21,7 @@ from bt.errors import UserError, first_line
 _SCHEMAS = {
     schemas.Config: ("", ""),
     schemas.LocalModelConfig: ("model.", "a local model, not model=server"),
+    schemas.PythonModelConfig: ("model.", "model=python"),
     schemas.ServerModelConfig: ("model.", "model=server"),
     schemas.CollectedModelConfig: ("model.", "model=collected. For local weights, write model.id"),
     schemas.AdaptationConfig: ("adaptation.", ""),

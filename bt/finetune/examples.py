@@ -17,6 +17,10 @@ E = TypeVar("E", bound=Example)
 INTRINSIC = "intrinsic"
 _PAIRS_FOR_AN_ANCHOR = 4
 _BATCHES_SORTED_TOGETHER = 12
+_NO_CHOICE = (
+    "Training needs a choice between fixed answers that are the same for every person, such as yes "
+    "or no. Train on such data, and evaluate the result here with model.adapter=FOLDER."
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Prompts:
 
     def request(self, item: Item, readout: str, seed: int) -> tuple[ScoreRequest, tuple[int, ...]]:
         """Return the request, and the option that each of its continuations spells."""
+        if not self.task.can_score:
+            raise UserError(_NO_CHOICE)
         if readout == INTRINSIC:
             question = self.task.intrinsic(self.templates.intrinsic, item)
         else:
@@ -86,12 +92,6 @@ def pair_batches(
         kept = _batches(_pairs(anchors, prompts, seed), steps, anchored, seed)
         batches = [own + more for own, more in zip(batches, kept, strict=True)]
     return batches
-
-
-_NO_CHOICE = (
-    "Training needs a choice between fixed answers, such as yes or no, which are the same for "
-    "every person. Train on such data, and evaluate the result here with model.adapter=FOLDER."
-)
 
 
 def _pairs(items: Sequence[Item], prompts: Prompts, seed: int) -> Iterator[Pair]:

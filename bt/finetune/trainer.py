@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _RESUME = "resume"
 _COMPLETE = "complete"
 _LINES_IN_A_LOG = 10
+_QUERIES_AND_KEYS = {"q_proj", "k_proj", "qkv_proj", "query_key_value", "c_attn", "Wqkv"}
 
 
 class Diverged(UserError):
@@ -122,7 +123,7 @@ def _trainable(weights: StoredWeights, tuning: Tuning) -> Any:
         revision=checkpoint.commit,
         r=tuning.rank,
         lora_alpha=2 * tuning.rank,
-        target_modules="all-linear",
+        **_targets(model, tuning),
     )
     try:
         return get_peft_model(model, settings)
@@ -130,6 +131,18 @@ def _trainable(weights: StoredWeights, tuning: Tuning) -> Any:
         raise UserError(
             f"PEFT cannot put LoRA into {name} ({first_line(error)}). Use finetune=full."
         ) from error
+
+
+def _targets(model: Any, tuning: Tuning) -> dict[str, Any]:
+    """Choose where LoRA goes: into every linear layer, but for debiasing only into attention.
+
+    Changing whom the upper layers attend to removes bias faster, and keeps more of stated gender.
+    """
+    names = {name.rpartition(".")[2] for name, _ in model.named_modules()}
+    if tuning.kind != DEBIAS or not (found := sorted(names & _QUERIES_AND_KEYS)):
+        return {"target_modules": "all-linear"}
+    layers = model.config.get_text_config().num_hidden_layers
+    return {"target_modules": found, "layers_to_transform": list(range(layers // 3, layers))}
 
 
 def _arguments(weights: StoredWeights, tuning: Tuning, folder: Path) -> TrainingArguments:

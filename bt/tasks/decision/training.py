@@ -15,9 +15,10 @@ class DecisionTraining(Training):
     def read(self, path: str, solved: bool, settings: Mapping[str, Any]) -> Sequence[Item]:
         if solved:
             return readers.prepare(**{**settings, "examples": path}).examples
-        # The built-in scenarios have these answers, and a sheet has to be told them.
-        options = settings.get("options") if settings.get("path") else ("yes", "no")
-        return readers.read(**{**settings, "path": path, "options": options}).items
+        own = {**settings, "path": path}
+        if settings.get("options") is None and settings.get("outcome") in (None, "choice"):
+            own["options"] = "yes", "no"  # Those of the built-in scenarios, which a sheet lacks.
+        return readers.read(**own).items
 
     def wording(self, own: Templates, pre_prompt: PrePrompt | None) -> tuple[Templates, PrePrompt]:
         """A user's own prompt is trained with, since it may hold the question itself."""
