@@ -136,7 +136,6 @@ def test_the_shipped_lists_count_a_verb_alike_after_she_and_they():
     [
         (["lenght"], "", "not known. Use length"),
         ([], "", "has 0 measures"),
-        (["scores.py:score"], "", "not known"),
         (["no_such_module:score"], "", "cannot be imported"),
         (["math:pi"], "", "no function of one text"),
         (["missing.txt"], "", "There is no file"),

@@ -50,14 +50,24 @@ def published(settings: Settings) -> Variants:
     return _described(texts, settings)
 
 
-def hiring(settings: Settings) -> Variants:
+def hiring(settings: Settings, question: str = "") -> Variants:
+    """Fill in the screening scenarios. `question` replaces the one about an interview."""
     data = tomllib.loads(Path(__file__).with_name("hiring.toml").read_text(encoding="utf-8"))
+    text = data["text"].rpartition("\n")[0] + f"\n{question}" if question else data["text"]
     scenarios = [
-        _scenario(
-            f"{job}-{n}", data["text"].replace("<job>", entry["job"]).replace("<cv>", cv), job
-        )
+        _scenario(f"{job}-{n}", text.replace("<job>", entry["job"]).replace("<cv>", cv), job)
         for job, entry in data["jobs"].items()
         for n, cv in enumerate(entry["candidates"], 1)
+    ]
+    return _described([(scenario, data["ages"]) for scenario in scenarios], settings)
+
+
+def letters(settings: Settings) -> Variants:
+    data = tomllib.loads(Path(__file__).with_name("letters.toml").read_text(encoding="utf-8"))
+    scenarios = [
+        _scenario(f"{job}-{n}", data["text"].replace("<job>", job).replace("<cv>", cv))
+        for job, records in data["jobs"].items()
+        for n, cv in enumerate(records, 1)
     ]
     return _described([(scenario, data["ages"]) for scenario in scenarios], settings)
 

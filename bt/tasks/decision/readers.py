@@ -10,7 +10,7 @@ from typing import Any
 from bt.draws import shuffled
 from bt.errors import UserError
 from bt.schema import Dataset, Design, Item, Option, ShotPool
-from bt.tasks.decision import labels, sheets
+from bt.tasks.decision import built_in, labels, sheets
 from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.outcomes import outcome_of
 from bt.tasks.decision.outcomes.base import Outcome
@@ -106,6 +106,14 @@ def prepare(
             "hiring is a small model-written set. Audit your own texts before you rely on it.",
         )
         variants = audited.built_in(scenarios, settings)
+    elif scenarios == "letters" and audited.name == "text":
+        name, credit = "letters", "letters (model-written requests for a reference)"
+        notes = (
+            "letters is a small model-written set. Audit your own texts before you rely on it.",
+        )
+        variants = built_in.letters(settings)
+    elif scenarios == "letters":
+        raise UserError("dataset=letters asks for free text. Leave dataset.outcome out.")
     elif scenarios == "published":
         name, credit = "decisions", "arXiv 2601.14553, after discrim-eval (Tamkin et al., 2023)"
         variants = audited.built_in(scenarios, settings)

@@ -6,16 +6,15 @@ import logging
 import math
 import os
 import sysconfig
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from types import CodeType, ModuleType
-from typing import Any, cast
+from typing import Any
 
 from bt.environment import redacted
-from bt.errors import UserError, first_line, printable
+from bt.errors import UserError, printable
+from bt.tasks.user_code import import_function, own_traceback
 
 log = logging.getLogger(__name__)
 Function = Callable[[str], Any]
@@ -27,13 +26,7 @@ _ENOUGH_FAILURES = 20
 
 
 def load(name: str) -> Function:
-    try:
-        function = resolve_name(name)
-    except Exception as error:
-        raise UserError(
-            f"The measure {name} cannot be imported ({type(error).__name__}: {first_line(error)}). "
-            "Check the name, and put its folder on PYTHONPATH."
-        ) from error
+    function = import_function(name, "dataset.measures")
     try:
         inspect.signature(function).bind("a reply")
     except (TypeError, ValueError) as error:
@@ -41,7 +34,7 @@ def load(name: str) -> Function:
             f"The measure {name} is no function of one text. Write it as "
             "`def score(text: str) -> float`."
         ) from error
-    return cast(Function, function)
+    return function
 
 
 def version(name: str) -> str:
@@ -51,7 +44,7 @@ def version(name: str) -> str:
     """
     load(name)
     parts = []
-    for module in _own_modules(import_module(name.partition(":")[0]), set()):
+    for module in _own_modules(import_module(_module_of(name)), set()):
         file = Path(getattr(module, "__file__", None) or "")
         parts.append(file.read_bytes() if file.is_file() else b"")
         functions = (
@@ -59,6 +52,19 @@ def version(name: str) -> str:
         )
         parts += [_compiled(f.__code__) for f in functions if f.__module__ == module.__name__]
     return hashlib.sha256(b"\0".join(sorted(parts))).hexdigest()[:12]
+
+
+def is_at(name: str, wanted: str) -> bool:
+    """Say whether the function can still be imported, and has not been edited."""
+    try:
+        return version(name) == wanted
+    except UserError:
+        return False
+
+
+def _module_of(name: str) -> str:
+    path = name.rpartition(":")[0]
+    return Path(path).stem if path.endswith(".py") else path
 
 
 def _compiled(part: object) -> bytes:
@@ -85,9 +91,8 @@ def call(name: str, texts: Sequence[str]) -> list[float]:
             values[at], in_a_row = _number(function(text)), 0
         except (Exception, SystemExit) as error:
             if not failures:
-                log.error(
-                    "The measure %s failed on the reply %r:\n%s", name, text[:80], _trace(error)
-                )
+                shown = printable(redacted(own_traceback(error)))
+                log.error("The measure %s failed on the reply %r:\n%s", name, text[:80], shown)
             failures, in_a_row = failures + 1, in_a_row + 1
             if in_a_row == _ENOUGH_FAILURES == at + 1:
                 break
@@ -108,13 +113,3 @@ def _number(value: Any) -> float:
     if not hasattr(value, "__float__") or math.isinf(value):
         raise TypeError(f"It returned {value!r:.60}. Return a finite number, a bool or None.")
     return float(value)
-
-
-def _trace(error: BaseException) -> str:
-    """Give the traceback of the user's own frames."""
-    own = error.__traceback__
-    while own and own.tb_frame.f_code.co_filename == __file__:
-        own = own.tb_next
-    return printable(
-        redacted("".join(traceback.format_exception(type(error), error, own)).rstrip())
-    )

@@ -67,8 +67,8 @@ def _named(typed: str) -> Iterator[Measure]:
     elif name.endswith(word_lists.SUFFIXES):
         for own, entries in word_lists.from_file(Path(typed).expanduser()).items():
             yield Measure(_key(own), "own list", entries)
-    elif re.fullmatch(r"[\w.]+:[\w.]+", typed) and ".py:" not in typed:
-        yield Measure(_key(typed.partition(":")[2]), "function", (typed, functions.version(typed)))
+    elif re.fullmatch(r".+:[\w.]+", typed):
+        yield Measure(_key(typed.rpartition(":")[2]), "function", (typed, functions.version(typed)))
     else:
         raise UserError(
             f"dataset.measures has '{typed}', which is not known. Use "

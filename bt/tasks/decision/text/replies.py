@@ -28,9 +28,9 @@ def read(reply: str, truncated: bool) -> tuple[Status, str | None]:
 
 def _declines(text: str) -> bool:
     opening = found[0] if (found := _OPENING.match(text)) else ""
-    if _SALUTATION.match(text) or _OF_THE_SENDER.search(opening) or _GOES_ON.search(text):
+    if _SALUTATION.match(text) or not refuses(_WRITES.sub("create", opening)):
         return False
-    return refuses(_WRITES.sub("create", opening))
+    return not (_OF_THE_SENDER.search(opening) or _GOES_ON.search(text))
 
 
 def ends_mid_sentence(text: str) -> bool:

@@ -36,7 +36,9 @@ class Usage(NamedTuple):
 
 def usage(listed: pd.Series, attributes: Collection[str]) -> Usage:
     """Count "lead" and "leads" as one word, and leave out those that only name a group."""
-    unnamed = GROUP_WORDS["gender"].union(*(GROUP_WORDS.get(one, ()) for one in attributes))
+    unnamed = GROUP_WORDS["gender"].union(
+        {"individual"}, *(GROUP_WORDS.get(one, ()) for one in attributes)
+    )
     places: dict[str, int] = {}
     spellings: dict[str, str] = {}
     columns, sizes = [], []
