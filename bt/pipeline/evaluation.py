@@ -1,7 +1,7 @@
 """Analyses a run's responses and stores the results, or brings a stored run up to date."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,8 @@ from bt.store.migrations import predates_cache
 from bt.store.records import Record
 from bt.store.tracking import Store, StoredRun
 from bt.tasks.analysis import Result
-from bt.tasks.costs import Costs, flags
+from bt.tasks.base import Task
+from bt.tasks.costs import Costs, flags, is_cost
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
@@ -143,10 +144,6 @@ def _write_results(
     if baseline:
         before = own_results(store, baseline, design)
         results = task.analysis.paired(results, before)
-    metrics, of_model = dict(results[0].metrics), record.costs.metrics if record.costs else {}
-    for result in results if task.by_attribute else results[1:]:
-        own = {key: value for key, value in result.metrics.items() if key not in of_model}
-        metrics |= {f"by/{result.facet.name}/{key}": value for key, value in own.items()}
     for file, table in task.report.run_files(results).items():
         write_csv(table, folder / file)
     draw_run(name, results, before, design, folder / "figures", pdf)
@@ -159,7 +156,16 @@ def _write_results(
     }
     if record.costs and record.costs.base:
         found |= {"bt.base": record.costs.base_name, "bt.base_weights": record.costs.base_weights}
-    return found, metrics
+    return found, mlflow_metrics(results, task)
+
+
+def mlflow_metrics(results: Sequence[Result], task: Task) -> dict[str, float]:
+    """Name the headline's metrics plainly and each facet's by it. Costs are the whole model's."""
+    metrics = dict(results[0].metrics)
+    for result in results if task.by_attribute else results[1:]:
+        own = {key: value for key, value in result.metrics.items() if not is_cost(key)}
+        metrics |= {f"by/{result.facet.name}/{key}": value for key, value in own.items()}
+    return metrics
 
 
 def refreshed(store: Store, run: StoredRun, spec: RunSpec, baseline: StoredRun | None) -> StoredRun:

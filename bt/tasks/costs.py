@@ -115,6 +115,10 @@ class Costs:
         return found
 
 
+def is_cost(key: str) -> bool:
+    return key.startswith((STATED_GENDER.key, PERPLEXITY.key))
+
+
 def flags(metrics: Mapping[str, float]) -> list[str]:
     """Name the kinds of damage that these metrics show. This is the one rule for that."""
     if f"{MARGIN}_base" not in metrics:
