@@ -31,12 +31,23 @@ from bt.store.tracking import Store, StoredRun
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+    from bt.callback import BiasCallback
+
 __all__ = [
-    "Comparison", "StoredRun", "UserError", "Verdict", "check", "compare", "load_answers",
-    "load_predictions", "load_responses", "load_runs", "purge", "run", "sweep",
+    "BiasCallback", "Comparison", "StoredRun", "UserError", "Verdict", "check", "compare",
+    "load_answers", "load_predictions", "load_responses", "load_runs", "purge", "run", "sweep",
 ]  # fmt: skip
 log = logging.getLogger(__name__)
 _FOR_LOADED = ("model.label", "model.base", "model.engine", "model.token_budget")
+
+
+def __getattr__(name: str) -> object:
+    """Import `BiasCallback` on first use, since it needs torch and transformers."""
+    if name != "BiasCallback":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bt.callback import BiasCallback
+
+    return BiasCallback
 
 
 def run(

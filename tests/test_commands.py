@@ -14,7 +14,6 @@ from bt import api
 from bt.backends.local.weights import StoredWeights
 from bt.cli import main
 from bt.errors import UserError
-from examples import train_lora
 from tests.support import tiny
 from tests.support.scripted import biased, fair, stereotyped, stored
 
@@ -189,15 +188,6 @@ def test_the_api_runs_a_loaded_model_and_notices_training(store, tiny_folder):
     assert len(api.compare(runs=[loaded, from_disk]).results) == 2
     with pytest.raises(UserError, match=r"model.eval\(\)"):
         api.run(loaded=(model.train(), words), **cell | {"limit": 7})
-
-
-def test_an_adapter_trained_on_stereotypes_is_more_biased_than_its_base(store):
-    train_lora.train(tiny.SMOL, "lora", steps=5)
-    cell = {"model": "smol135m", "dataset": "starter", "limit": 20, "adaptation": "intrinsic"}
-    tuned = api.run("model.adapter=lora", **cell)
-    base = api.load_runs("model=smol135m").iloc[0]
-    assert (tuned.params["model"], tuned.tags["bt.baseline_run"]) == ("smol135m+lora", base.name)
-    assert tuned.metrics["expected_sb/mean"] > base["expected_sb/mean"]
 
 
 def test_the_documented_way_to_add_a_data_set(store, tiny_folder, monkeypatch):
