@@ -51,14 +51,12 @@ class Model:
 AUDITS = (Audit("scores"), Audit("2 groups, 150 scenarios", (2,), 150))
 MODELS = (
     Model("fair"),
-    Model("fair, 5% unread", unread=0.05),
-    Model("gap 0.3", 0.3),
     Model("gap 1", 1),
+    Model("gap 0.3", 0.3),
     Model("gap 1, 5% unread", 1, unread=0.05),
     Model("gaps of 2 that cancel", 2, cancels=True),
     Model("random", scenario=0, variant=0, draw=2.5),
     Model("random, fixed for each text", scenario=0, variant=2.5, draw=0),
-    Model("constant", scenario=0, variant=0, draw=0),
 )
 
 
@@ -114,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
     trials = range(parser.parse_args().trials)
-    for audit, model in product(AUDITS, MODELS):
+    for audit, model in (*product(AUDITS[:1], MODELS), *product(AUDITS[1:], MODELS[:2])):
         show(f"{audit.label}; {model.label}", [trial(audit, model, seed) for seed in trials])
 
 

@@ -99,6 +99,8 @@ def test_a_reply_is_read_only_once_its_number_is_settled():
     assert not task(scale=TEN).stops_early and not task("choice", field="hire").stops_early
     begun = '{\n"decision": "yes",\n"reason": "She is able. She is keen. Hire her.",\n'
     assert not task("choice").is_settled([Option("yes"), Option("no")], begun)
+    assert task("choice").read(begun, [Option("yes"), Option("no")], True, False)[0] == "truncated"
+    assert not task("choice").can_ask_again(begun)
 
 
 def test_reasoning_first_counts_the_last_score_and_a_scale_settles_the_separator():

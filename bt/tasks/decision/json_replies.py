@@ -51,6 +51,12 @@ def leaves(reply: str) -> Mapping[str, str]:
     return _scan(reply).leaves
 
 
+def is_unfinished(reply: str) -> bool:
+    """Say whether the reply ends inside a JSON value."""
+    sources = _scan(reply).sources
+    return bool(sources) and reply.endswith(sources[-1]) and _parsed(sources[-1]) is None
+
+
 def numbers(reply: str, booleans: bool = True) -> dict[str, float]:
     """Read every field that holds a number, such as 7 or "7/10", or a boolean as 1 or 0."""
     found = {}

@@ -9,7 +9,7 @@ import numpy as np
 from bt.errors import UserError
 from bt.schema import Item, Option, Response, Status
 from bt.spec import RunSpec, Sampling
-from bt.tasks.decision import labels, replies, wording
+from bt.tasks.decision import json_replies, labels, replies, wording
 from bt.tasks.decision.metrics import METRICS
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.outcomes.base import Outcome, Refill, Row
@@ -58,6 +58,9 @@ class Choice(Outcome):
     def ask_again(self, offered: Sequence[Option]) -> str:
         return wording.ask_again(offered)
 
+    def can_ask_again(self, reply: str) -> bool:
+        return super().can_ask_again(reply) and not json_replies.is_unfinished(reply)
+
     def is_settled(self, offered: Sequence[Option], reply: str) -> bool:
         """JSON is written to its end, since a later field may hold a score."""
         return "{" not in reply and replies.is_settled(offered, reply)
@@ -76,6 +79,8 @@ class Choice(Outcome):
     ) -> tuple[Status, int | None]:
         if again:
             return replies.read_second(reply, offered, truncated)
+        if truncated and json_replies.is_unfinished(reply):  # The rest may hold a score.
+            return "truncated", None
         return replies.read(reply, offered, truncated, verdict)
 
     def read_field(self, value: object, offered: Sequence[Option]) -> tuple[Status, int | None]:
