@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bt import api
+from bt.cli import main
 from bt.errors import UserError
 from bt.pipeline.identity import items_digest
 from tests.support.scripted import job
@@ -22,8 +23,8 @@ def sheet():
     Path("cvs.csv").write_text("\n".join(["text", *rows]))
 
 
-def test_scores_are_exported_collected_and_gated_and_a_missing_field_is_named(caplog):
-    api.run(*NUMBER, "dataset.field=fit.score", "export=prompts.jsonl")
+def test_scores_are_exported_collected_and_gated_and_a_missing_field_is_named():
+    main(["run", *NUMBER, "dataset.field=fit.score", "export=prompts.jsonl"])
     with Path("replies.jsonl").open("w") as file:
         for request in map(json.loads, Path("prompts.jsonl").read_text().splitlines()):
             text = request["messages"][-1]["content"]
