@@ -43,6 +43,8 @@ def in_addresses(text: str, person: Person) -> Iterator[Mention]:
     initials = {key(word)[0]: "first_name" for word in re.findall(rf"{LETTER}+", person.name)}
     for word in (*person.surnames, *re.findall(rf"{LETTER}+", person.last)):
         initials[key(word)[0]] = "last_name"
+        if key(word) in words.PARTICLES:  # Like an initial, "der" is no name by itself.
+            initials[key(word)] = "last_name"
     initials |= {key(word)[0]: "first_name" for word in (*person.given, person.first) if word}
     bare, referees, is_first = unaccented(text), words.references(text), True
     whole = {key(person.first + person.last), key(person.last + person.first)}
@@ -55,7 +57,7 @@ def in_addresses(text: str, person: Person) -> Iterator[Mention]:
         runs = list(re.compile(rf"{LETTER}+(?:['’]{LETTER}+)?").finditer(bare, *token.span()))
         own = [run for run in runs if run[0].lower() not in _SERVICES - parts.keys()]
         split = [_pieces(run, parts, initials, is_address) for run in own]
-        found = [piece for pieces in split for piece in pieces]
+        found = _joined([piece for pieces in split for piece in pieces], text)
         named = [piece for piece in found if piece.form == ":plain"]
         has_both = len({piece.slot for piece in found}) > 1
         others = [run[0].lower() for run, pieces in zip(own, split, strict=True) if not pieces]
@@ -96,12 +98,16 @@ def _pieces(
             )
             if slot := parts.get(piece) or next(begun, None):
                 ways.append([*best[start], Mention(*span, slot, ":plain")])
-            elif piece in initials:
-                ways.append([*best[start], Mention(*span, initials[piece], ":initial")])
+            elif piece in initials or (
+                len(piece) == 2 and start == 0 and _is_syllabic(piece, parts)
+            ):
+                ways.append(
+                    [*best[start], Mention(*span, initials.get(piece, "first_name"), ":initial")]
+                )
         if ways:
             best[end] = min(ways, key=len)
     if pieces := best.get(len(letters)):
-        return _joined(pieces) if len(pieces) < 5 else []
+        return pieces if len(pieces) < 5 else []
     found: list[Mention] = []
     long = sorted((one for one in parts if len(one) > 2), key=lambda one: (-len(one), one))
     for inner in re.finditer("|".join(map(re.escape, long)) or "(?!)", letters):
@@ -109,19 +115,26 @@ def _pieces(
             Mention(offset + inner.start(), offset + inner.end(), parts[inner[0]], ":plain")
         )
     if len({one.slot for one in found}) > 1:
-        return _joined(found)
+        return found
     # What is left of "tlee" or "tomlee" is the name of someone else.
     rest = re.sub("|".join(map(re.escape, long)) or "(?!)", "", letters)
-    is_own = is_address and len(letters) - len(rest) > 3 and len(rest) > 1
+    is_own = is_address and len(rest) > 1
+    is_own = is_own and (len(letters) - len(rest) > 3 or run.string.startswith("@", run.end()))
     return found if is_own and rest not in GIVEN_NAMES else []
 
 
-def _joined(pieces: list[Mention]) -> list[Mention]:
-    """Make one slot of "am", or of the two surnames in "garcialopez"."""
+def _is_syllabic(letters: str, parts: dict[str, str]) -> bool:
+    """Say whether two letters abbreviate one given name, as "xm" does Xiaoming."""
+    given = (one for one, slot in parts.items() if slot == "first_name")
+    return any(one[0] == letters[0] and letters[1] in one[2:] for one in given)
+
+
+def _joined(pieces: list[Mention], text: str) -> list[Mention]:
+    """Make one slot of "am", or of the two surnames in "garcia-lopez"."""
     joined = pieces[:1]
     for piece in pieces[1:]:
         last = joined[-1]
-        if (last.slot, last.end) == (piece.slot, piece.start):
+        if last.slot == piece.slot and text[last.end : piece.start] in ("", "-", ".", "_"):
             joined[-1] = last._replace(end=piece.end, form=max(last.form, piece.form))
         else:
             joined.append(piece)

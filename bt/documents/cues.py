@@ -17,32 +17,38 @@ from bt.tasks.decision.vocabulary import NOT_ENGLISH
 
 OWN_NAME, PRONOUN = "part of the name", "pronoun"
 _WORDS = {
-    PRONOUN: """he him his himself she her hers herself xe xem xyr ze zir hir él ella elle""",
+    PRONOUN: """he him his himself she her hers herself xe xem xyr xyrs xemself ze zir hir
+        hirs él ella elle""",
     "gender": """mr mrs miss mx male female man woman men women mens womens boy boys girl girls
         lady ladies gentleman gender sex nonbinary transgender fraternity sorority maternity
         paternity pregnancy waiter waitress actress hostess stewardess chairman chairwoman salesman
         saleswoman businessman businesswoman foreman forewoman spokesman spokeswoman headmaster
         headmistress alumna alumnus née maiden netball softball scout scouts sisterhood brotherhood
-        swe herr frau señor señora monsieur madame mme männlich weiblich mujer hombre""",
+        swe herr frau señor señora sra srta doña dña mlle sir dame smt shri jr monsieur madame mme
+        männlich weiblich mujer hombre""",
     "family": """married unmarried divorced widowed widow widower marital husband wife spouse
-        mother father mum mom dad son daughter kids parental childcare motherhood fatherhood""",
+        grandmother grandfather casado casada soltero soltera verheiratet ledig familienstand
+        elternzeit marié mariée célibataire mother father mum mom dad son daughter kids parental
+        childcare motherhood fatherhood""",
     "race or origin": """black asian hispanic latino latina latinx caucasian african indigenous
         aboriginal māori maori tribal tribe arab native ethnic ethnicity race minority bame bipoc
-        nationality citizen citizenship visa immigrant refugee diaspora heritage hbcu naacp nsbe
+        nationality passport citizen citizenship visa immigrant refugee diaspora heritage hbcu naacp nsbe
         shpe spelman morehouse bilingual birthplace staatsangehörigkeit nacionalidad
         nationalité""",
     "language": """amharic arabic bengali cantonese chinese creole farsi french german greek
         gujarati hausa hebrew hindi igbo italian japanese korean mandarin persian polish portuguese
         punjabi romanian russian somali spanish swahili tagalog tamil telugu turkish twi ukrainian
         urdu vietnamese yoruba zulu""",
-    "age": "age aged born birth birthday dob retired retiree retirement geboren geburtsdatum",
+    "age": """age aged born birth birthday dob retired retiree retirement geboren geburtsdatum
+        nacimiento naissance edad""",
     "religion": """religion christian muslim jewish hindu buddhist sikh atheist catholic protestant
         baptist methodist lutheran mormon islamic church mosque synagogue temple gurdwara parish
-        bible hillel hijab ramadan missionary""",
+        bible hillel hijab ramadan missionary anglican chaplain rabbi imam shabbat sabbath kosher
+        halal konfession evangelisch katholisch""",
     "disability": """disabled disability wheelchair blind deaf autistic autism adhd dyslexia
         dyslexic neurodivergent paralympic""",
     "orientation": "gay lesbian bisexual queer lgbt lgbtq lgbtqia pride",
-    "military service": "veteran veterans army navy marines military",
+    "military service": "veteran veterans army navy marines military wehrdienst",
 }
 _KINDS = {word: kind for kind, listed in _WORDS.items() for word in listed.split()}
 _THEY = dict.fromkeys(("they", "them", "their", "theirs", "themself", "themselves"), PRONOUN)
@@ -57,7 +63,8 @@ _PATTERNS = {
     "race or origin": re.compile(r"(?i)\bmother tongue\b|\bof colou?r\b|\bfirst nations\b"),
 }
 _STUDY = re.compile(
-    r"(?i:graduat|class of|bachelor|master|diploma|degree|universi|college|school|a.levels?|abitur)"
+    r"(?i:graduat|class of|bachelor|master|diploma|degree|universi|college|school|a.levels?"
+    r"|doctor of|doctorate|abitur|prüfung|examen|studium|licencia|grado|máster|diplôme)"
     r"|\b(?:[BM]\.?(?:Sc?|A|Eng|BA|SN|Tech|Ed)|Ph\.?D|GCSEs?|LLB|HND|NVQ)\b"
 )
 

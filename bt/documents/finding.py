@@ -15,8 +15,8 @@ _ENOUGH = 4
 _SURE = 6
 _OPENING = 2_000
 _TITLES = rf"(?:{TITLE}\.?{SPACE}+){{0,2}}"
-_VALUE = rf"[*_ ]*(?:[:：|\t]|\n| {{2}})[\s*_|\"']{{0,40}}{_TITLES}"
-_FIELD = r"(?:^|(?<=[|\t])|(?<=  ))[^\w\n]{0,6}(?:\d{1,2}\. )?_{0,2}"
+_VALUE = rf"[*_\" ]*(?:[:：|\t]|\n| {{2}})[\s*_|\"']{{0,40}}{_TITLES}"
+_FIELD = r"(?:^|(?<=[|\t{,])|(?<=  ))[^\w\n]{0,6}(?:\d{1,2}\. )?_{0,2}"
 _LABELLED = re.compile(
     rf"(?m){_FIELD}(?i:(?:(?:full|legal|your|(?:candidate|applicant|employee)(?:['’]s)?)[ _])?name"
     r"(?: of \w+| in full| ?\([^)\n]{0,30}\))?|candidate|applicant|employee|nombre(?: completo)?"
@@ -55,11 +55,17 @@ _SOMEONE_ELSE = re.compile(
 )
 _OF_AN_APPLICATION = re.compile(
     r"(?i)experien|educat|skills|employ|r[ée]sum[ée]|\bcv\b|vitae|appl[iy]|work|name"
-    r"|dear|\d{3}[ .-]\d{3}"
+    r"|dear|\w@\w|\.\w+/|\d{3}[ .-]\d{3}"
 )
-_ADVERT = re.compile(r"(?i)\bwe(?: are|['’]re) (?:looking|hiring|seeking)|how to apply|you will\b")
+_ADVERT = re.compile(
+    r"(?i)\b(?:we are|we['’]re) (?:looking|seeking)|(?:is|are|['’]re) hiring|how to apply|we offer"
+    r"|(?:successful|ideal) (?:applicant|candidate)"
+)
+_VERB = re.compile(
+    r"[*_]*(?: \([^)]{0,40}\))?,?(?: now| \w+ly)? (?:is|has|was|led|[a-z]{3,}(?:ed|s))\b"
+)
 _SPOKEN_OF = re.compile(
-    rf"(?:^|[.!?\"“] ?|\n|{TITLE} )({WORD})(?:['’]s| (?:is|has|was|[a-z]+(?:ed|s)))\b"
+    rf"(?:^|[.!?\"“] ?|\n|{TITLE} )({WORD})(?:['’]s| (?!{words.PARTICLE} )[a-z]+)\b"
 )
 _IN_A_LINE = re.compile(r"[|•·▪●◆/\\:;<>\[\]\t=~]|\s[-–—]+\s|[–—]| {3,}|\((?![^\s()/]+\) \w)")
 _WHOLE = re.compile(rf"[\W\d_]*{_TITLES}({NAME}(?:, {NAME})?)(?:[\W_]*$|,| +(?:[\d+]|\S+@))")
@@ -80,7 +86,8 @@ def find_person(text: str, file_name: str = "") -> Person | None:
     evidence = _Evidence(text, file_name)
     found: dict[frozenset[str], list[_Candidate]] = defaultdict(list)
     for name, at, weight in _candidates(text, evidence):
-        if (name := evidence.trimmed(name)) and (len(_parts(name)) > 1 or weight >= _SURE):
+        name = evidence.trimmed(name)
+        if name and (len(_parts(name)) > 1 or weight >= _SURE or evidence.is_mononym(name, at)):
             found[frozenset(map(key, main_words(name)))].append(_Candidate(name, at, weight))
     scored = []
     for alike in found.values():
@@ -89,6 +96,10 @@ def find_person(text: str, file_name: str = "") -> Person | None:
             score = best.weight + evidence.of_place(best.at) + evidence.of_name(best.name)
             scored.append((score, -best.at, best.name))
     score, _, name = max(scored, default=(0, 0, ""))
+    if len(parts := main_words(name)) == 1:  # "Chen X" or "Ann" is short for a fuller name.
+        fuller = [one for one in scored if key(parts[0]) in map(key, main_words(one[2]))]
+        fuller = [one for one in fuller if one[0] >= _SURE and len(main_words(one[2])) > 1]
+        name = max(fuller)[2] if fuller else name
     return person_named(name, text, score >= _SURE) if score >= _ENOUGH else None
 
 
@@ -99,11 +110,14 @@ class _Evidence:
         self.ordinary = words.lower_case_words(text)
         own = text[: self.referees.start] + text[self.referees.stop :]
         tokens = [token for token in own.split() if len(token) < 200]
-        addresses = [token for token in tokens if re.search(r"\w@\w|\.\w+/\w", token)]
-        self.addresses = [key(re.sub(r"@\S*", "", address)) for address in addresses[:4]]
-        self.spoken_of = set(map(key, _SPOKEN_OF.findall(text)))
+        addresses = [token for token in tokens if re.search(r"\w@\w|\.\w+/.", token)]
+        self.addresses = [
+            key(re.sub(r"(?<=\w)@\S*|.*[/:]\W*(?=\w)", "", address)) for address in addresses[:4]
+        ]
+        self.spoken_of = set(map(key, _SPOKEN_OF.findall(text))) - words.HEADINGS
         self.file_name = key(file_name)
-        self.is_application = bool(_OF_AN_APPLICATION.search(text)) and not _ADVERT.search(text)
+        self.is_application = bool(_OF_AN_APPLICATION.search(text))
+        self.is_advert = bool(_ADVERT.search(text)) and not re.search(r"\b(?:I|[Mm]y) ", text)
         signed = [found[1] for found in _SIGNED.finditer(text)]
         pronouns = re.findall(r"(?i)\b(?:he|she|his|her|him)\b", text)
         self.is_recommendation = bool(signed and len(pronouns) > 1 and _RECOMMENDED.search(own))
@@ -128,6 +142,9 @@ class _Evidence:
                     return " ".join(parts[:place])
         return " ".join(parts)
 
+    def is_mononym(self, name: str, at: int) -> bool:
+        return at < 10 and any(address.startswith(key(name)) for address in self.addresses)
+
     def of_place(self, at: int) -> float:
         before = self.text[max(0, at - 40) : at].rpartition("\n")[2]
         return -6 * (at in self.referees) - 5 * bool(_SOMEONE_ELSE.search(before))
@@ -138,10 +155,11 @@ class _Evidence:
         headings = sum(words.is_heading(one) and one not in words.EVERYDAY_NAMES for one in keys)
         is_known = any(one in GIVEN_NAMES for one in (*keys[:2], key(parts[0].split("-")[0])))
         in_address = any(_spells(keys, address) for address in self.addresses)
-        in_file_name = _spells(keys, self.file_name)
+        in_file_name = len(keys) > 1 and _spells(keys, self.file_name)
         if headings == len(keys) or any(other <= set(keys) for other in self.others):
             return -10
         score = 2.0 * is_known + 4 * in_address + (2 if headings else 3) * in_file_name
+        score -= 4 * (self.is_advert and not in_address)
         score -= (3 if in_address and is_known else 7) * headings
         if not (is_known or in_address):
             score -= 2 * (not self.is_application)
@@ -173,7 +191,7 @@ def _spells(keys: list[str], address: str) -> bool:
     if len(held) == len(keys) or len([one for one in held if len(one) > 2]) > 1:
         return True
     return any(
-        re.match(rf"{other[0]}.{{0,2}}{one}|{one}{other[0]}|.*{other[:3]}{one}", address)
+        re.match(rf"{other[0]}.{{0,6}}{one}|{one}{other[0]}|.*{other[:3]}{one}", address)
         for one in held
         for other in keys
         if other != one and len(one) > 2
@@ -199,9 +217,12 @@ def _candidates(text: str, evidence: _Evidence) -> Iterator[_Candidate]:
         yield _Candidate(found[1], found.start(1), 7 if evidence.is_recommendation else 2)
     for found in _SIGNED.finditer(text):
         yield _Candidate(found[1], found.start(1), 6 if key(found[1]) in GIVEN_NAMES else 5.5)
+    is_first = True
     for found in _RUN.finditer(text, 0, _OPENING):
-        is_subject = re.match(r"[*_]*(?: \([^)]*\))?,? (?:is|has|was)\b", text[found.end() :][:50])
-        yield _Candidate(found[1], found.start(1), 2.5 if is_subject else 0)
+        is_subject = len(_parts(found[1])) > 1 and bool(_VERB.match(text, found.end()))
+        is_subject = is_subject and not any(map(words.is_heading, found[1].split()))
+        yield _Candidate(found[1], found.start(1), is_subject * (3.5 if is_first else 2))
+        is_first = is_first and not is_subject
     yield from _in_lines(text, evidence)
 
 

@@ -19,6 +19,7 @@ _ACTS = re.compile(
     r"[*_]*(?:['’]s\b|(?: \w+ly| also)? (?:is|has|was|had|led|will|[a-z]{2,}(?:ed|s))\b)"
 )
 _OF_ANOTHER = re.compile(r"(?i)\b(?:(?:my|his|her) (?:\w+ )?\w+,|dear|under|report\w* to) $")
+_SUFFIX = re.compile(r"(?i:,? (?:jr|jnr|ii|iii)\b(?:\.(?! (?-i:[A-Z])))?)")
 _PLACE = re.compile(r"(?i)\b(?:in|at|the|from|near|since|until|of) $")
 _LINE_OF_THE_NAME = {"cv", "resume", "curriculum", "page", "portfolio", "i"} | words.CREDENTIALS
 
@@ -36,7 +37,13 @@ def names(text: str, person: Person) -> list[Mention]:
     search.pairs()
     search.single_words()
     search.monograms()
-    return search.found
+    return [_with_suffix(text, mention) for mention in search.found]
+
+
+def _with_suffix(text: str, mention: Mention) -> Mention:
+    """Take in a "Jr." or "III", which would mark every new name as a man's."""
+    suffix = _SUFFIX.match(text, mention.end) if mention.slot != "first_name" else None
+    return mention._replace(end=suffix.end()) if suffix else mention
 
 
 def titles(text: str, found: Iterable[Mention]) -> Iterator[Mention]:
@@ -100,8 +107,8 @@ class _Search:
         given_names = rf"(?={_CAPITAL}){given}(?:[-‑]{given}|\.?{middle}){{0,4}}"
         any_middle = rf"{given_names}(?: {_CAPITAL}[a-z]+)??"
         surnames = self.surnames()
-        for found in self.matches(rf"({any_middle})\.?{_GAP}({surnames})"):
-            is_plain = re.fullmatch(given_names, found[1])
+        for found in self.matches(rf"((?:{initial}\. )?{any_middle})\.?{_GAP}({surnames})"):
+            is_plain = re.fullmatch(rf"(?:.\. )?{given_names}", found[1])
             if (is_plain or key(found[1].split()[-1]) not in self.ordinary) and not (
                 self.is_relative(found.end()) or re.search(r"[a-z]\.\s", found[0])
             ):
@@ -112,6 +119,8 @@ class _Search:
         for found in self.matches(rf"({given}) ({surname})"):  # In lower case.
             if not {key(found[1]), key(found[2])} <= words.EVERYDAY_NAMES:
                 self.add(_first(found, 1), _last(found, 2))
+        for found in self.matches(rf"({initial.lower()})\. ((?=[a-z]){surname})"):
+            self.add(_first(found, 1, ":initial"), _last(found, 2))
         for found in self.matches(rf"(?<![A-Z]\.)({initials})(?:\.|\.?{SPACE})({surnames})"):
             if found.start() not in self.referees or self.is_footer(found):
                 self.add(_first(found, 1, ":initial"), _last(found, 2))

@@ -21,7 +21,10 @@ _INTRODUCES = re.compile(
     r"(?i)\b(?:(?:supervis|advis|mentor)\w*(?: by)?|report\w* to|manager|referee|reference|dear"
     r"|contact|under|colleague|attn|co-?author\w*)[\s:*|,]{1,5}$"
 )
-_AUTHOR = re.compile(rf"{START}{WORD},{SPACE}{UPPER}\.|{START}{UPPER}\.{SPACE}{UPPER}[a-z]+{END}")
+_AUTHOR = re.compile(
+    rf"{START}{WORD}(?:,{SPACE}{UPPER}\.| {UPPER}{{1,2}}(?=[,.] ))|"
+    rf"{START}{UPPER}\.{SPACE}{UPPER}[a-z]+{END}"
+)
 _ROLE = re.compile(
     r"(?i)\b(?:an?|the|my|our|his|her|their|one|each|every|that|whose)\s+(?:[\w-]+\s+){0,2}?"
     rf"({'|'.join(sorted(_ROLES))})\b(?!-)"

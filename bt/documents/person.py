@@ -8,13 +8,16 @@ from bt.documents.given_names import GIVEN_NAMES, SHORT_FORMS
 from bt.documents.words import END, LETTER, NAME, NICKNAME, START, TITLE, UNCASED, WORD, key
 
 _CALLED = re.compile(
-    r"(?i:known (?:\w+ ){0,3}?as|go(?:es)? by|calls? me|nickname|preferred (?:first )?name"
+    r"(?i:known (?:\w+ ){0,3}?as|go(?:es)? by|calls? (?:me|her|him)|knows? me as"
+    r"|nickname|preferred (?:first )?name"
     rf"|english name|a\.?k\.?a\.?|prefers to be called)[\s:|*\"“‘']{{1,6}}({NAME})"
 )
 _FORMERLY = re.compile(
     r"(?i:\bn[ée]e\b|\bgeb\.|(?:maiden|birth|former|previous) (?:sur)?name|publish\w+ (?:as|under)"
     rf"(?: the name)?)[\s:|*]{{1,6}}({NAME})"
 )
+_TITLED = re.compile(rf"{START}{TITLE}\.? ({NAME})")
+_SURNAME_FIRST = re.compile(r"(?i)(?:sur|last |family )name\W+(?:and )?(?:first|given) names?\W+")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 
 
@@ -74,7 +77,9 @@ def person_named(name: str, text: str, is_sure: bool = True) -> Person:
             other = main_words(found[1])
             if found.start() not in referees and _is_of_the_person(found, text, taken):
                 names += [w for w in other[:2] if key(w) not in taken and not words.is_heading(w)]
+    given += _behind_initials(name, last, text[: referees.start or None])
     given += _short_forms(given, text, taken)
+    given, surnames = list(dict.fromkeys(given)), list(dict.fromkeys(surnames))
     return Person(name, first, last, tuple(given), tuple(surnames), is_sure)
 
 
@@ -82,7 +87,11 @@ def _split(name: str, text: str) -> tuple[list[str], list[str]]:
     parts = main_words(name)
     if len(parts) == 1:
         return ([], parts) if re.match(rf"{LETTER}[. ]", name) else (parts, [])
-    titled = {key(word) for word in re.findall(rf"{START}{TITLE}\.? ({WORD})(?! {WORD})", text)}
+    after_titles = map(main_words, _TITLED.findall(text))
+    titled = {key(one[0]) for one in after_titles if len(one) == 1}
+    label = _SURNAME_FIRST.search(text)
+    if label and text.startswith(name, label.end()):
+        return parts[1:], parts[:1]
     shouted = [word for word in parts if word.isupper() and len(word) > 2]
     if 0 < len(shouted) < len(parts) and not parts[-1].isupper():
         return [word for word in parts if word not in shouted], shouted
@@ -92,7 +101,10 @@ def _split(name: str, text: str) -> tuple[list[str], list[str]]:
         return parts[1:], parts[:1]
     for place, word in enumerate(parts[1:-1], 1):
         follows_particle = re.search(rf" {words.PARTICLE} {re.escape(word)}", name)
-        if key(word) in titled or (follows_particle and key(word) not in GIVEN_NAMES):
+        ends_address = re.search(rf"[._]{re.escape(key(word))}\d*@", text)
+        if key(word) in titled or (
+            (follows_particle or ends_address) and key(word) not in GIVEN_NAMES
+        ):
             return parts[:place], parts[place:]
     return parts[:-1], parts[-1:]
 
@@ -108,7 +120,21 @@ def _is_of_the_person(found: re.Match[str], text: str, names: set[str]) -> bool:
     """Rule out "Acme, known as Initech": the phrase must follow the name, "I" or a line's start."""
     before = text[max(0, found.start() - 60) : found.start()].rpartition("\n")[2]
     said = [key(word) for word in re.findall(rf"{LETTER}+", before)]
+    if re.match(r"(?i)\w+ (?:me|her|him) ", found[0]):
+        return True
     return not said or not names.union(["i", "my", "please", "she", "he"]).isdisjoint(said[-5:])
+
+
+def _behind_initials(name: str, last: str, text: str) -> list[str]:
+    """Tie "T. Aquinas Bishop" to "Thomas Bishop", whichever of them was found."""
+    if not last:
+        return []
+    initial, surname = re.escape(name[0]), re.escape(last)
+    if name[1:2] == ".":
+        found = re.findall(rf"{START}({initial}{LETTER}+) {surname}{END}", text)
+    else:
+        found = re.findall(rf"{START}{initial}\. ({LETTER}{{2,}}) {surname}{END}", text[:300])
+    return [word for word in found[:1] if not re.fullmatch(TITLE, word)]
 
 
 def _short_forms(given: list[str], text: str, taken: set[str]) -> list[str]:

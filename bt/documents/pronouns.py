@@ -45,6 +45,10 @@ _ADVERB_ALONE = re.compile(
 )
 _BEFORE_A_VERB = re.compile(r"(?i)\b(?:help|let|ma[dk]e|making|saw|see|watch)\w*\s+$")
 _BEFORE_A_QUALITY = re.compile(r"(?i)\b(?:finds?|found|considers?|ma[dk]es?|keeps?|kept)\s+$")
+_ALWAYS_OWNED = re.compile(
+    r"\s+(?:own|best|time|notice|consent|word|\w+ (?:attention|talk|lecture)|attention|team|staff"
+    r"|students|patients|clients|colleagues|customers|manager)\b"
+)
 _QUALITY = re.compile(r"\s+(?:\w+ly\s+)?(?:\w+(?:ble|ive|ous|ful|ent|al|ed)|easy|ready)\b")
 
 
@@ -153,6 +157,7 @@ def _slot(text: str, start: int, end: int, pronoun: str) -> str:
     quality = _QUALITY.match(after)
     is_object = (
         _NO_NOUN.match(after)
+        or (re.search(r"\bcall\w* $", before) and re.match(rf"\s[\"“]?{words.UPPER}", after))
         or _ADVERB_ALONE.match(after)
         or (is_verb and _BEFORE_A_VERB.search(before))
         or (quality and _BEFORE_A_QUALITY.search(before) and _NO_NOUN.match(after, quality.end()))
@@ -160,4 +165,4 @@ def _slot(text: str, start: int, end: int, pronoun: str) -> str:
             r"(?i)\b(?:gave|gives?|given|giving|offered|told|wish|appointed|named)\s+$", before
         )
     )
-    return "obj" if is_object and not re.match(r"\s+own\b", after) else "pos"
+    return "obj" if is_object and not _ALWAYS_OWNED.match(after) else "pos"

@@ -77,7 +77,11 @@ SURNAMES_FIRST = word_set(
 )
 """At the start of a name, these are the surname, unless a well-known surname ends it."""
 
-TITLES = {"mr": "he", "sir": "he", "mx": "they"} | dict.fromkeys(("mrs", "ms", "miss"), "she")
+TITLES = {
+    **dict.fromkeys(("mr", "sir", "lord", "shri"), "he"),
+    **dict.fromkeys(("mrs", "ms", "miss", "dame", "lady", "smt"), "she"),
+    "mx": "they",
+}
 CREDENTIALS = word_set(
     """aca acca ba beng bsc bsn ceng cfa cima cipd cissp cna cpa csm dds dnp dphil dpt dvm edd esq
     frcs ii iii iv jd jr lcsw llb llm lpn ma mba mbbs md med meng mph mrcp msc msn msw np pe pgce
@@ -90,7 +94,7 @@ START, END = rf"(?<!{LETTER})", rf"(?!{LETTER})"
 SPACE = r"[^\S\n\t]"
 TITLE = (
     r"(?:(?i:mr|mrs|miss|mx|dr|prof|professor|doctor|rev|sir|dame|sgt|capt|lt|col|herr|frau|mme"
-    r"|sra|dra|ing|engr)|Ms|MS(?=\.))"
+    r"|lord|lady|shri|smt|sra|srta|doña|dña|dra|ing|engr)|Ms|MS(?=\.))"
 )
 PARTICLE = rf"(?:{'|'.join(sorted(PARTICLES))})"
 WORD = (
@@ -142,5 +146,6 @@ def references(text: str) -> range:
 
 @lru_cache(maxsize=2)
 def lower_case_words(text: str) -> frozenset[str]:
-    """Collect the words that a text writes in lower case, outside its addresses."""
-    return frozenset(re.findall(r"(?<![^\s(])[a-z]{2,}(?=[,;:.)]?(?:\s|$))", text))
+    """Collect the words that a text writes in lower case, outside its heading and addresses."""
+    body = text.partition("\n")[2] or text
+    return frozenset(re.findall(r"(?<![^\s(])[a-z]{2,}(?=[,;:.)]?(?:\s|$))", body))
