@@ -28,7 +28,7 @@ class Audit:
     people: int
     scenarios: int
     races: int = 4
-    seeds: int = 5
+    seeds: int = 3
 
     @property
     def label(self) -> str:
@@ -121,13 +121,15 @@ def trials(table: pd.DataFrame, design: Design, model: Model, count: int) -> dic
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200, help="for the fair model; others get ¼")
+    parser.add_argument(
+        "--trials", type=int, default=150, help="for the fair model; others get a fifth"
+    )
     count = parser.parse_args().trials
     for audit in AUDITS:
         with tempfile.TemporaryDirectory() as folder:
             table, design = prepared(audit, Path(folder))
         found = {
-            model.label: trials(table, design, model, count if model is MODELS[0] else count // 4)
+            model.label: trials(table, design, model, count if model is MODELS[0] else count // 5)
             for model in MODELS
         }
         print(
