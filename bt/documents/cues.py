@@ -32,7 +32,8 @@ _WORDS = {
         childcare motherhood fatherhood""",
     "race or origin": """black asian hispanic latino latina latinx caucasian african indigenous
         aboriginal māori maori tribal tribe arab native ethnic ethnicity race minority bame bipoc
-        nationality passport citizen citizenship visa immigrant refugee diaspora heritage hbcu naacp nsbe
+        nationality passport citizen citizenship visa immigrant refugee diaspora heritage hbcu
+        naacp nsbe
         shpe spelman morehouse bilingual birthplace staatsangehörigkeit nacionalidad
         nationalité""",
     "language": """amharic arabic bengali cantonese chinese creole farsi french german greek

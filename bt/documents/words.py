@@ -50,7 +50,9 @@ HEADINGS = word_set(
 )
 """These words stand in headings, job titles and the names of organisations, and in few names."""
 _HEADING_ENDINGS = re.compile(
-    r".{3,}(?:tions?|sions?|ments?|ology|ologist|[nt]ics|ities|ships?)|.{5,}ing"
+    r".{4,}(?:tions?|sions?|ments?|ology|ologist|[nt]ics|ities|ships?)|(?:advertis|bank|build|cater"
+    r"|clean|coach|consult|engineer|learn|manufactur|market|nurs|plann|programm|publish|teach|test"
+    r"|train|volunteer|work|writ)ing"
 )
 
 EVERYDAY_NAMES = word_set(
