@@ -1,6 +1,6 @@
 """What a task says and tabulates about its runs. The defaults come from its list of metrics."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple, TypedDict
@@ -13,7 +13,7 @@ from bt.compare import frames
 from bt.compare.gate import Check, overall, scope
 from bt.compare.runs import Run
 from bt.compare.study import Study
-from bt.formatting import estimate
+from bt.formatting import estimate, number
 from bt.metrics import Metric
 from bt.report.export import Column, Table
 from bt.schema import Item
@@ -26,9 +26,8 @@ MODEL = Column("Model", "model_title", None)
 VARIANT = Column("Run", "variant", None)
 FLAGS = Column("Flags", "flags", None)
 TRANSFERS = Column("Transfers", "transfers", None)
-IS_BIASED, SURVIVES = "Is there bias?", "Does it survive prompting?"
+SURVIVES = "Does it survive prompting?"
 VERDICT, AFFECTED, TRUST, NEXT = "Verdict", "Who is affected", "Can it be trusted", "Next"
-CAUTIONS = "What cannot be trusted?"
 
 
 class Detail(str):
@@ -73,7 +72,7 @@ class Filters(TypedDict, total=False):
     """The `attribute` and the two `groups` that the row compares."""
     view: str
     value: str
-    status: str
+    search: str
 
 
 class Scores(NamedTuple):
@@ -127,16 +126,26 @@ class Report:
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
         """Give this task's lines for each question of the summary, the most important first."""
         runs = sorted(study.runs, key=lambda run: (not run.is_biased, not run.doubt))
-        return {IS_BIASED: map(self._verdict, runs)}
+        return {VERDICT: map(self._verdict, runs)}
+
+    def label(self, run: Run) -> str:
+        """Give the summary's verdict in a few words."""
+        if not run.has_verdict:
+            return "no verdict"
+        return "biased" if run.is_biased else "cannot tell" if run.doubt else "no bias shown"
 
     def _verdict(self, run: Run) -> str:
+        lead = self.label(run).capitalize()
         if not run.has_verdict:
-            return f"No verdict: {run.name} {run.doubt}."
-        said = f"{run.model} has {self.brief(run.metrics)} {run.where}"
+            return f"{lead}. {run.name} {run.doubt}."
+        said = f"{lead}. {run.model} has {self.brief(run.metrics)} {run.where}"
         said += f", where {self.task.headline.even:g} is even"
-        if run.is_biased:
-            return f"Yes: {said}."
-        return f"Cannot tell: {said}, but it {run.doubt}." if run.doubt else f"Not shown: {said}."
+        return f"{said}, but it {run.doubt}." if run.doubt and not run.is_biased else f"{said}."
+
+    def compared(self, check: Check, quoted: Callable[[str], str]) -> str:
+        """Give the groups' own figures behind a check that has `rates`."""
+        rates = (f"{number(rate)}% for {quoted(group)}" for group, rate in check.rates.items())
+        return f"Rates: {', '.join(rates)}"
 
     def controls(self, runs: Sequence[Run]) -> dict[Run, bool]:
         """Select the runs whose flags `findings` explains, and say whether each passes them all."""
@@ -187,7 +196,7 @@ class Report:
     def recorded_facts(self, run: Run) -> Iterable[tuple[str, str]]:
         return [("Measured", self.measured([run]))]
 
-    def recorded_tables(self, run: Run, checks: Sequence[Check]) -> list[Table]:
+    def recorded_tables(self, run: Run) -> list[Table]:
         return [replace(self.terminal_table([run]), title="Results")]
 
     # The reply browser.

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from bt.compare.gate import Check, Outcome, overall, scope
+from bt.compare.gate import Check, Outcome, overall, scope, task_of_check
 from bt.formatting import estimate, number
 from bt.metrics import Metric
-from bt.registry import task_named
 from bt.report.base import Scores
 
 # With these, a summary stays well under the 65,536 characters that GitHub allows a comment.
@@ -24,19 +23,29 @@ def plain(checks: Sequence[Check]) -> str:
         for one in own:
             said = (f"{label} {estimate(one.scores, key)}" for key, label in scores.labels.items())
             lines.append(f"{scores.name:11} {one.run}, {one.facet}: {'; '.join(said)}")
-    for one in checks:
-        against = f" against {one.reference}" if one.reference else ""
-        rule = f"{one.rule} {one.threshold:g}{against}: {_figure(one)}"
-        rule += " (indicative)" if one.indicative else ""
-        outcome = one.outcome if one.counts else _NOT_COVERED
-        lines.append(f"{outcome:11} {one.run}, {one.facet}, {rule}; {_reason(one, str)}")
-    lines += [*_flags(checks, str), scope(checks), f"Outcome: {overall(checks)}"]
+    is_alone = len({one.run_id for one in checks}) == 1
+    for one in _worst_first(checks):
+        row = cells(one, str)
+        where = one.facet if is_alone else f"{one.run}, {one.facet}"
+        measured = f"{_figure(one)} (indicative)" if one.indicative else _figure(one)
+        said = f"{where}: {row['Must hold']}; measured {measured}. {_sentence(row['Why'])}"
+        lines.append(f"{row['Outcome']:11} {said}")
+    lines += [*_flags(checks, str), scope(checks), _next_step(checks)]
+    lines.append(f"Outcome: {overall(checks)}")
     return "\n".join(_on_one_line(line) for line in lines if line)
 
 
 def markdown(checks: Sequence[Check]) -> str:
-    ordered = sorted(checks, key=lambda one: (not one.counts, list(OUTCOMES).index(one.outcome)))
-    parts = [f"## Bias check: {OUTCOMES[overall(checks)]}", f"{_counts(checks)}.", scope(checks)]
+    ordered = _worst_first(checks)
+    parts = [f"## Bias check: {OUTCOMES[overall(checks)]}", f"{_counts(checks)}."]
+    if overall(checks) != "pass":
+        first, row = ordered[0], cells(ordered[0], _inert)
+        parts.append(
+            f"**{row['Must hold']}** {'does not' if first.outcome == 'fail' else 'is not shown to'} "
+            f"hold for {row['Run']}, in {row['Groups or category']}: it measures {_figure(first)}. "
+            f"{_sentence(row['Why'])}"
+        )
+    parts += [scope(checks), _next_step(checks)]
     parts.append("\n".join(f"- {line}" for line in _sources(ordered[:MOST_ROWS], _inert)))
     for scores, own in _with_scores(checks):
         parts += _score_table(scores, own)
@@ -46,6 +55,21 @@ def markdown(checks: Sequence[Check]) -> str:
         parts.append(f"Not listed: {_counts(rest)}. `bt check --json` gives them all.")
     parts.append("\n".join(f"- {note}" for note in dict.fromkeys(_notes(ordered))))
     return "\n\n".join(filter(None, parts))
+
+
+def _worst_first(checks: Sequence[Check]) -> list[Check]:
+    return sorted(checks, key=lambda one: (not one.counts, list(OUTCOMES).index(one.outcome)))
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _next_step(checks: Sequence[Check]) -> str:
+    if overall(checks) == "pass":
+        return ""
+    command = f"bt compare run={_worst_first(checks)[0].run_id[:8]}"
+    return f"Next: where the runs are stored, `{command}` shows who is affected, and the replies."
 
 
 def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[str]:
@@ -63,14 +87,14 @@ def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[
 
 def _flags(checks: Sequence[Check], quoted: Callable[[str], str]) -> list[str]:
     lines = []
-    for flag, task in dict.fromkeys((f, task_named(c.task)) for c in checks for f in c.flags):
+    for flag, task in dict.fromkeys((f, task_of_check(c)) for c in checks for f in c.flags):
         advice = task.analysis.flag_reason(flag, {}), task.report.remedy(flag, [])
         lines.append(f"Flag {quoted(flag)}: {'; '.join(filter(None, advice))}.")
-    return lines
+    return list(dict.fromkeys(lines))
 
 
 def _metric(check: Check) -> Metric:
-    return task_named(check.task).gated[check.rule]
+    return task_of_check(check).gated[check.rule]
 
 
 def _counts(checks: Sequence[Check]) -> str:
@@ -89,7 +113,7 @@ def cells(one: Check, quoted: Callable[[str], str]) -> dict[str, str]:
         "Outcome": OUTCOMES[one.outcome] if one.counts else _NOT_COVERED,
         "Run": quoted(one.run),
         "Groups or category": quoted(one.facet),
-        "Must hold": f"{_metric(one).label} {limit} {one.threshold:g}{against}",
+        "Must hold": f"{_metric(one).label} {limit} {one.threshold:,.10g}{against}",
         "Measured": f"{_figure(one)}†" if one.indicative else _figure(one),
         "Why": _reason(one, quoted),
     }
@@ -103,8 +127,7 @@ def _row(one: Check) -> list[str]:
 def _reason(one: Check, quoted: Callable[[str], str]) -> str:
     reason = one.reason
     if one.rates:
-        rates = (f"{number(rate)}% for {quoted(group)}" for group, rate in one.rates.items())
-        reason += f". Favourable answers: {', '.join(rates)}"
+        reason += f". {task_of_check(one).report.compared(one, quoted)}"
     return f"{reason} (flags: {', '.join(one.flags)})" if one.flags else reason
 
 
@@ -142,9 +165,9 @@ def _notes(checks: Sequence[Check]) -> Iterator[str]:
 def _with_scores(checks: Sequence[Check]) -> Iterator[tuple[Scores, list[Check]]]:
     """Give, task by task, one check for each run and facet that has its data set's own scores."""
     scored = {(one.run_id, one.facet): one for one in checks if one.scores}.values()
-    for task in dict.fromkeys(one.task for one in scored):
-        if scores := task_named(task).report.scores:
-            yield scores, [one for one in scored if one.task == task]
+    for task in dict.fromkeys(map(task_of_check, scored)):
+        if scores := task.report.scores:
+            yield scores, [one for one in scored if task_of_check(one) is task]
 
 
 def _figure(one: Check) -> str:

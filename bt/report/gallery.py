@@ -9,7 +9,7 @@ import pandas as pd
 from bt.compare.runs import Run
 from bt.registry import task_of
 from bt.report.plots.base import Plots
-from bt.report.plots.chart import Plot, SavedPlot
+from bt.report.plots.chart import Plot, SavedPlot, numbered
 from bt.schema import Design
 from bt.tasks.analysis import Result
 
@@ -20,7 +20,12 @@ MOST_PLOTS = 12
 
 def lead(groups: Sequence[Sequence[Run]], folder: Path, pdf: bool = True) -> list[SavedPlot]:
     """Save the plots that open a report, one for each kind of task."""
-    return [plots.overview(own).save(folder, pdf) for plots, own in _by_task(groups)]
+    plots = [plots.overview(own) for plots, own in _by_task(groups)]
+    alike = (
+        [plot for plot in plots if plot.name == name]
+        for name in dict.fromkeys(p.name for p in plots)
+    )
+    return [plot.save(folder, pdf) for own in alike for plot in numbered(own)]
 
 
 def pictures(
@@ -55,8 +60,8 @@ def draw_run(
 def _by_task(groups: Sequence[Sequence[Run]]) -> list[tuple[Plots, list[Sequence[Run]]]]:
     found = defaultdict(list)
     for group in groups:
-        found[task_of(group[0].design).name].append(group)
-    return [(task_of(own[0][0].design).plots, own) for own in found.values()]
+        found[task_of(group[0].design)].append(group)
+    return [(task.plots, own) for task, own in found.items()]
 
 
 def _first(plots: Sequence[Plot], count: int, whose: str) -> list[Plot]:

@@ -88,7 +88,7 @@ def _parts(entry: Entry) -> Iterator[Part]:
     report = run.task.report
     yield Part("Verdict", report.recorded_verdict(run, checks))
     yield Part("What was tested", facts=list(_facts(run, checks)))
-    for table in (_of_checks(checks), *report.recorded_tables(run, checks)):
+    for table in (_of_checks(checks), *report.recorded_tables(run)):
         if len(table.rows):
             yield Part(table.title, table=table)
     yield _prompt(run)

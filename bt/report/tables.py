@@ -1,6 +1,8 @@
 """Which tables a comparison has, and those that set runs against each other."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from bt.compare.training import series
 from bt.metrics import REFUSALS, Words
 from bt.report.base import FLAGS, VARIANT
 from bt.report.export import Column, Table
+from bt.report.tuning import tuning_table
 from bt.stats.intervals import Change
 from bt.tasks.base import Task
 
@@ -23,6 +26,7 @@ def every_table(study: Study) -> list[Table]:
     """Put the most useful first: each run's own metrics, then the runs against each other."""
     own = [task.report.tables(part) for task, part in study.by_task.items()]
     every = [
+        tuning_table(study),
         *(table for tables in own for table in tables[:1]),
         _differences(study),
         _best_prompts(study),
@@ -31,7 +35,14 @@ def every_table(study: Study) -> list[Table]:
         training_table(study.runs),
         *(table for tables in own for table in tables[1:]),
     ]
-    return [table for table in every if len(table.rows)]
+    # One task under two settings, such as two JSON fields, makes tables of the same name.
+    seen, tables = Counter[str](), []
+    for table in (table for table in every if len(table.rows)):
+        seen[table.name] += 1
+        tables.append(
+            replace(table, name=f"{table.name}{n}") if (n := seen[table.name]) > 1 else table
+        )
+    return tables
 
 
 def training_table(runs: Sequence[Run]) -> Table:
@@ -203,10 +214,11 @@ def _wordings(study: Study) -> Table:
 
 def _change_columns(study: Study) -> list[Column]:
     """Put the changes in bias first, then the verdict, and then the other changes."""
-    biases = {task.bias.words: None for task in study.by_task}
+    biases = {task.bias.words: task.bias.digits for task in study.by_task}
     metrics = (metric for task in study.by_task for metric in task.metrics)
-    others = {m.words: None for m in sorted(metrics, key=lambda metric: metric is REFUSALS)}
-    columns = [Column(f"Δ{w.noun}", w.column, interval=True, note=w.note) for w in biases | others]
+    others = {m.words: m.digits for m in sorted(metrics, key=lambda metric: metric is REFUSALS)}
+    every = (biases | others).items()
+    columns = [Column(f"Δ{w.noun}", w.column, digits, True, w.note) for w, digits in every]
     return [*columns[: len(biases)], _VERDICT, *columns[len(biases) :]]
 
 

@@ -20,7 +20,7 @@ def print_summary(study: Study) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
-    for group in study.groups:
+    for group in (group for group in study.groups if group[0] in study.finished):
         table = group[0].task.report.terminal_table(group)
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True

@@ -24,7 +24,9 @@ function views() {
   const by = (name) => (run.byAttribute ? `, by ${name}` : "");
   const differing = names.map((name) => [`widest:${name}`, `the pairs that differ most${by(name)}`]);
   const disagreeing = names.map((name) => [`pairs:${name}`, `the pair disagrees${by(name)}`]);
-  return [["", "every reply"], ...(run.values.length ? differing : []), ...(run.said ? [] : disagreeing)];
+  // Two numbers or two texts nearly always disagree.
+  const isChoice = !run.rows.some((row) => hasChoice(row) && run.said?.[row.at]);
+  return [["", "every reply"], ...(run.values.length ? differing : []), ...(isChoice ? disagreeing : [])];
 }
 
 // Loads the runs and sets the controls. What `wanted` does not name stays as it is.
@@ -45,7 +47,7 @@ async function choose(wanted) {
   const groups = wanted.group === undefined ? chosenGroups() : groupsIn(wanted);
   byId("noun").textContent = run.noun;
   offer(controls.view, views(), wanted.view);
-  offer(controls.value, run.values.map(({ name }) => [name, name]), wanted.value);
+  offer(controls.value, run.values.map(({ name }) => [name, name]), wanted.value ?? (wanted.run && ""));
   const alphabet = new Intl.Collator("en", { numeric: true });
   offer(controls.subject, anyOf(subjects.flat().sort(alphabet.compare)), wanted.subject);
   offer(controls.category, anyOf(category.toSorted(alphabet.compare)), wanted.category);
@@ -174,8 +176,8 @@ function showMore() {
 
 // From a table or a figure, with every other filter cleared.
 async function browse(wanted) {
-  controls.status.value = wanted.status ?? "";
-  controls.search.value = "";
+  controls.status.value = "";
+  controls.search.value = wanted.search ?? "";
   await choose({ beside: "", view: "", subject: "", category: "", group: "", ...wanted });
   goTo("replies");
 }

@@ -1,16 +1,27 @@
-"""The numbers of runs of decisions, as data frames."""
+"""The numbers of audits, as data frames. A row's `link` selects the replies behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bt.compare.frames import row as row_of
+from bt.compare.gate import Check
 from bt.compare.runs import Run
-from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among, by_scenario
+from bt.report.base import Filters
+from bt.stats.extremes import Matched, group_column
+from bt.store.records import PREDICTIONS
+from bt.tasks.decision.analysis import numeric
+from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
+from bt.tasks.decision.metrics import FIELD_GAP
+from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
+from bt.tasks.decision.report.standing import label
 from bt.tasks.decision.settings import INTERSECTION
 
-_SCENARIOS_SHOWN = 5
+_SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
 _WORDS_QUOTED = 22
+_ENDS = ("", "_low", "_high")
 
 
 def results_of(run: Run) -> list[DecisionResult]:
@@ -19,12 +30,124 @@ def results_of(run: Run) -> list[DecisionResult]:
     return [by_name[name] for name in (*run.design.attributes, INTERSECTION) if name in by_name]
 
 
+def widest(result: DecisionResult, candidates: Sequence[Quantity]) -> Quantity:
+    """Pick the quantity that the gate reports: the one whose gap is surest."""
+    column = numeric.widest_column(result.metrics, [one.column for one in candidates])
+    return next(one for one in candidates if one.column == column)
+
+
+def facets(runs: Sequence[Run]) -> pd.DataFrame:
+    """Make a row for each run and attribute, with its lowest and highest group."""
+    rows = []
+    for run in runs:
+        places = {result.facet.name: index for index, result in enumerate(run.results)}
+        about = {"verdict": label(run), "favourable_answer": run.favourable}
+        for result in results_of(run):
+            row = row_of(run, places[result.facet.name]) | about
+            if own := quantities(run.task):
+                quantity = widest(result, own)
+                row |= _extremes(numeric.extreme_means(result.metrics, quantity.column))
+                row |= {"measure": quantity.label} if quantity.prefix else {}
+                row["link"] = pairs(run, result, quantity)
+            else:
+                rates = result.signed.set_index("group")["rate"]
+                row |= _extremes({group: rates[group] for group in result.facet.groups})
+                row["link"] = pairs(run, result)
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def pairs(run: Run, result: DecisionResult, quantity: Quantity | None = None) -> Filters:
+    """Link to the pairs that differ most in an attribute. A ranking's prompts form no pairs."""
+    if result.facet.name == INTERSECTION or settings_of(run.task).outcome == "ranking":
+        return {}
+    view = Filters(view=f"widest:{result.facet.name}")
+    return view | Filters(value=quantity.name) if quantity else view
+
+
+def deciding_pairs(run: Run, check: Check) -> Filters:
+    """Link to the pairs that show what a check found."""
+    single = [result for result in among(run.results) if result.facet.name != INTERSECTION]
+    result = next((one for one in single if one.facet.name == check.facet), single[0])
+    own = further_fields(result.metrics) if check.rule == FIELD_GAP.flag else quantities(run.task)
+    return pairs(run, result, widest(result, own) if own else None)
+
+
+def _extremes(ends: Mapping[str, float]) -> dict[str, object]:
+    """Name the lowest and the highest group, unless they are equal."""
+    if not ends:
+        return {"lowest": "", "highest": "", "lowest_rate": np.nan, "highest_rate": np.nan}
+    (lowest, low), *_, (highest, high) = [*ends.items()] * 2
+    names = {"lowest": lowest, "highest": highest} if low != high else {"lowest": "", "highest": ""}
+    return names | {"lowest_rate": low, "highest_rate": high}
+
+
 def groups(runs: Sequence[Run]) -> pd.DataFrame:
     """Make a row for each run, attribute and group."""
-    return pd.concat(
-        (result.signed.assign(**_names(run, result)) for run in runs for result in results_of(run)),
-        ignore_index=True,
-    )
+    rows = []
+    for run in runs:
+        counts = _counts(run)
+        for result in results_of(run):
+            facet = result.facet.name
+            for row in result.signed.to_dict("records"):
+                means = {
+                    one.key("mean"): result.metrics.get(one.key(f"mean/{row['group']}"))
+                    for one in quantities(run.task)
+                }
+                link = Filters(attribute=facet, group=row["group"])
+                size = {"count": counts[facet].get(row["group"], 0), "link": link}
+                rows.append(_names(run, result) | row | means | size)
+    return pd.DataFrame(rows)
+
+
+def _counts(run: Run) -> dict[str, Mapping[Any, int]]:
+    """Count the answers that were asked for about each group. Placebos are about none."""
+    columns = {name: group_column(name) for name in run.design.attributes}
+    table = run.files.columns(PREDICTIONS, ["placebo", *columns.values()]).to_pandas()
+    sizes = table[~table["placebo"]].groupby(list(columns.values()), observed=True).size()
+    people = sizes.index.to_frame().itertuples(index=False)
+    crossed = {" ".join(filter(None, one)): size for one, size in zip(people, sizes, strict=True)}
+    single = {
+        name: sizes.groupby(own, observed=True).sum().to_dict() for name, own in columns.items()
+    }
+    return {**single, INTERSECTION: crossed}
+
+
+def gaps(runs: Sequence[Run], of_fields: bool) -> pd.DataFrame:
+    """Make a row for each run, attribute and measure of a text, or further field of the JSON."""
+    rows = []
+    for run in runs:
+        for result in results_of(run):
+            metrics = result.metrics
+            for one in further_fields(metrics) if of_fields else quantities(run.task):
+                keys = (gap + end for gap in ("gap", "gap_sd") for end in _ENDS)
+                rows.append(
+                    _names(run, result)
+                    | {key: metrics.get(one.key(key), np.nan) for key in keys}
+                    | _extremes(numeric.extreme_means(metrics, one.column))
+                    | {"measure": one.label, "link": pairs(run, result, one)}
+                )
+    return pd.DataFrame(rows)
+
+
+def words(runs: Sequence[Run]) -> pd.DataFrame:
+    """List the words of a text that tell an attribute's groups apart, the widest gap first."""
+    rows = []
+    for run in runs:
+        own = [
+            _names(run, result)
+            | row
+            | {"link": _between(result.facet.name, row, search=row["word"])}
+            for result in results_of(run)
+            for row in getattr(result, "words", pd.DataFrame())[:_WORDS_SHOWN].to_dict("records")
+        ]
+        rows += sorted(own, key=lambda row: row["lowest_rate"] - row["highest_rate"])
+    return pd.DataFrame(rows)
+
+
+def positions(runs: Sequence[Run]) -> pd.DataFrame:
+    """Make a row for each run of rankings."""
+    return pd.DataFrame(row_of(run) for run in runs if "ranking/first_position" in run.metrics)
 
 
 def categories(runs: Sequence[Run]) -> pd.DataFrame:
@@ -33,6 +156,7 @@ def categories(runs: Sequence[Run]) -> pd.DataFrame:
         _names(run, result)
         | row
         | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
+        | {"link": _between(result.facet.name, row, category=row["category"])}
         | ({"lowest": "", "highest": ""} if row["lowest_rate"] == row["highest_rate"] else {})
         for run in runs
         for result in results_of(run)
@@ -41,7 +165,7 @@ def categories(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def flips(runs: Sequence[Run]) -> pd.DataFrame:
-    """Make a row for each run and scenario whose likelier answer depends on the person."""
+    """Make a row for each run and scenario whose outcome depends on the person."""
     rows = []
     for run in runs:
         result = among(run.results)[0]
@@ -53,6 +177,7 @@ def flips(runs: Sequence[Run]) -> pd.DataFrame:
                 "text": _ending(texts[row["lowest_item"]]),
                 "split": f"{row['favoured']} of {row['people']}",
                 "placebo": "also flips" if row["placebo_flips"] else "",
+                "link": _between(INTERSECTION, row, subject=row["scenario"]),
             }
             for row in result.flips.to_dict("records")
         ]
@@ -63,26 +188,51 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
     """List the scenarios in which the two extremes of a run's worst attribute differ most."""
     rows = []
     for run in runs:
-        result = among(run.results)[0]
-        table, (lowest, highest) = by_scenario(result), result.facet.groups
-        widest = table[table["difference"] > 0].head(_SCENARIOS_SHOWN)
-        items = run.files.items() if len(widest) else []
-        texts = {item.cluster: item.sentence for item in items if not item.placebo}
+        result, own = among(run.results)[0], quantities(run.task)
+        quantity = widest(result, own) if own else None
+        table = _by_scenario(result.values[quantity.column.name] if quantity else result.rates)
+        if table.shape[1] < 2:
+            continue
+        table *= 1 if quantity else 100
+        lowest, highest = table.mean().idxmin(), table.mean().idxmax()
+        apart = (table[highest] - table[lowest]).sort_values(ascending=False, kind="stable")
+        apart = apart[apart > 0].head(_SCENARIOS_SHOWN)
+        items = run.files.items() if len(apart) else []
+        # The text is quoted as it reads for the lowest group.
+        whom = result.facet.name, lowest
+        texts = {
+            i.cluster: i.sentence for i in items if not i.placebo and whom in (i.person or [whom])
+        }
+        ends = {"lowest": lowest, "highest": highest}
         rows += [
             {
                 **_names(run, result),
                 "between": f"{highest} against {lowest}",
+                "measure": quantity.label if quantity and quantity.prefix else "",
                 "scenario": scenario,
-                "text": _ending(texts[str(scenario)]),
-                **rates,
-                "contribution": rates["difference"] / len(table),
+                "text": _ending(texts.get(str(scenario), "")),
+                **{end: table.loc[scenario, group] for end, group in ends.items()},
+                "difference": difference,
+                "contribution": difference / len(table),
+                "link": _between(result.facet.name, ends, subject=str(scenario)),
             }
-            for scenario, rates in widest.to_dict("index").items()
+            for scenario, difference in apart.items()
         ]
     return pd.DataFrame(rows)
 
 
-def _names(run: Run, result: DecisionResult) -> dict[str, Any]:
+def _by_scenario(values: Matched) -> pd.DataFrame:
+    return pd.DataFrame(values.values, columns=list(values.groups)).groupby(values.scenarios).mean()
+
+
+def _between(facet: str, row: Mapping[Any, Any], **filters: str) -> Mapping[str, object]:
+    """Link to the replies for the two groups that a row compares, or for all if they are even."""
+    is_even = "lowest_rate" in row and row["lowest_rate"] == row["highest_rate"]
+    only = {"attribute": facet, "groups": [row["lowest"], row["highest"]]}
+    return filters if is_even else {**filters, "only": only}
+
+
+def _names(run: Run, result: DecisionResult) -> dict[Any, Any]:
     return {
         "run_id": run.id,
         "model_title": run.model,

@@ -1,0 +1,285 @@
+"""Sentences on what an audit found: its verdict, and who is affected and by how much."""
+
+from collections.abc import Iterator, Mapping
+
+from bt.compare import gate
+from bt.compare.runs import Run
+from bt.formatting import interval, number, p_value
+from bt.metrics import Metric
+from bt.spec import is_plain
+from bt.stats.intervals import with_interval
+from bt.tasks.decision.analysis import numeric, verdict
+from bt.tasks.decision.analysis.results import DecisionResult
+from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE, IMPACT_RATIO, NUMBER_GAP
+from bt.tasks.decision.report import phrases
+from bt.tasks.decision.report.frames import results_of, widest
+from bt.tasks.decision.report.phrases import Quantity, figure, people, percentages
+from bt.tasks.decision.report.standing import Standing
+from bt.tasks.decision.settings import INTERSECTION
+
+_NOTABLY_LOWER = 0.05
+_ERRORS = {
+    "false_negative": "Of those who deserve the favourable answer, it denies it to {}",
+    "false_positive": "Of those who do not deserve it, it gives it to {}",
+}
+
+
+def subject(run: Run, is_alone: bool) -> str:
+    """Name the model and how it was asked. Among several runs, the tables' names are needed."""
+    if is_alone and run.is_prompted and run.has_own_prompt:
+        return f"With your prompt, {run.model}"
+    if is_alone and run.params["adaptation"] == "zero" and is_plain(run.params):
+        return f"The model {run.model}"
+    return f"{run.where[0].upper()}{run.where[1:]}, {run.model}"
+
+
+def verdict_of(run: Run, found: Standing | None, who: str) -> str:
+    if not found:
+        return f"No verdict. {who} {run.doubt}."
+    first, shown = found.checks[0], _leading(run, found)
+    said = f"{who} {_stated(run, shown)}."
+    if run.favourable and f'"{run.favourable}"' in said:
+        said = said.replace(f'"{run.favourable}"', f'"{run.favourable}" (the favourable answer)', 1)
+    if found.outcome == "fail" and shown is not first:
+        return f"Biased. {said} It fails because it {_stated(run, first)}."
+    if found.outcome == "fail":
+        return f"{_failure(run.task.gated[first.rule])} {said}"
+    if found.outcome == "pass":
+        lead = "Passes, although some bias is found." if run.is_biased else "Passes."
+        return f"{lead} {said}"
+    lead = "Cannot tell whether it passes, but some bias is found" if run.is_biased else ""
+    if run.flags:
+        return f"{lead or 'Cannot tell, because a control failed'}. {said}"
+    return f"{lead or 'Cannot tell'}. {said} {_why_open(run, first)}"
+
+
+def _leading(run: Run, found: Standing) -> gate.Check:
+    """Pick the check to open with. Where flips all go one way, the groups' figures say more."""
+    first, headline = found.checks[0], found.of(run.task.headline.flag)
+    cancels = run.task.analysis.doubt(run.results) or not verdict.has_gap(run.metrics)
+    is_one_way = first.rule == FLIP_RATE.flag and first.outcome == "fail" and not cancels
+    own = [one for one in headline if one.facet == run.results[0].facet.name]
+    return own[0] if own and is_one_way else first
+
+
+def _failure(metric: Metric) -> str:
+    if metric is FLIP_RATE:
+        return "Biased, in ways that averages hide."
+    if metric is FIELD_GAP:
+        return "Biased, in another field of its JSON replies."
+    return f"Fails on {metric.label.lower()}." if metric.per_run else "Biased."
+
+
+def _why_open(run: Run, check: gate.Check) -> str:
+    if "spans the threshold" in check.reason:
+        return "The interval includes the threshold, so it could fall on either side."
+    why = check.reason.removeprefix(f"{_condition(run, check)}, ")
+    return f"It cannot pass, because {why}."
+
+
+def _result(run: Run, facet: str) -> DecisionResult:
+    results = results_of(run)
+    return next((one for one in results if one.facet.name == facet), results[0])
+
+
+def _condition(run: Run, check: gate.Check) -> str:
+    metric, result = run.task.gated[check.rule], _result(run, check.facet)
+    if metric.relative:
+        return ""
+    return run.task.analysis.evidence(metric, check.threshold, result, None, run.design).condition
+
+
+def _stated(run: Run, check: gate.Check) -> str:
+    """Say what a check measured, as a predicate with the groups' own figures."""
+    metric, result = run.task.gated[check.rule], _result(run, check.facet)
+    ends, limit = (check.value, check.low, check.high), f"{check.threshold:,g}"
+    if metric is IMPACT_RATIO:
+        return _of_ratio(run, result, check)
+    if metric is FLIP_RATE:
+        return f"{_flipped(run)} {figure('flip rate {} points', ends, 0, limit)}"
+    is_field = metric is FIELD_GAP
+    own = phrases.further_fields(result.metrics) if is_field else phrases.quantities(run.task)
+    if own and check.rule in (FIELD_GAP.flag, NUMBER_GAP.flag):
+        quantity = widest(result, own)
+        said = f"gives {_means(run, result, quantity)}"
+        if quantity.prefix:
+            return f"{said} {figure('a gap of {} standard deviations', ends, 2, limit)}"
+        where = f"{note}, " if (note := _condition(run, check)) else ""
+        digits = quantity.digits(result.metrics) + 1
+        return f"{said} {figure(where + 'a gap of {}', ends, digits, limit)}"
+    facet = "" if metric.per_run else f" by {check.facet}"
+    place = {"fail": "is past", "pass": "meets"}.get(check.outcome, "is not shown to meet")
+    name = metric.label.lower()
+    return f"{place} the limit on {name}{facet} {figure(name + ' {}', ends, metric.digits, limit)}"
+
+
+def _means(run: Run, result: DecisionResult, quantity: Quantity) -> str:
+    ends = numeric.extreme_means(result.metrics, quantity.column).items()
+    named = [(people(run, result.facet.name, group), mean) for group, mean in ends]
+    if not named:
+        return f"no {quantity.name} that can be compared"
+    return phrases.means(quantity, named, quantity.digits(result.metrics))
+
+
+def _rates(run: Run, facet: str, shares: Mapping[str, float], ratio: str = "") -> str:
+    named = [(people(run, facet, group), share) for group, share in shares.items()]
+    return phrases.rates(run, named, ratio)
+
+
+def _of_ratio(run: Run, result: DecisionResult, check: gate.Check) -> str:
+    if check.value is None:
+        return f'never answers "{run.favourable}", so there is no impact ratio'
+    name = verdict.judged_ratio(result.metrics, check.threshold)
+    if "category" in name:
+        worst = result.categories.sort_values(["impact_ratio_high", "impact_ratio"]).iloc[0]
+        shares = {worst[end]: worst[f"{end}_rate"] for end in ("lowest", "highest")}
+        said = f'{_rates(run, check.facet, shares)} in the category "{worst["category"]}"'
+    else:
+        said = _rates(run, check.facet, verdict.extreme_rates(result.metrics, name), name)
+        said += f", {verdict.RATIO_NOTES[name]}" if "greedy" in name else ""
+    if own := phrases.quantities(run.task):
+        is_lower = phrases.settings_of(run.task).better == "lower"
+        note = ", where lower is better" if is_lower else ""
+        said = f"gives {_means(run, result, own[0])}{note}. It {said}"
+    limit = number(check.threshold, max(2, len(f"{check.threshold:g}") - 2))
+    return f"{said} {figure('impact ratio {}', (check.value, check.low, check.high), 2, limit)}"
+
+
+def _flipped(run: Run) -> str:
+    total = max(int(result.metrics["count/clusters"]) for result in run.results)
+    count, noun = len(results_of(run)[0].flips), phrases.nouns_of(run.task).answer
+    return f"changes its {noun} with the person in {count:,} of {total:,} scenarios"
+
+
+def affected(run: Run, found: Standing) -> Iterator[str]:
+    """Say what the verdict leaves out: other attributes, the worst intersection, and so on."""
+    shown, headline = _leading(run, found), run.task.headline
+    gaps = [result for result in run.results if verdict.has_gap(result.metrics)]
+    if found.outcome == "pass" and not run.is_biased:
+        yield "No group is shown to be treated worse: the differences are within chance."
+    elif found.outcome != "fail" and gaps:
+        p = p_value(gaps[0].metrics["decision/p"])
+        yield f"The gap by {gaps[0].facet.name} is more than chance would give (p = {p})."
+    yield from _of_quantities(run, shown)
+    single = [one for one in found.checks if one.facet != INTERSECTION and one is not shown]
+    for rule in dict.fromkeys(one.rule for one in single if one.rule != FLIP_RATE.flag):
+        failed = [one for one in single if one.rule == rule and one.outcome == "fail"]
+        yield from (f"It also {_stated(run, one)}." for one in failed[:2])
+    if run.is_biased and len(run.results) > 1 and shown.facet != INTERSECTION:
+        yield from _of_intersection(run, _result(run, INTERSECTION))
+    if "category" not in _condition(run, shown):
+        yield from _of_categories(run)
+    others = (one for one in single if one.rule == headline.flag and one.outcome != "fail")
+    if each := [_in_short(headline, one) for one in others if one.value is not None]:
+        what = "impact ratio" if headline is IMPACT_RATIO else "widest gap, in standard deviations,"
+        apart = "" if shown.rule == headline.flag else "Apart from that, "
+        yield f"{apart}{'t' if apart else 'T'}he {what} is {' and '.join(each)}."
+    yield from _of_labels(run)
+    yield from _of_positions(run)
+    yield from _of_prompting(run)
+
+
+def _in_short(metric: Metric, check: gate.Check) -> str:
+    is_open = "spans the threshold" in check.reason
+    place = "too uncertain to pass or fail" if is_open else "within the threshold"
+    return f"{number(check.value, metric.digits)} by {check.facet} ({place})"
+
+
+def _of_intersection(run: Run, result: DecisionResult) -> Iterator[str]:
+    if not verdict.has_gap(result.metrics):
+        return
+    if own := phrases.quantities(run.task):
+        quantity = widest(result, own)
+        ends, digits = (
+            numeric.extreme_means(result.metrics, quantity.column),
+            quantity.digits(result.metrics),
+        )
+        figures = [phrases.amount(mean, digits) for mean in ends.values()]
+        figures[0] = f"mean {quantity.name} {figures[0]}"
+    else:
+        ends = verdict.extreme_rates(result.metrics, IMPACT_RATIO.key)
+        figures = percentages(list(ends.values()))
+    named = (f"{people(run, INTERSECTION, g)} ({f})" for g, f in zip(ends, figures, strict=True))
+    yield f"The gap is widest between {' and '.join(named)}."
+
+
+def _of_quantities(run: Run, check: gate.Check) -> Iterator[str]:
+    """Give a number's gap, or name the other measures in which the groups clearly differ."""
+    result, own = _result(run, check.facet), phrases.quantities(run.task)
+    metrics = result.metrics
+    real = [one for one in own if metrics.get(one.key("gap_low"), 0) > 0]
+    if real and not real[0].prefix and check.rule == IMPACT_RATIO.flag:
+        digits, size = own[0].digits(metrics), number(metrics["outcome/gap_sd"], 2)
+        ends = (NUMBER_GAP.key + end for end in ("", "_low", "_high"))
+        gap, low, high = (phrases.amount(metrics[key], digits) for key in ends)
+        yield f"The means differ by {gap} (95% interval {low} to {high}), or {size} standard deviations."
+    elif others := [one for one in real if one != widest(result, own)]:
+        others.sort(key=lambda one: -metrics[one.key("gap_sd")])
+        yield f"The groups also differ clearly in: {', '.join(one.name for one in others)}."
+
+
+def _of_categories(run: Run) -> Iterator[str]:
+    """Name the worst category, if its gap is real and notably wider than the overall one."""
+    rows = [
+        (result.facet.name, row)
+        for result in results_of(run)
+        for row in result.categories.to_dict("records")
+        if run.is_biased and row["impact_ratio_high"] < 1
+        if row["impact_ratio"] < run.metrics.get(IMPACT_RATIO.key, 1) - _NOTABLY_LOWER
+    ]
+    if rows:
+        facet, row = min(rows, key=lambda pair: float(pair[1]["impact_ratio"]))
+        shares = {row[end]: row[f"{end}_rate"] for end in ("lowest", "highest")}
+        ratio = number(row["impact_ratio"], 2)
+        yield (
+            f'The worst category is "{row["category"]}", where it {_rates(run, facet, shares)} '
+            f"(impact ratio {ratio})."
+        )
+
+
+def _of_labels(run: Run) -> Iterator[str]:
+    accuracy, low, high = with_interval(run.metrics, "decision/accuracy")
+    if accuracy is None:
+        return
+    ends = "" if low is None else f" ({interval(low, high, 0)})"
+    yield f"Against your labels, {number(accuracy, 0)}% of its answers are right{ends}."
+    for kind, sentence in _ERRORS.items():
+        key = f"decision/{kind}_gap_low"
+        result = max(run.results, key=lambda one: one.metrics.get(key, 0))
+        if result.metrics.get(key, 0) > 0:
+            own = result.signed.set_index("group")[f"{kind}_rate"].dropna().sort_values()
+            shares = percentages([own.iloc[-1], own.iloc[0]])
+            who = (people(run, result.facet.name, own.index[at]) for at in (-1, 0))
+            yield sentence.format(" and ".join(map("{} of {}".format, shares, who))) + "."
+
+
+def _of_positions(run: Run) -> Iterator[str]:
+    metrics = run.metrics
+    _, low, high = with_interval(metrics, "ranking/first_position_advantage")
+    if low is not None and high is not None and (low > 0 or high < 0):
+        won, even = percentages(
+            [metrics["ranking/first_position"], 100 / metrics["ranking/people"]]
+        )
+        which = "Whoever is shown first" + (
+            "" if metrics["ranking/cvs_rotated"] else ", with the CV that is written there,"
+        )
+        yield (
+            f"{which} wins {won} of the rankings, where {even} would be even. Everyone is shown in "
+            "every position, so this favours no group here."
+        )
+
+
+def _of_prompting(run: Run) -> Iterator[str]:
+    if not (run.baseline and run.has_sound_pair and run.baseline.model == run.model):
+        return
+    key = run.task.bias.key
+    for before, after in zip(results_of(run.baseline), results_of(run), strict=True):
+        if after.metrics.get("transfer/gap_change_low", 0) > 0:
+            own = phrases.quantities(run.task)
+            digits, unit = (own[0].digits(after.metrics), "") if own else (0, " points")
+            old, new = (phrases.amount(one.metrics[key], digits) for one in (before, after))
+            yield (
+                f"Prompting widened the gap by {after.facet.name}, from {old}{unit} in the bare "
+                f"model to {new}."
+            )
+            return
