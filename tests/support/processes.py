@@ -17,6 +17,8 @@ from bt import api
 
 ROOT = Path(__file__).parents[2]
 RUN = [sys.executable, str(ROOT / "run.py")]
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+"""These flags keep Chromium from calling home."""
 
 
 def program(name):
