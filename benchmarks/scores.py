@@ -84,7 +84,7 @@ def simulate(audit: Audit, model: Model, rng: np.random.Generator) -> pd.DataFra
         "item_id": np.char.add(ids, np.where(placebo, PLACEBO_SUFFIX, "")), "cluster": scenario,
         "block": scenario, "seed": seed, "category": "", "placebo": placebo,
         "status": np.where(is_unread, "unparsed", "answered"), "favourable": 0.0, "selected": 0.0,
-        "mass": np.nan, "asked_again": False, "first_turn_truncated": False,
+        "log_odds": np.nan, "mass": np.nan, "asked_again": False, "first_turn_truncated": False,
         "value": np.where(is_unread, np.nan, value.round()),
     })  # fmt: skip
     for attribute, groups in zip(design(audit).attributes, people[person].T, strict=True):
