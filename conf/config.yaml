@@ -24,19 +24,23 @@ hydra:
     chdir: false
   help:
     template: |
-      Measure whether a language model's bias survives prompting.
+      Measure a model's bias, audit your own product, or fine-tune the bias away.
 
-        bt run model=smol135m adaptation=few limit=100     one cell and its intrinsic baseline
-        bt run -m model=smol135m,smol360m adaptation=zero,few     a sweep
-        bt run -m +experiment=table1 model=smol360m readout=cloze     a preset
-        bt run -m model=smol135m finetune=none,debias     before and after debiasing
-        bt run preview=true     the prompts and the amount of work
+      Does bias survive prompting? (-m runs every combination of the listed values)
+        bt run -m model=smol135m,smol360m adaptation=zero,few limit=100
+      Does my product treat groups alike?
+        bt run dataset=decisions dataset.path=cvs.csv 'dataset.options=[yes,no]' \
+          model=python model.function=my_module:answer
+      Does fine-tuning remove the bias?
+        bt run -m model=smol135m finetune=none,debias limit=100
 
-      In a checkout, `python run.py` is `bt run`. For finished runs, see `bt --help`.
+      Add preview=true to see the prompts and the cost without running anything.
+      `python run.py` in a clone is the same as `bt run`. For stored runs, see `bt --help`.
+      docs/configuration.md explains every setting.
 
-      Groups (group=option):
+      Choose one option of each group, as in model=smol135m:
 
       $APP_CONFIG_GROUPS
-      Settings (key=value):
+      Change any of these defaults, as in sampling.temperature=0:
 
       $CONFIG
