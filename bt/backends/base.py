@@ -69,6 +69,11 @@ class Backend(ABC):
         """Describe all that `render` and `treatment` depend on, so that fingerprints are cached."""
         return None
 
+    @property
+    def chat_format(self) -> str | None:
+        """Describe how it chats, which differs between a chat model and its pretrained base."""
+        return None
+
     def render(self, prompt: Prompt) -> str:
         """Return the prompt as the model sees it, or the messages if the model formats them."""
         if isinstance(prompt, str):

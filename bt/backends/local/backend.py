@@ -60,6 +60,10 @@ class LocalBackend(Backend):
         libraries = version("transformers"), version("jinja2")
         return repr((words.chat_template, markers, self.weights.stop_tokens, libraries))
 
+    @property
+    def chat_format(self) -> str:
+        return repr((self.weights.tokenizer.chat_template, self.weights.tokenizer.eos_token))
+
     def take_details(self) -> dict[str, str]:
         engines, self._engines_used = self._engines_used, set()
         device = hardware.describe(self.weights.device)
