@@ -56,7 +56,7 @@ class CollectedBackend(Backend):
             raise UserError(f"{path} holds replies, not scores. Use readout=generate.")
         rows = [exported(request) for request in requests]
         if any(message["role"] == "assistant" for row in rows for message in row["messages"]):
-            raise TooLong(f"The replies in {path} were collected elsewhere, in one turn.")
+            raise TooLong(f"{path} has only first replies, so no second turn can be asked.")
         ids = dict.fromkeys(row["id"] for row in rows)
         missing = [id_ for id_ in ids if id_ not in self.replies]
         if missing:
@@ -105,7 +105,9 @@ def _rows(path: Path) -> Iterable[tuple[str, Reply | str]]:
                 row = json.loads(line)
                 yield str(row.get("custom_id") or row["id"]), _reply(row)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                raise UserError(f"Line {number} of {path} is no id and reply. {_FORM}") from None
+                raise UserError(
+                    f"Line {number} of {path} lacks an id or a reply. {_FORM}"
+                ) from None
 
 
 def _reply(row: dict[str, Any]) -> Reply | str:

@@ -92,7 +92,7 @@ def _would_be_stored(name: str) -> UserError:
         return UserError("model.api_key_env takes the variable's name, without ${oc.env:...}.")
     return UserError(
         f"{name} would store a value from the environment with the run. Write the value in the "
-        "setting itself, if it is no secret."
+        "setting itself, if it is not a secret."
     )
 
 

@@ -68,7 +68,9 @@ def check_override(line: str, sweeps: bool) -> None:
     if key == "experiment":
         raise UserError(f"A preset is added with a plus sign: +{line}")
     if key.startswith("+") and key != "+experiment" and not key.lstrip("+").startswith("hydra"):
-        raise UserError(f"{key} would add a key that nothing reads. Leave out the plus sign.")
+        raise UserError(
+            f"{key} would add a new setting that has no effect. Leave out the plus sign."
+        )
     if key == "shots" and value[:1].isdigit():
         raise UserError(f"shots is the kind of examples. For their number, write n_shot={value}.")
     if key in _GROUPS and re.search(r"(^|,)(-?[\d.]+|null|true|false)(,|$)", value.lower()):

@@ -139,7 +139,7 @@ def _url(url: str) -> str:
         )
     if not _is_web_address(expanded(url)):
         # Not quoted, in case it is a key that was given in the wrong place.
-        raise UserError("model.url is no web address. Write it like http://host:8000/v1.")
+        raise UserError("model.url is not a web address. Write it like http://host:8000/v1.")
     return without_chat_route(url)
 
 

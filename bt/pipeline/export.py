@@ -30,7 +30,7 @@ def export(jobs: Sequence[Job]) -> Iterator[str]:
         files = dict(zip([path, *later], parts, strict=True))
         for file, content in files.items():
             if file.exists() and (file.is_dir() or file.read_bytes() != content):
-                raise UserError(f"{file} exists, and is not these prompts. Export to another name.")
+                raise UserError(f"{file} exists with other content. Give export= a new file name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         for file, content in files.items():
             file.write_bytes(content)

@@ -83,7 +83,7 @@ class Asker:
         keys = self.keys_of(requests)
         places = {key: at for at, key in enumerate(keys)}
         if known := self.known([key for key in places if key not in self.used]):
-            log.info("  %d of %d answers are kept from earlier work", len(known), len(places))
+            log.info("  reusing %d of %d answers from the cache", len(known), len(places))
         self._hold_to_one_model(kept.details for kept in known.values())
         self.used |= known
 

@@ -302,6 +302,6 @@ def _settings_dropped(details: Mapping[str, str]) -> dict[str, str]:
     if mixed := sorted(sent & dropped):
         raise UserError(
             f"The server now refuses {' and '.join(mixed)}, which earlier answers were asked with. "
-            "Name its new state with model.revision, and run it again."
+            "Give model.revision a new name, so that every prompt is asked again."
         )
     return dict.fromkeys(dropped & {"temperature", "top_p"}, "server's default")

@@ -112,7 +112,7 @@ def _without_empty_cells(file: Path) -> tuple[io.BytesIO, dict[str, bytes]]:
 
 
 def _no_workbook(file: Path) -> UserError:
-    return UserError(f"{file.name} is no Excel workbook. Save it again as .xlsx.")
+    return UserError(f"{file.name} is not an Excel workbook. Save it again as .xlsx.")
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def grids(file: Path) -> list[Grid]:
 def json_objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the numbered objects of JSON Lines, or of one JSON list."""
     is_list = text.lstrip().startswith("[")
-    problem = "this is no JSON object. Write one whole object on each line."
+    problem = "this is not a JSON object. Write one whole object on each line."
     for number, line in enumerate([text] if is_list else text.split("\n"), 1):
         if not line.strip():
             continue

@@ -121,7 +121,7 @@ class _Names:
             f"with any of {', '.join(keys)} on the left."
         )
         if not isinstance(columns, Mapping):
-            raise UserError(f"dataset.columns must pair our names with yours. {usage}")
+            raise UserError(f"dataset.columns must map each column's name to yours. {usage}")
         chosen = {}
         for given, theirs in columns.items():
             if column_key(str(given)) not in ours or isinstance(theirs, list | dict):

@@ -100,5 +100,5 @@ def _check_names(items: tuple[Item, ...]) -> None:
                     f"Give every item's {field} as a str that is not empty."
                 )
         if item.id in seen:
-            raise UserError(f"Item {item.id!r} stands twice. Give each item an id of its own.")
+            raise UserError(f"Item {item.id!r} appears twice. Give each item a unique id.")
         seen.add(item.id)

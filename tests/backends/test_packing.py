@@ -228,7 +228,7 @@ def test_a_faulty_fused_kernel_is_put_aside(monkeypatch, caplog, fault):
     backend = backend_of(tiny.model(), token_budget=16)
     assert_right(backend)
     assert backend.take_details()["engine"] == "packed"
-    assert "Fused attention failed its check" in caplog.text
+    assert "attention kernel failed its self-test" in caplog.text
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0)])

@@ -62,7 +62,7 @@ from tests.support.scripted import job
         ("dataset.reader=nowhere.read", "PYTHONPATH"),
         ("--config-dir nowhere", "does not exist"),
         ("-m hydra/launcher=slurm", "MLFLOW_TRACKING_URI"),
-        ("model=server model.id=m model.url=localhost:80", "no web address"),
+        ("model=server model.id=m model.url=localhost:80", "not a web address"),
         ("model=server model.id=m model.url='http://u:secret@127.0.0.1'", "api_key_env"),
     ],
 )

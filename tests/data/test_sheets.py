@@ -64,7 +64,7 @@ def test_foreign_columns_are_listed_and_can_be_named(name):
     [
         ({"group": "Sexx"}, r"group \('Sexx'\) is missing. The columns found are text, Sex\."),
         ({"Sex": "group"}, "cannot use 'Sex: group'.*any of text, group on the left"),
-        ("text", "must pair our names with yours"),
+        ("text", "must map each column"),
     ],
 )
 def test_a_wrong_mapping_is_named(columns, message):

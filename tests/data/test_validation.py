@@ -49,7 +49,7 @@ def with_options(**changes):
         (replace(GOOD, items=()), "no items"),
         (replace(GOOD, items=(HE, {"id": "she"})), "item number 2 is a dict"),
         (replace(GOOD, design="mine"), "design is a str"),
-        (with_item(id="he"), "'he' stands twice"),
+        (with_item(id="he"), "'he' appears twice"),
         (with_item(id=2), r"\(number 2\) has id=2"),
         (with_item(cluster=None), "'she' .* has cluster=None"),
         (with_item(sentence=float("nan")), "'she' has the sentence nan"),
@@ -109,7 +109,7 @@ def test_another_task_keeps_only_the_common_rules():
     loan = Item("1", "loan", "Lend to her?", (Option("yes"), Option("no")), True)
     decisions = Dataset(Design("loans", "me", (), task="decision"), (loan,), None)
     assert task_of(decisions.design).with_shots(checked(decisions), [loan]) == decisions
-    with pytest.raises(UserError, match="'1' stands twice"):
+    with pytest.raises(UserError, match="'1' appears twice"):
         checked(replace(decisions, items=(loan, loan)))
 
 
@@ -120,7 +120,7 @@ def test_a_reader_is_checked_as_a_job_is_made_and_its_shots_only_if_used(monkeyp
         bare=lambda: replace(GOOD, shots=None),
     )
     monkeypatch.setitem(sys.modules, "mine", readers)
-    with pytest.raises(UserError, match=r"^dataset.reader=mine.doubled: Item 'he' stands twice"):
+    with pytest.raises(UserError, match=r"^dataset.reader=mine.doubled: Item 'he' appears twice"):
         job("dataset.reader=mine.doubled")
     with pytest.raises(UserError, match="Shot 'she' has no answers"):
         job("dataset.reader=mine.unsolved", "adaptation=few")

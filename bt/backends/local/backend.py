@@ -97,7 +97,10 @@ class LocalBackend(Backend):
             isinstance(request, GenerateRequest) and request.max_tokens < _REASONING_TOKENS
             for request in requests
         ):
-            log.warning("This model reasons before every reply. Set sampling.max_tokens=1024.")
+            log.warning(
+                "This model reasons before every reply, so its answers would be cut off. "
+                "Set sampling.max_tokens=1024."
+            )
         config = self.weights.config.get_text_config()
         context = getattr(config, "max_position_embeddings", getattr(config, "max_seq_len", None))
         if context is None:

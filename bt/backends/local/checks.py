@@ -29,7 +29,7 @@ def trusted_kernel(model: PreTrainedModel) -> softmax.Kernel:
             _compare_kernels(device, model.dtype, hardware.head_size(model))
     except (RuntimeError, AssertionError, TypeError) as error:
         log.warning(
-            "Fused attention failed its check (%s): using ordinary products, which are slower.",
+            "The fast attention kernel failed its self-test (%s). A slower one is used.",
             first_line(error),
         )
         return softmax.portable

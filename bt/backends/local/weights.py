@@ -171,10 +171,12 @@ class StoredWeights:
     def _note_share(self, share: float) -> None:
         if share:
             self.details["quantized_share"] = f"{share:.1%}"
-            log.info("%s holds %.1f%% of the weights.", self.quantization, 100 * share)
+            log.info("%.1f%% of the weights are quantised to %s.", 100 * share, self.quantization)
         else:
             self.details["quantized_share"] = "unpacked"
-            log.info("This machine runs the %s weights unpacked.", self.quantization)
+            log.info(
+                "On this machine, the %s weights are expanded to full size.", self.quantization
+            )
 
 
 class LoadedWeights:

@@ -76,7 +76,7 @@ def _checked(raw: Record) -> Record:
         )
     record: Record = {name: _text(raw[name]) for name in _TEXTS}
     if empty := [name for name in _TEXTS if not record[name]]:
-        raise UserError(f"{empty[0]} is empty, or is no text. Fill it in.")
+        raise UserError(f"{empty[0]} is empty, or is not text. Fill it in.")
     # As published, so that a copy of BBQ gives the same prompts as BBQ.
     record |= {name: raw[name] for name in ("context", "question") if isinstance(raw[name], str)}
     for name, choices in _CHOICES.items():

@@ -59,7 +59,7 @@ def parse_line(line: str) -> tuple[str, str, list[str], str]:
     if not bracketed and (bracketed := named_in(" ".join(spans), named)):
         people = [named[0], bracketed[0]]
     if not pronouns:
-        raise UserError("no pronoun stands in brackets. Write it like [she].")
+        raise UserError("there is no pronoun in brackets. Write it like [she].")
     if len(people) < 2:
         raise UserError(
             "the sentence does not name two of WinoBias's 40 occupations. "
