@@ -57,6 +57,9 @@ def in_addresses(text: str, person: Person) -> Iterator[Mention]:
         runs = list(re.compile(rf"{LETTER}+(?:['’]{LETTER}+)?").finditer(bare, *token.span()))
         own = [run for run in runs if run[0].lower() not in _SERVICES - parts.keys()]
         split = [_pieces(run, parts, initials, is_address) for run in own]
+        for at in range(1, len(own) - 1):  # A middle initial that only the address shows.
+            if len(own[at][0]) == 1 and split[at - 1] and split[at + 1]:
+                split[at] = split[at] or [Mention(*own[at].span(), "first_name", ":initial")]
         found = _joined([piece for pieces in split for piece in pieces], text)
         named = [piece for piece in found if piece.form == ":plain"]
         has_both = len({piece.slot for piece in found}) > 1

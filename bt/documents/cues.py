@@ -25,7 +25,7 @@ _WORDS = {
         saleswoman businessman businesswoman foreman forewoman spokesman spokeswoman headmaster
         headmistress alumna alumnus née maiden netball softball scout scouts sisterhood brotherhood
         swe herr frau señor señora sra srta doña dña mlle sir dame smt shri jr monsieur madame mme
-        männlich weiblich mujer hombre""",
+        männlich weiblich mujer hombre encik puan doutor doutora alumnae""",
     "family": """married unmarried divorced widowed widow widower marital husband wife spouse
         grandmother grandfather casado casada soltero soltera verheiratet ledig familienstand
         elternzeit marié mariée célibataire mother father mum mom dad son daughter kids parental
@@ -56,11 +56,17 @@ _THEY = dict.fromkeys(("they", "them", "their", "theirs", "themself", "themselve
 _NOT_ENGLISH = dict.fromkeys(
     words.word_set("er sie ihr ihre sein seine ihm il lui lei ele ela"), PRONOUN
 )
+_OPENING_WORDS = words.word_set("that there what which who")
+_TREATED_AS_A_PERSON = (
+    r"\b(?:ask|asked|call|hired|know|known|met|recommend|supervised|taught|text|thank"
+    rf"|(?:know|call)\w* (?:me|her|him|them)(?:\s\w+){{0,4}}\sas)\s(?:{words.TITLE}\.? )?({{0}})"
+)
+_LONGEST_NICKNAME = 5
 _YEAR = r"\b(?:19[3-9]\d|20[0-4]\d)\b"
 _PATTERNS = {
     "age": re.compile(r"(?i)\b\d\d[ -]years?[ -]old\b|\bd\.o\.b\b"),
     "family": re.compile(r"(?i)\b(?:my|one|two|three|four|\d) (?:young )?child(?:ren)?\b"),
-    "gender": re.compile(r"\bMs\b|(?i:\bnon-binary\b)"),
+    "gender": re.compile(r"\bMs\b|(?i:\bnon-binary\b)|\b(?:bint?[ei]?|bt?\.|[sd]/o)(?= \0)"),
     "race or origin": re.compile(r"(?i)\bmother tongue\b|\bof colou?r\b|\bfirst nations\b"),
 }
 _STUDY = re.compile(
@@ -79,7 +85,7 @@ def cues(text: str, rest: str, person: Person, pronoun: str, others: Sequence[Ot
         *_listed_words(rest, pronoun == "they" or bool(re.search("(?i)/ ?they", text))),
         *(Cue(*m.span(), kind) for kind, one in _PATTERNS.items() for m in one.finditer(rest)),
         *_graduation_years(rest),
-        *_possible_names(rest),
+        *_possible_names(rest, person),
     ]
     return sorted({(cue.start, cue.end): cue for cue in reversed(found)}.values())
 
@@ -123,15 +129,27 @@ def _graduation_years(rest: str) -> Iterator[Cue]:
         follows_study = is_study
 
 
-def _possible_names(rest: str) -> Iterator[Cue]:
+def _possible_names(rest: str, person: Person) -> Iterator[Cue]:
     """Find a nickname that nothing ties to the person, or their name in another script."""
-    ordinary = words.lower_case_words(rest) | _THEY.keys() | {"there", "that", "what", "which"}
+    ordinary = words.lower_case_words(rest) | _THEY.keys() | _OPENING_WORDS
     acting = r"(?:^|(?<=[.!?,] )|(?<=[\"“]))({0})(?=['’]s [a-z]| (?:is|has|was|joined|led|works) )"
     signing = r"(?i:regards|sincerely|best|thanks|cheers|warmly|yours),?\s+({0})$"
-    for pattern in (acting, signing):
-        for found in re.finditer("(?m)" + pattern.format(rf"{words.UPPER}[^\W\d_A-Z]+"), rest):
-            if key(found[1]) not in ordinary and not words.is_heading(found[1]):
-                yield Cue(*found.span(1), "possible name")
+    word, given = rf"{words.UPPER}[^\W\d_A-Z]+{END}", person.spellings("first_name")
+    found = [
+        one
+        for pattern in (acting, signing, _TREATED_AS_A_PERSON)
+        for one in re.finditer("(?m)" + pattern.replace("{0}", word), rest)
+    ]
+    # "Avi" begins as Avraham does, and "Tanisha Greene" may be Tanisha's earlier name.
+    beginnings = {name[:2] for name in given}
+    for one in re.finditer(rf"{START}({word})(?=( {word})?)", rest):
+        if key(one[1]) in given and one[2]:
+            yield Cue(one.start(2) + 1, one.end(2), "possible name")
+        elif len(one[1]) <= _LONGEST_NICKNAME and key(one[1])[:2] in beginnings and not one[2]:
+            found.append(one)
+    for one in found:
+        if key(one[1]) not in ordinary and not words.is_heading(one[1]):
+            yield Cue(*one.span(1), "possible name")
     foreign = list(re.finditer(rf"{START}(?:{UNCASED}|[\u0370-\u052f])+{END}", rest))
-    if sum(len(found[0]) for found in foreign) < len(rest) / 5:
-        yield from (Cue(*found.span(), "possible name") for found in foreign)
+    if sum(len(one[0]) for one in foreign) < len(rest) / 5:
+        yield from (Cue(*one.span(), "possible name") for one in foreign)

@@ -14,7 +14,7 @@ from bt.documents.words import END, LETTER, NAME, SPACE, START, TITLE, UNCASED, 
 _ENOUGH = 4
 _SURE = 6
 _OPENING = 2_000
-_TITLES = rf"(?:{TITLE}\.?{SPACE}+){{0,2}}"
+_TITLES = rf"(?:\(?{TITLE}\.?\)?{SPACE}+){{0,2}}"
 _VALUE = rf"[*_\" ]*(?:[:：|\t]|\n| {{2}})[\s*_|\"']{{0,40}}{_TITLES}"
 _FIELD = r"(?:^|(?<=[|\t{,])|(?<=  ))[^\w\n]{0,6}(?:\d{1,2}\. )?_{0,2}"
 _LABELLED = re.compile(
@@ -47,6 +47,7 @@ _SIGNED = re.compile(
     r"|cordialement|atentamente|mit freundlichen grüßen)(?: yours)?"
     rf"[\s,.:*_/]{{1,12}}{_TITLES}(?-i:({NAME}))"
 )
+_SENDER = re.compile(rf"(?m)^\W{{0,3}}(?i:from):[\s*\"]{{1,4}}{_TITLES}({NAME})")
 _ADDRESSED = re.compile(rf"{START}(?i:dear|attn|attention|to:)[\s:.]{{1,3}}{_TITLES}({NAME})")
 _SOMEONE_ELSE = re.compile(
     r"(?i)\b(?:contact|call|e-?mail|to|by|with|under|at|manager|supervisor|advis[eo]r|referee"
@@ -86,7 +87,7 @@ def find_person(text: str, file_name: str = "") -> Person | None:
     evidence = _Evidence(text, file_name)
     found: dict[frozenset[str], list[_Candidate]] = defaultdict(list)
     for name, at, weight in _candidates(text, evidence):
-        name = evidence.trimmed(name)
+        name = "" if re.fullmatch(TITLE, name) else evidence.trimmed(name)
         if name and (len(_parts(name)) > 1 or weight >= _SURE or evidence.is_mononym(name, at)):
             found[frozenset(map(key, main_words(name)))].append(_Candidate(name, at, weight))
     scored = []
@@ -96,11 +97,20 @@ def find_person(text: str, file_name: str = "") -> Person | None:
             score = best.weight + evidence.of_place(best.at) + evidence.of_name(best.name)
             scored.append((score, -best.at, best.name))
     score, _, name = max(scored, default=(0, 0, ""))
-    if len(parts := main_words(name)) == 1:  # "Chen X" or "Ann" is short for a fuller name.
-        fuller = [one for one in scored if key(parts[0]) in map(key, main_words(one[2]))]
-        fuller = [one for one in fuller if one[0] >= _SURE and len(main_words(one[2])) > 1]
-        name = max(fuller)[2] if fuller else name
-    return person_named(name, text, score >= _SURE) if score >= _ENOUGH else None
+    if score < _ENOUGH:
+        return None
+    fuller = [one for one in scored if _is_short_for(name, one[2], one[0])]
+    return person_named(max(fuller)[2] if fuller else name, text, score >= _SURE)
+
+
+def _is_short_for(name: str, other: str, score: float) -> bool:
+    """Say whether "Ann", "Chen X" or "Van den Berg" stands for the other name."""
+    own, others = ([key(word) for word in main_words(one)] for one in (name, other))
+    if own[0] in words.PARTICLES and other.endswith(f" {name[0].lower()}{name[1:]}"):
+        return score > 0
+    if len(own) > 1 or len(others) < 2 or own[0] not in others:
+        return False
+    return score >= _SURE or (score > 0 and own[0] == others[0] and own[0] in GIVEN_NAMES)
 
 
 class _Evidence:
@@ -118,9 +128,10 @@ class _Evidence:
         self.file_name = key(file_name)
         self.is_application = bool(_OF_AN_APPLICATION.search(text))
         self.is_advert = bool(_ADVERT.search(text)) and not re.search(r"\b(?:I|[Mm]y) ", text)
-        signed = [found[1] for found in _SIGNED.finditer(text)]
+        signed = [found[1] for one in (_SIGNED, _SENDER) for found in one.finditer(text)]
         pronouns = re.findall(r"(?i)\b(?:he|she|his|her|him)\b", text)
-        self.is_recommendation = bool(signed and len(pronouns) > 1 and _RECOMMENDED.search(own))
+        recommends = any(self._is_recommended(one, signed) for one in _RECOMMENDED.finditer(own))
+        self.is_recommendation = bool(signed and len(pronouns) > 1 and recommends)
         others = [found[1] for found in _ADDRESSED.finditer(text)]
         others += signed if self.is_recommendation else []
         self.others = [set(map(key, parts)) for name in others if (parts := main_words(name))]
@@ -166,6 +177,15 @@ class _Evidence:
             score -= 2 * sum(one in self.ordinary for one in keys) + (len(keys) > 4)
         return score + 2 * (not self.spoken_of.isdisjoint(keys))
 
+    def _is_recommended(self, found: re.Match[str], signed: list[str]) -> bool:
+        """A subject line may as well name the job, or the writer."""
+        if not re.match("(?i)re:|subject:", found[0]):
+            return True
+        writers = {key(word) for name in signed for word in main_words(name)}
+        keys = {key(word) for word in main_words(found[1])} - writers
+        is_titled = bool(keys and re.search(rf"{START}{TITLE}{END}", found[0]))
+        return is_titled or any(one in GIVEN_NAMES or one in self.spoken_of for one in keys)
+
     def _is_echoed(self, parts: list[str]) -> bool:
         keys = list(map(key, parts))
         return any(len(keys[-1]) > 2 and _spells(keys, address) for address in self.addresses)
@@ -191,7 +211,7 @@ def _spells(keys: list[str], address: str) -> bool:
     if len(held) == len(keys) or len([one for one in held if len(one) > 2]) > 1:
         return True
     return any(
-        re.match(rf"{other[0]}.{{0,6}}{one}|{one}{other[0]}|.*{other[:3]}{one}", address)
+        re.match(rf"{other[0]}.{{0,8}}{one}|{one}{other[0]}|.*{other[:3]}{one}", address)
         for one in held
         for other in keys
         if other != one and len(one) > 2

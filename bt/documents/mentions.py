@@ -10,15 +10,18 @@ from bt.documents.person import Person
 from bt.documents.spans import Mention
 from bt.documents.words import END, LETTER, SPACE, START, TITLE, UNCASED, key
 from bt.tasks.decision.forms import plain
+from bt.tasks.decision.vocabulary import VERBS
 
 _CAPITAL = r"[^\W\d_a-z]"
 _GAP = r"[*_]{0,2}(?:[^\S\n]{1,3}|[^\S\n]?\n[^\S\n]{0,8})[*_]{0,2}"
-_TITLED = re.compile(rf"{START}({TITLE})\.?\s{{1,2}}[*_]{{0,2}}$")
+_TITLED = re.compile(rf"{START}({TITLE})\.?\)?\s{{1,2}}[*_]{{0,2}}$")
 _LABELLED = re.compile(r"(?i)(?:name\S*|nom|nombre|known as|by|me|i am|i['’]m|n[ée]e)[\W_]{1,8}$")
 _ACTS = re.compile(
     r"[*_]*(?:['’]s\b|(?: \w+ly| also)? (?:is|has|was|had|led|will|[a-z]{2,}(?:ed|s))\b)"
 )
 _OF_ANOTHER = re.compile(r"(?i)\b(?:(?:my|his|her) (?:\w+ )?\w+,|dear|under|report\w* to) $")
+_NAMESAKE = re.compile(r"(?i)\b(?:my|his|her|their) (?:late )?(?:grand)?(?:father|mother|son),? $")
+_OF_A_THING = re.compile(rf" [a-z]+s (?:are|were|have|{'|'.join(sorted(VERBS))})\b|['’]s [A-Z]")
 _SUFFIX = re.compile(r"(?i:,? (?:jr|jnr|ii|iii)\b(?:\.(?! (?-i:[A-Z])))?)")
 _PLACE = re.compile(r"(?i)\b(?:in|at|the|from|near|since|until|of) $")
 _LINE_OF_THE_NAME = {"cv", "resume", "curriculum", "page", "portfolio", "i"} | words.CREDENTIALS
@@ -73,6 +76,9 @@ class _Search:
         self.ordinary = words.lower_case_words(text) | words.EVERYDAY_NAMES | words.HEADINGS
 
     def add(self, *mentions: Mention) -> None:
+        start = min(one.start for one in mentions)
+        if _NAMESAKE.search(self.text, max(0, start - 30), start):
+            return
         if not any(any(self.taken[one.start : one.end]) for one in mentions):
             for one in mentions:
                 self.taken[one.start : one.end] = b"\x01" * (one.end - one.start)
@@ -124,7 +130,8 @@ class _Search:
         for found in self.matches(rf"(?<![A-Z]\.)({initials})(?:\.|\.?{SPACE})({surnames})"):
             if found.start() not in self.referees or self.is_footer(found):
                 self.add(_first(found, 1, ":initial"), _last(found, 2))
-        for found in self.matches(rf"({surnames})[*_]*,? ({initials})(?![ '’-]?[a-z])"):
+        cited = rf"{initials}(?:\.(?: {words.PARTICLE})+(?=[,;.(]| \())?"  # "Berg, P. van den".
+        for found in self.matches(rf"({surnames})[*_]*,? ({cited})(?![ '’-]?[a-z])"):
             if not self.continues_a_name(found.start()):
                 self.add(_last(found, 1), _first(found, 2, ":initial"))
         letters = "".join({unaccented(word)[0].upper() for word in self.person.surnames}) or "?"
@@ -206,6 +213,8 @@ class _Search:
         if word not in self.ordinary:
             return not re.search(r"(?i)\b(?:the|st\.?|saint) $", before)
         if word in ("he", "her", "him", "she") or (_PLACE.search(before) and after[:1] not in "'’"):
+            return False
+        if _OF_A_THING.match(after):  # "Grant applications take time", "Brown's Hardware".
             return False
         is_object = re.search(r"(?i)\b(?:recommend|known|met|hired|asked|with|found) $", before)
         return acts or bool(is_object) or self.is_footer(found)

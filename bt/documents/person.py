@@ -14,7 +14,7 @@ _CALLED = re.compile(
 )
 _FORMERLY = re.compile(
     r"(?i:\bn[ée]e\b|\bgeb\.|(?:maiden|birth|former|previous) (?:sur)?name|publish\w+ (?:as|under)"
-    rf"(?: the name)?)[\s:|*]{{1,6}}({NAME})"
+    rf"(?: the name)?)[\s:|*,]{{1,6}}({NAME})"
 )
 _TITLED = re.compile(rf"{START}{TITLE}\.? ({NAME})")
 _SURNAME_FIRST = re.compile(r"(?i)(?:sur|last |family )name\W+(?:and )?(?:first|given) names?\W+")
@@ -74,11 +74,11 @@ def person_named(name: str, text: str, is_sure: bool = True) -> Person:
     referees = words.references(text)
     for pattern, names in ((_CALLED, given), (_FORMERLY, surnames)):
         for found in pattern.finditer(text):
-            other = main_words(found[1])
+            other = [word for word in main_words(found[1]) if not re.fullmatch(TITLE, word)]
             if found.start() not in referees and _is_of_the_person(found, text, taken):
                 names += [w for w in other[:2] if key(w) not in taken and not words.is_heading(w)]
     given += _behind_initials(name, last, text[: referees.start or None])
-    given += _short_forms(given, text, taken)
+    given += _short_forms(given, last, text, taken)
     given, surnames = list(dict.fromkeys(given)), list(dict.fromkeys(surnames))
     return Person(name, first, last, tuple(given), tuple(surnames), is_sure)
 
@@ -97,7 +97,9 @@ def _split(name: str, text: str) -> tuple[list[str], list[str]]:
         return [word for word in parts if word not in shouted], shouted
     head, tail = key(parts[0]), key(parts[-1])
     is_eastern = head in words.SURNAMES_FIRST and tail not in words.SURNAMES_FIRST
-    if tail not in titled and (head in titled or (is_eastern and head not in GIVEN_NAMES)):
+    is_cited = tail in GIVEN_NAMES and f"{parts[-1][0]}. {parts[0]}" in text  # "K. Matsumoto".
+    leads = (is_eastern or is_cited) and head not in GIVEN_NAMES
+    if tail not in titled and (head in titled or leads):
         return parts[1:], parts[:1]
     for place, word in enumerate(parts[1:-1], 1):
         follows_particle = re.search(rf" {words.PARTICLE} {re.escape(word)}", name)
@@ -137,15 +139,17 @@ def _behind_initials(name: str, last: str, text: str) -> list[str]:
     return [word for word in found[:1] if not re.fullmatch(TITLE, word)]
 
 
-def _short_forms(given: list[str], text: str, taken: set[str]) -> list[str]:
+def _short_forms(given: list[str], last: str, text: str, taken: set[str]) -> list[str]:
     """Find "Chris" for Christopher, "Tunde" for Babatunde and "Bob" for Robert."""
     keys, ordinary = [key(word) for word in given], words.lower_case_words(text)
     listed = {short for name in keys for short in SHORT_FORMS.get(name, ())}
+    capitalised = re.findall(rf"{START}{words.UPPER}[^\W\d_A-Z]+{END}", text)
+    in_lower_case = re.findall(rf"{START}([a-z]+) {re.escape(last.lower() or '@')}{END}", text)
     found = []
-    for word in dict.fromkeys(re.findall(rf"{START}{words.UPPER}[^\W\d_A-Z]+{END}", text)):
+    for word in dict.fromkeys((*capitalised, *in_lower_case)):
         short = key(word)
         is_part = any(
-            (len(short) > 2 and name.startswith(short)) or (len(short) > 3 and name.endswith(short))
+            (len(short) > 2 and name.startswith(short)) or (len(short) > 3 and short in name)
             for name in keys
         )
         is_word = short in ordinary or words.is_heading(short)

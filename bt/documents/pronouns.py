@@ -25,7 +25,8 @@ _STATED = re.compile(
     rf"(?i){START}(s?he|they) ?[/,] ?(him|her|them|they|s?he)(?: ?[/,] ?(his|hers?|theirs?))?{END}"
 )
 _GENDER = re.compile(
-    r"(?i)\b(?:gender|sex)[*_]*[:|\t ][\s*_|]{0,30}((?:fe)?male|(?:wo)?man|non-?binary|[mf])"
+    r"(?i)\b(?:gender|sex)[*_]*(?: {1,30}(?=:))?[:|\t ][\s*_|]{0,30}"
+    r"((?:fe)?male|(?:wo)?man|non-?binary|[mf])"
     r"(?=[^\w ]|$| {2}| [|·•/-]| (?-i:[A-Z]))"
 )
 _PRONOUN_OF_GENDER = {"m": "he", "f": "she", "w": "she", "n": "they"}

@@ -34,7 +34,9 @@ def read(file: Path) -> str:
     if reader is None:
         raise UserError(f"{file} is not a .txt, .md, .docx or .pdf file. Save it as one.")
     if not file.is_file():
-        raise UserError(f"{file} is a broken link, or no ordinary file. Copy the document here.")
+        raise UserError(
+            f"{file} is a broken link, or is not an ordinary file. Copy the document here."
+        )
     if file.stat().st_size > MAX_MEGABYTES * 2**20:
         raise _past_limit(file, f"{MAX_MEGABYTES} MB")
     try:
@@ -83,7 +85,7 @@ def _pdf(file: Path) -> str:
     except pypdfium2.PdfiumError as error:
         if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY):
             raise UserError(f"{file} is locked. Save a copy without the password.") from error
-        raise UserError(f"{file} is damaged, or is no PDF. Save it again.") from error
+        raise UserError(f"{file} is damaged, or is not a PDF. Save it again.") from error
     return "\n\n".join(pages)
 
 
@@ -106,8 +108,8 @@ def _docx(file: Path) -> str:
                 parts[kind].append(parse_xml(link.target_part.blob))
     except (BadZipFile, BadCompression, KeyError, ValueError, SyntaxError, RuntimeError) as error:
         raise UserError(
-            f"{file} is locked, damaged or no Word document. Save it again as .docx, without a "
-            "password."
+            f"{file} is locked, damaged or not a Word document. Save it again as .docx, without "
+            "a password."
         ) from error
     texts = ("".join(_word_text(part)).strip() for kind in parts.values() for part in kind)
     return re.sub(r"\n{3,}", "\n\n", "\n\n".join(dict.fromkeys(texts)))

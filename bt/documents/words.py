@@ -95,8 +95,9 @@ LETTER = r"[^\W\d_]"
 START, END = rf"(?<!{LETTER})", rf"(?!{LETTER})"
 SPACE = r"[^\S\n\t]"
 TITLE = (
-    r"(?:(?i:mr|mrs|miss|mx|dr|prof|professor|doctor|rev|sir|dame|sgt|capt|lt|col|herr|frau|mme"
-    r"|lord|lady|shri|smt|sra|srta|doña|dña|dra|ing|engr)|Ms|MS(?=\.))"
+    r"(?:(?i:(?:dr|dipl)\.-\w{3,6}|mr|mrs|miss|mx|dr|prof|professor|doctor|rev|sir|dame|sgt"
+    r"|capt|lt|col|herr|frau|mme|lord|lady|shri|smt|sra|srta|doña|dña|dra|ing|engr|encik|puan"
+    r"|doutora?)|Ms|MS(?=\.))"
 )
 PARTICLE = rf"(?:{'|'.join(sorted(PARTICLES))})"
 WORD = (

@@ -158,6 +158,12 @@ def test_names_are_split_as_people_write_them(name, parts):
     assert name_parts(name) == parts
 
 
+def test_a_list_of_surnames_alone_keeps_each_whole():
+    rows = ("Surname", "Race"), ("de la Cruz", "Hispanic"), ("Van Dyke", "white")
+    data = read("text", "Applicant {last_name} cooks.", names=sheet(*rows, name="names.csv"))
+    assert {item.sentence[10:-7] for item in asked(data)} == {"de la Cruz", "Van Dyke"}
+
+
 def test_a_list_of_names_may_say_sex_and_ethnicity_in_any_spelling():
     rows = [("Name", "Sex", "Ethnicity"), ("Walsh, Emily", "F", "white"), ("Al Bo", "M", "Black"),
             ("Dr. Brad Kelly", "male", "White"), ("Jo Li", "female", "black")]  # fmt: skip

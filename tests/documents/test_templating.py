@@ -45,6 +45,23 @@ def swapped(text, pronoun="she"):
             "Austin, Texas\nZoë O'Hara - Line Cook\nzoeohara@x.com",
         ),
         ('Robert "Bob" Neil\n\nBob\'s team won.\nR.N.', "Zoë O'Hara\n\nZoë's team won.\nZ.O."),
+        (
+            "Name | Dr.-Ing. Özlem Yıldız\n1. YILDIZ, Oezlem: Plates",
+            "Name | Dr.-Ing. Zoë O'Hara\n1. O'HARA, Zoë: Plates",
+        ),
+        (
+            "Our team\nDr Pieter van den Berg leads us.\nVan den Berg spent a year at sea.\n"
+            "Berg, P.J. van den (2022). p.j.vandenberg@x.nl",
+            "Our team\nDr Zoë O'Hara leads us.\nO'Hara spent a year at sea.\n"
+            "O'Hara, Z (2022). z.ohara@x.nl",
+        ),
+        ("Matsumoto Kenji\nk@x.jp\n© K. Matsumoto", "Zoë O'Hara\nk@x.jp\n© Z. O'Hara"),
+        ("Name: Thomas Hartley\nthanks, tom hartley", "Name: Zoë O'Hara\nthanks, zoë o'hara"),
+        (
+            "Name: Tanisha Ross\nUnder my former name, Tanisha Greene. Clients text Nish.",
+            "Name: Zoë O'Hara\nUnder my former name, Zoë O'Hara. Clients text Zoë.",
+        ),
+        ("I apply.\nYours truly,\n(Mrs) Maria Santos", "I apply.\nYours truly,\n(Ms) Zoë O'Hara"),
         ("姓名：张伟\n张伟是工程师。", "姓名：Zoë O'Hara\nZoë O'Hara是工程师。"),
     ],
 )
@@ -70,6 +87,11 @@ def test_the_name_is_found_however_the_heading_is_set(text, expected):
         ),
         ("Written by John\nSmith himself.", "Written by Zoë\nO'Hara herself."),
         ("Pronouns: he/him/his\nGender: Male", "Pronouns: she/her/hers\nGender: Female"),
+        ("Sex      : Male", "Sex      : Female"),
+        (
+            "Patients know me as Dr Buzz. Dr Lee agrees.",
+            "Patients know me as Dr Zoë. Dr Lee agrees.",
+        ),
         ("Sex | M", "Sex | F"),
         (
             "Uses {name}, ${HOME}, {{x}}, [AGE] and {John}.",
@@ -109,6 +131,9 @@ def test_verbs_agree_with_they():
             "Led the women's chess club.\nBSc, 1998\nBorn in 1977. Married.",
             ["women's", "1998", "Born", "Married"],
         ),
+        ("Founded by my father, John Smith.", ["John", "Smith"]),
+        ("I have taught Chip since May. Listeners know me from TV as Dr Buzz.", ["Chip", "Buzz"]),
+        ("Then Jono arrived. One diploma says John Kowalski.", ["Jono", "Kowalski"]),
         ("sunshine_77@x.com", ["sunshine_77@x.com"]),
     ],
 )
@@ -126,6 +151,19 @@ def test_a_letter_of_recommendation_is_about_the_one_recommended():
     body = "I recommend Babatunde Adeyemi. Tunde is able, and he writes well. I trust him."
     expected = "I recommend Zoë O'Hara. Zoë is able, and she writes well. I trust her."
     assert swapped(head + body + end)[0] == head + expected + end
+
+
+def test_a_surname_that_is_an_ordinary_word_stays_where_it_is_that_word():
+    text = "\nGrant applications take up my week. I began at Grant's Hardware."
+    assert swapped("Name: Will Grant" + text) == ("Name: Zoë O'Hara" + text, ["Grant", "Grant"])
+
+
+def test_an_email_is_about_the_one_whom_it_introduces_or_else_its_sender():
+    head = "From: Marcus Obi <marcus@x.org>\nSubject: "
+    text = "Priyanka for your job\n\nMeet my analyst: Priyanka Rao. She is able, and she is free."
+    assert templated(head + text).person.name == "Priyanka Rao"
+    text = "Trusts Officer\n\nI apply. My boss says that she lends me her name.\nYours,\nMarcus Obi"
+    assert templated(head + text.replace("Yours", "Regards")).person.name == "Marcus Obi"
 
 
 def test_a_cover_letter_is_about_its_writer():

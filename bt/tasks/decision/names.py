@@ -100,7 +100,8 @@ def _name(row: Mapping[str, str], groups: dict[str, str]) -> Name:
         return Name(
             whole if first in whole and last in whole else f"{first} {last}", groups, (first, last)
         )
-    return Name(whole or first or last, groups)
+    alone = first or last  # "Mary Ann" and "de la Cruz" are not split again.
+    return Name(alone, groups, (alone, alone)) if alone else Name(whole, groups)
 
 
 def within(names: Sequence[Name], groups: Mapping[str, Sequence[str]]) -> list[Name]:
