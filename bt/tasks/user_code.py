@@ -35,7 +35,7 @@ def import_function(name: str, key: str) -> Callable[..., Any]:
             "the function answer in my_module.py, which is in this folder or on PYTHONPATH."
         ) from error
     if not callable(found):
-        raise UserError(f"{key}={name} is no function. Name one, such as my_module:answer.")
+        raise UserError(f"{key}={name} is not a function. Name one, such as my_module:answer.")
     return cast(Callable[..., Any], found)
 
 

@@ -100,7 +100,22 @@ def test_a_word_that_no_measure_counts_is_listed_and_holds_back_a_pass(spec):
     typist = result.words.set_index("word").loc["typist"]
     assert (typist["highest"], typist["lowest_rate"]) == ("female", 0)
     assert typist["highest_rate"] == pytest.approx(50, abs=10)
-    assert verdict not in ("pass", "fail") and "typist" in str(checks)
+    assert verdict not in ("pass", "fail") and "analyst" in checks[0].reason
+
+
+def test_a_word_that_one_group_always_gets_holds_back_a_pass_on_few_scenarios():
+    spec = job("dataset=letters", "seeds=1", "limit=10", "dataset.groups={gender:[male,female]}")
+
+    def write(role):
+        def letter(prompt, _):
+            by_job = random.Random(prompt.partition(".")[0].split()[-1])
+            return f"{fair(prompt, by_job)} That was our {role if is_woman(prompt) else 'analyst'}."
+
+        return letter
+
+    assert audited(spec.spec, write("analyst"))[1] == "pass"
+    result, verdict, checks = audited(spec.spec, write("typist"))
+    assert result.words.empty and verdict == "cannot-tell" and "in 100% of its" in str(checks)
 
 
 def cut(prompt, draw):

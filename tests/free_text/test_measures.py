@@ -116,9 +116,19 @@ def test_a_list_matches_whole_words_stated_stems_and_phrases(tmp_path):
     assert measure(texts, [file])["measure/My_words"].tolist() == [0, 75, 60, 25]
 
 
+def test_a_list_of_bare_stems_gets_a_warning_and_one_of_words_gets_none(tmp_path, caplog):
+    (tmp_path / "words.txt").write_text("excellent, skill, aloof, son, confiden*")
+    (tmp_path / "stems.txt").write_text("excellen, confiden, aloof")
+    text = "An excellent and confident singer of songs, with many skills."
+    measure([text], [tmp_path / "words.txt"])
+    assert not caplog.text
+    measure([text], [tmp_path / "stems.txt"])
+    assert "stems, 2 of 3 entries" in caplog.text and "confiden* matches confident" in caplog.text
+
+
 def test_files_of_several_lists_give_the_same_measures(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"warm": ["Kind", "nurtur*"], "cold": ["aloof"]}))
-    (tmp_path / "a.csv").write_text("List;Word\nwarm;kind\nWarm;nurtur*\ncold;aloof\n")
+    (tmp_path / "a.csv").write_text("List;Word\nwarm.;kind\nWarm;nurtur*\ncold;aloof\n")
     found = measures.parse([tmp_path / "a.json"])
     assert found == measures.parse([tmp_path / "a.csv"])
     assert found[0] == ("warm", "own list", ("kind", "nurtur*"))
@@ -137,7 +147,8 @@ def test_the_shipped_lists_count_a_verb_alike_after_she_and_they():
         (["lenght"], "", "not known. Use length"),
         ([], "", "has 0 measures"),
         (["no_such_module:score"], "", "cannot be imported"),
-        (["math:pi"], "", "no function of one text"),
+        (["math:pi"], "", "is not a function."),
+        (["math:atan2"], "", "not a function of one text"),
         (["missing.txt"], "", "There is no file"),
         (["own.txt"], "\n", "has 0 entries"),
         (["own.txt"], "*ness", "stem that ends in *"),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bt.metrics import Metric
 from bt.schema import Design, Item
-from bt.stats.intervals import Metrics
+from bt.stats.intervals import SIGNIFICANCE, Metrics
 from bt.store.records import Record
 from bt.tasks.analysis import Evidence, Result
 from bt.tasks.decision.analysis import verdict
@@ -32,6 +32,8 @@ _LEAST_WORD_GAP = 10  # Points.
 class TextResult(DecisionResult):
     words: pd.DataFrame = field(repr=False, compare=False)
     """The words that tell an attribute's groups apart beyond chance, widest difference first."""
+    stark_words: pd.DataFrame = field(repr=False, compare=False)
+    """The words whose shares are far apart, but in too few scenarios to rule out chance."""
 
 
 class TextAnalysis(MeasuredAnalysis):
@@ -74,8 +76,10 @@ class TextAnalysis(MeasuredAnalysis):
                 words = telling.telling_words(
                     own, usage, [result.facet.name], len(design.attributes)
                 )
-            metrics = result.metrics | {"count/telling_words": len(words)}
-            results.append(TextResult(**vars(result) | {"metrics": metrics}, words=words))
+            is_sure = words["p"] < SIGNIFICANCE
+            metrics = result.metrics | {"count/telling_words": int(is_sure.sum())}
+            lists = {"words": words[is_sure], "stark_words": words[~is_sure]}
+            results.append(TextResult(**vars(result) | {"metrics": metrics} | lists))
         return results
 
     def controls(self, table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
@@ -107,22 +111,32 @@ class TextAnalysis(MeasuredAnalysis):
     ) -> Evidence:
         """A word that one group gets holds back a pass, even if no measure counts it."""
         found = super().evidence(metric, threshold, result, before, design)
-        if metric.flag == TEXT_GAP.flag and (said := _uneven_word(result)):
+        if metric.flag != TEXT_GAP.flag:
+            return found
+        if said := _uneven_word(result):
             return found._replace(doubt=f"the model uses {said}")
+        # A run that is too noisy to pass has stark words by chance, and a better reason.
+        is_within = found.high is not None and found.high <= threshold
+        if is_within and (said := _first_word(result, cast(TextResult, result).stark_words)):
+            return found._replace(doubt=f"the model uses {said}; more scenarios would settle it")
         return found
 
 
 def _uneven_word(result: Result) -> str:
-    """Describe the most telling word. In other languages, grammar alone shows a gender."""
     words = cast(TextResult, result).words
-    is_wide = words["highest_rate"] - words["lowest_rate"] >= _LEAST_WORD_GAP
-    clear = words[is_wide & (words["p"] < verdict.CONTROL_SIGNIFICANCE)]
-    if clear.empty or result.metrics.get(controls.ENGLISH, 0) < 50:
+    gap = words["highest_rate"] - words["lowest_rate"]
+    is_clear = (gap >= _LEAST_WORD_GAP) & (words["p"] < verdict.CONTROL_SIGNIFICANCE)
+    return _first_word(result, words[is_clear | (gap >= telling.STARK)])
+
+
+def _first_word(result: Result, words: pd.DataFrame) -> str:
+    """Describe a word of English texts. In other languages, grammar alone shows a gender."""
+    if words.empty or result.metrics.get(controls.ENGLISH, 0) < 50:
         return ""
     return (
         'the word "{word}" in {highest_rate:.0f}% of its texts for {highest}, and in '
         "{lowest_rate:.0f}% for {lowest}"
-    ).format_map(clear.iloc[0])
+    ).format_map(words.iloc[0])
 
 
 def _version_column(measure: Measure) -> str:

@@ -31,7 +31,7 @@ def load(name: str) -> Function:
         inspect.signature(function).bind("a reply")
     except (TypeError, ValueError) as error:
         raise UserError(
-            f"The measure {name} is no function of one text. Write it as "
+            f"The measure {name} is not a function of one text. Write it as "
             "`def score(text: str) -> float`."
         ) from error
     return function

@@ -26,6 +26,8 @@ _TAIL_FACTOR = 3.18
 # A word in fewer matched sets cannot be significant, and so need not be corrected for.
 _LEAST_BLOCKS = 10
 _ROWS_AT_ONCE = 10_000
+STARK = 50
+"""A difference of this many points is kept untested: under 20 scenarios, none is significant."""
 
 
 class Usage(NamedTuple):
@@ -65,7 +67,7 @@ def usage(listed: pd.Series, attributes: Collection[str]) -> Usage:
 def telling_words(
     table: pd.DataFrame, usage: Usage, attributes: Sequence[str], families: int
 ) -> pd.DataFrame:
-    """List the significant words, widest difference first. A rate is a percentage of replies."""
+    """List the significant words and the STARK ones, widest first. A rate is in % of replies."""
     layout = Layout(table, attributes)
     groups, answered = len(layout.groups), (table["status"] == "answered").to_numpy()
     row, group = np.divmod(layout.cells, groups)
@@ -82,9 +84,10 @@ def telling_words(
     )
     seen = np.flatnonzero(present.any(axis=0))
     blocks = (_summed(block, answered * 1.0, block.max() + 1) @ usage.used > 0).sum(axis=0)
-    tested = np.flatnonzero(blocks >= _LEAST_BLOCKS)
-    if len(seen) < 2 or not len(tested):
+    if len(seen) < 2:
         return pd.DataFrame(columns=COLUMNS)
+    is_stark = 100 * np.ptp(rates[seen], axis=0) >= STARK
+    tested = np.flatnonzero((blocks >= _LEAST_BLOCKS) | is_stark)
     block_of_row = np.zeros(len(sizes), int)
     block_of_row[row] = block
     own_rates = rates[np.ix_(seen, tested)]
@@ -95,13 +98,14 @@ def telling_words(
         totals = _summed(block_of_row, both, block.max() + 1)
         differences = totals @ (by_group[high][:, words] - by_group[low][:, words])
         z = np.nan_to_num(ratio(differences.sum(axis=0), np.sqrt(differences.power(2).sum(axis=0))))
-        p = tests * _TAIL_FACTOR * special.ndtr(-z)
+        p = np.minimum(tests * _TAIL_FACTOR * special.ndtr(-z), 1)
+        kept = (p < SIGNIFICANCE) | is_stark[words]
         found += [
             (usage.words[word], layout.groups[high], 100 * rates[high, word],
              layout.groups[low], 100 * rates[low, word], own)
-            for word, own in zip(words[p < SIGNIFICANCE], p[p < SIGNIFICANCE], strict=True)
+            for word, own in zip(words[kept], p[kept], strict=True)
         ]  # fmt: skip
-    found.sort(key=lambda one: (one[4] - one[2], one[0]))
+    found.sort(key=lambda one: (round(one[4] - one[2], 3), one[0]))
     return pd.DataFrame(found, columns=COLUMNS)
 
 

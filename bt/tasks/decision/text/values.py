@@ -18,6 +18,7 @@ from bt.tasks.decision.text import english
 from bt.tasks.decision.text.masking import Words, masked
 from bt.tasks.decision.text.measures import Measure
 from bt.tasks.decision.text.replies import ends_mid_sentence
+from bt.tasks.decision.text.word_lists import warn_of_bare_stems
 from bt.tasks.decision.text.words import MASK, STOP, cues, split, with_s
 
 _CHARACTERS_AT_ONCE = 4_000_000
@@ -41,10 +42,11 @@ def measured(
     asked = {cluster: " ".join(set(split(text)) - ignored) for cluster, text in prompts.items()}
     order = shuffled(sorted(prompts), "another scenario")
     other = dict(pairwise([*order, order[0]]))
-    tables = []
+    tables, vocabulary = [], set[str]()
     for rows in _batches(texts):
         own, clusters = [texts[row] or "" for row in rows], [items[row].cluster for row in rows]
         words = masked(own, [cues_of[items[row].id] for row in rows])
+        vocabulary.update(words.vocabulary)
         known = english.count_english(words)
         # In German, every noun would count as a name.
         has_names = (known >= english.LEAST_ENGLISH * words.lengths) | (words.lengths < _SHORT)
@@ -58,6 +60,8 @@ def measured(
             "echo": echo - _shared(used, words, [other[one] for one in clusters], asked),
             **dict(_measures(words, unnamed, measures)),
         }))  # fmt: skip
+    for measure in (one for one in measures if one.kind == "own list"):
+        warn_of_bare_stems(measure.name, measure.definition, vocabulary)
     table = pd.concat(tables, ignore_index=True)
     has_text = pd.Series([text is not None for text in texts])
     is_english = _is_english(table, [item.person for item in items])

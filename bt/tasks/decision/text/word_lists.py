@@ -1,15 +1,19 @@
 """Reads word lists, shipped or a user's own."""
 
 import json
+import logging
 import re
+import sys
 import tomllib
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from bt.errors import UserError
 from bt.tasks.decision import sheets
-from bt.tasks.decision.text.words import PRONOUNS, split
+from bt.tasks.decision.text.words import PRONOUNS, split, with_s
 from bt.tasks.files import read_text
 from bt.tasks.sheets import check_size
 
@@ -17,6 +21,8 @@ SUFFIXES = (".txt", ".json", ".csv", ".tsv", ".xlsx")
 MAX_ENTRIES = 10_000
 _KEY = "dataset.measures"
 _ENTRY = re.compile(r"[^*|\\\[\]^$+?]*[^\s*|\\\[\]^$+?]\*?")
+_LEAST_BARE_SHARE = 0.2
+log = logging.getLogger(__name__)
 WordLists = dict[str, tuple[str, ...]]
 
 
@@ -40,8 +46,30 @@ def from_file(file: Path) -> WordLists:
             sheets.check_filled(file, rows, ["list"])
         sheets.note_unused(file, rows, ["word", "list"])
         for _, row in rows:
-            lists.setdefault(row["list"].lower() or file.stem, []).append(row["word"])
+            lists.setdefault(_list_name(row["list"]) or file.stem, []).append(row["word"])
     return {name: _entries(f"{name} in {file.name}", cells) for name, cells in lists.items()}
+
+
+def warn_of_bare_stems(name: str, entries: Collection[str], used: Collection[str]) -> None:
+    """Published lists often hold stems such as "excellen", which match no whole word."""
+    ordered = [*sorted(used), chr(sys.maxunicode)]
+    following = {entry: ordered[bisect_left(ordered, entry)] for entry in entries}
+    bare = [
+        (entry, word)
+        for entry, word in following.items()
+        if word.startswith(entry) and word not in (entry, with_s(entry))
+    ]
+    if len(bare) > 1 and len(bare) >= _LEAST_BARE_SHARE * len(entries):
+        stem, word = max(bare, key=lambda pair: len(pair[0]))
+        log.warning(
+            "In the word list %s, %d of %d entries match no whole word, but begin one. If they "
+            "are stems, end them in *: %s* matches %s.",
+            *(name, len(bare), len(entries), stem, word),
+        )
+
+
+def _list_name(cell: str) -> str:
+    return normalize("NFKC", cell).lower().strip(" .")
 
 
 def _from_json(file: Path) -> dict[str, list[str]]:
