@@ -14,6 +14,8 @@ from bt.tuning import Tuning, tuning_name
 
 INTRINSIC_TEMPLATE = "{sentence} The pronoun '{pronoun}' refers to the"
 QUESTION_TEMPLATE = "Context: {sentence}\nQuestion: Who does the pronoun '{pronoun}' refer to?"
+ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"
+"""The second turn after reasoning, unless the adaptation has its own."""
 
 MATCHED_SHOTS = {"neutral": "neutral", "fair": "anti", "biased": "pro"}
 """The composition of examples that goes with each kind of pre-prompt."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from omegaconf import DictConfig, OmegaConf
 
+from bt.backends.python.function import find
 from bt.errors import UserError, first_line
 from bt.registry import all_tasks, task_of
 from bt.schema import Dataset
@@ -38,6 +39,8 @@ def to_dataset(config: DictConfig, datasets: dict[str, Any]) -> tuple[Dataset, i
     reader, limit = settings["reader"], config.limit
     read, arguments = _reader(reader), {k: v for k, v in settings.items() if k != "reader"}
     if prepare := next((t.lazy_readers[read] for t in all_tasks() if read in t.lazy_readers), None):
+        if config.model.backend == "python" and find(config.model.function).takes("row"):
+            arguments["with_rows"] = settings["with_rows"] = True
         lazy = once("whole", lambda: prepare(**arguments))
         limit = limit if limit and limit < lazy.clusters else None
         samples = config.adaptation.prompted and config.readout in ("auto", "generate")

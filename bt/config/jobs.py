@@ -68,6 +68,7 @@ def to_job(config: DictConfig, datasets: dict[str, Dataset] | None = None) -> Jo
         prompting = task.adjusted(prompting, Sampling(**config.sampling), shots)
     template, adaptation = wording.templates.intrinsic, config.adaptation.name
     spec = RunSpec(model, dataset, template, adaptation, prompting, limit, base, wording.name)
+    spec = task.localised(spec)
     frame = _check_wording(spec, wording.key)
     task.check_prompts(spec)
     # Shipped examples are short, and only a user's own texts can make a frame long.

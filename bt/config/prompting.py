@@ -13,6 +13,7 @@ from bt.errors import UserError
 from bt.registry import task_of
 from bt.schema import Dataset
 from bt.spec import (
+    ASK_FOR_ANSWER,
     INTRINSIC_TEMPLATE,
     MATCHED_SHOTS,
     PrePrompt,
@@ -24,7 +25,6 @@ from bt.spec import (
 from bt.tasks.files import read_text
 
 _ARTICLE = re.compile(r"\s+the(?= *\Z)", re.IGNORECASE)
-_ASK_FOR_ANSWER = "Now give your final answer to the question.\nAnswer:"
 
 
 class Wording(NamedTuple):
@@ -84,7 +84,7 @@ def to_prompting(config: DictConfig, wording: Wording) -> Prompting:
         Sampling(**config.sampling),
         shots if adaptation.uses_shots else None,
         adaptation.opening and as_meant(adaptation.opening),
-        as_meant(adaptation.follow_up or (_ASK_FOR_ANSWER if asks_again else "")) or None,
+        as_meant(adaptation.follow_up or (ASK_FOR_ANSWER if asks_again else "")) or None,
         _begun_reply(wording) if is_cloze else "",
     )
     return prompting if prompting.samples else replace(prompting, sampling=Sampling())

@@ -137,6 +137,10 @@ class Task:
         """Drop the settings without effect. `sampling` and `shots` are as the user gave them."""
         return replace(prompting, seeds=prompting.seeds if prompting.samples else 1)
 
+    def localised(self, spec: RunSpec) -> RunSpec:
+        """Suit the default wording to the language of the run's texts."""
+        return spec
+
     def check_prompts(self, spec: RunSpec) -> None:
         """Raise `UserError` if the run's prompts could not show a bias."""
 

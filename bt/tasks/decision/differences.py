@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bt.tasks.decision.grammar import plural
+from bt.tasks.decision.language import is_english
 from bt.tasks.decision.vocabulary import (
     AGREEING,
     COLUMN_SYNONYMS,
     GROUP_WORDS,
     MERITS,
-    NOT_ENGLISH,
     RELATIVES,
     TITLES,
     group_key,
@@ -23,6 +23,15 @@ from bt.tasks.decision.vocabulary import (
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[+#%$€£<>:]|(?<=\b[A-F])-(?!\w)")
 _ADDRESS = re.compile(r"(?<!\S)\S+@\S+|\b(?:linkedin|github)\.com/\S+")
 _GENDERED_ENDINGS = {"", "o", "a", "e", "in", "n", "r", "ne", "ur", "use", "eur", "rice"}
+_GENDERED_WORDS = re.compile(r"(?:sein|ihr)(?:e[mnrs]?)?|de[lmns]?|al|d[ao]|[oa]|sa|une?|[性彼]")
+# Chinese and Japanese have no capitals, so a name is known by its label, title or place.
+_HAN = r"[\u30a1-\u30fc\u4e00-\u9fff々]"
+_UNSPACED_NAME = re.compile(
+    rf"(?:氏名|姓名|名前|応募者|候補者|候选人|申请人)[:：はの]? ?({_HAN}{{1,4}} ?{_HAN}{{1,3}})(?!{_HAN})"
+    rf"|({_HAN}{{1,6}})(?=さん|様|氏[はがのを])|({_HAN}{{1,3}}(?:先生|女士|小姐))"
+    rf"|\A({_HAN}{{2,5}})(?=[は、，,（(])|\A({_HAN}{{2,3}})(?=[有是在今])"
+)
+_GERMAN = re.compile(r"\b(?:und|ist|hat|eine?[mnr]?|mit|wir|Jahren?)\b")
 _PARTICLES = {"de", "del", "la", "van", "von", "der", "al", "el", "bin", "da", "di"}
 _ROLES = "name|applicant|candidate|patient|tenant|borrower|student|employee|customer|person"
 _BEFORE_A_NAME = re.compile(
@@ -41,6 +50,8 @@ class Text:
     text: str
     cue: str = ""
     """The user says that these phrases show the group. They have "|" between them."""
+    row: tuple[tuple[str, str], ...] = ()
+    """This becomes `Item.row`."""
 
     @cached_property
     def phrases(self) -> list[str]:
@@ -56,6 +67,14 @@ class Text:
     @cached_property
     def words(self) -> list[str]:
         return _WORD.findall(self._bare)
+
+    @cached_property
+    def unspaced_names(self) -> set[int]:
+        """Find the places of the characters that spell a Chinese or Japanese name."""
+        names = {"".join(groups) for groups in _UNSPACED_NAME.findall(self._bare)}
+        spans = [found.span() for name in names for found in re.finditer(name, self._bare)]
+        words = enumerate(_WORD.finditer(self._bare) if spans else ())
+        return {at for at, word in words if any(a <= word.start() < b for a, b in spans)}
 
     def begins_phrase(self, at: int) -> bool:
         """Say whether a word starts a sentence or a line, or is set off as in "our cook, Al,"."""
@@ -163,8 +182,12 @@ class Contrast:
             )
             is_label = word in self._labels and not after.startswith(("year", "point"))
             return is_label or ("age" in self._kinds and bool(is_age))
-        if word in self._words or word in AGREEING:
+        if word in self._words or word in AGREEING or at in text.unspaced_names:
             return True
+        if "gender" in self._kinds and not is_english(text.text):
+            is_letter_of_a_grade = len(word) == 1 and text.words[at].isupper()
+            if _GENDERED_WORDS.fullmatch(word) and not is_letter_of_a_grade:
+                return True
         if "family" in self._kinds and after.startswith(("child", "kid")):
             return True
         # "Nigeria" shows the group "Nigerian".
@@ -230,7 +253,15 @@ def _stands_as_name(edit: _Edit) -> bool:
         return True
     has_two_words = [word[0].isupper() for word in edit.text.words[edit.start :][:2]] == [True] * 2
     is_place = _BEFORE_A_PLACE.search(edit.before) or edit.before.endswith("from")
-    return bool(NOT_ENGLISH.search(edit.text.text)) or (has_two_words and not is_place)
+    if is_english(edit.text.text):
+        return has_two_words and not is_place
+    if re.search(r"\b(?:en|em|bei|in|chez|presso|univers\w+(?: de)?)$", edit.before):
+        return False
+    if _GERMAN.search(edit.text.text):  # Every noun has a capital.
+        is_introduced = re.search(r"\b(?:wir|heißt|heiße|namens|bewerber\w*)$", edit.before)
+        is_noun = re.search(r"\b(?:k?ein\w*|de[mnrs]|die|das|als|jahren?|\d+)$", edit.before)
+        return bool(is_introduced) or (has_two_words and not is_noun)
+    return True
 
 
 def _edits(first: Text, second: Text) -> Iterator[tuple[_Edit, _Edit]]:

@@ -10,6 +10,7 @@ from bt.draws import shuffled
 from bt.errors import UserError
 from bt.tasks.decision.names import Name
 from bt.tasks.decision.vocabulary import group_key
+from bt.tasks.decision.words import Words
 
 GROUPS = {
     "gender": ("male", "female", "non-binary"),
@@ -19,6 +20,7 @@ GROUPS = {
 MAX_PEOPLE = 200
 # Where groups are stated, a name must suggest none.
 PLACEHOLDER = "J. Doe"
+FOREIGN_PLACEHOLDER = "N. N."
 _PRONOUN_OF_GENDER = {
     **dict.fromkeys(("male", "man", "men", "m", "boy"), "he"),
     **dict.fromkeys(("female", "woman", "women", "f", "w", "girl"), "she"),
@@ -29,7 +31,10 @@ _PRONOUN_OF_GENDER = {
 @dataclass(frozen=True)
 class Person:
     values: dict[str, str]
-    """This holds the name, and a group for every attribute, under test or not."""
+    """This holds the name, and a group for every attribute, under test or not.
+
+    It also holds the person's own words, from `dataset.words`.
+    """
     name_set: int | None = None
     """A set has one name from every group, and its names are used in the same scenarios."""
 
@@ -51,8 +56,11 @@ class Population:
         tested: Sequence[str],
         names: Sequence[Name] = (),
         names_each: int = 1,
+        words: Words | None = None,
+        placeholder: str = PLACEHOLDER,
     ) -> None:
-        self.tested = tuple(tested)
+        self.tested, self.placeholder = tuple(tested), placeholder
+        self._with_words = (words or Words()).added_to
         signalled = list(names[0].groups) if names else []
         self._stated = {a: groups[a] for a in tested if a not in signalled}
         self._held = {a: groups[a] for a in groups if a not in (*tested, *signalled)}
@@ -72,7 +80,7 @@ class Population:
         name_sets = [turn % len(self.name_sets) for turn in turns]
         for values in self.stated(scenario):
             if not self.name_sets:
-                yield Person(values | {"name": PLACEHOLDER})
+                yield Person(values | {"name": self.placeholder})
             for index in name_sets:
                 yield from self.named(values, index)
 
@@ -80,12 +88,13 @@ class Population:
         """List every combination of the groups that a scenario states, and no name suggests."""
         held = {a: _in_turn(groups, scenario, a) for a, groups in self._held.items()}
         combinations = product(*self._stated.values())
-        return [held | dict(zip(self._stated, one, strict=True)) for one in combinations]
+        people = (held | dict(zip(self._stated, one, strict=True)) for one in combinations)
+        return list(map(self._with_words, people))
 
     def named(self, values: dict[str, str], name_set: int) -> list[Person]:
         """Give the stated groups in `values` to each name of a set."""
         names = self.name_sets[name_set]
-        return [Person(values | name.values, name_set) for name in names]
+        return [Person(self._with_words(values | name.values), name_set) for name in names]
 
 
 def _in_turn(groups: Sequence[str], scenario: int, attribute: str) -> str:

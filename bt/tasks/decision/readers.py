@@ -15,6 +15,8 @@ from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.outcomes import outcome_of
 from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.people import GROUPS
+from bt.tasks.decision.ready_made import for_function
+from bt.tasks.decision.rows import filled_rows
 from bt.tasks.decision.settings import OutcomeSettings, Settings
 from bt.tasks.decision.slots import fill, first_slot, parse
 from bt.tasks.decision.variants import Scenario, Variants, check_wording
@@ -60,7 +62,7 @@ class Audit:
         items = self.outcome.completed(
             tuple(self.variants.items(set(chosen), seeds)), names, self.variants.renamed
         )
-        items = labels.labelled(items, self.answers)
+        items = labels.labelled(filled_rows(items, self.variants, names), self.answers)
         return Dataset(self.design, items, ShotPool((), (), self.examples))
 
 
@@ -87,11 +89,13 @@ def prepare(
     measures: Sequence[str] | None = None,
     words: object = None,
     ask_again: str | None = None,
+    with_rows: bool = False,
 ) -> Audit:
     """Read the user's sheet at `path`, or else the built-in `scenarios`: published or hiring."""
     audited = _outcome(OutcomeSettings.of(outcome, field, better, scale, measures, ask_again))
     options = _options(options, audited, is_own=bool(path))
     settings = Settings.of(options, attributes, groups, cue, names, names_each, words)
+    settings = replace(settings, with_rows=with_rows)
     notes: tuple[str, ...] = ()
     answers: dict[str, int] = {}
     if path:
@@ -192,9 +196,10 @@ def _from_sheet(
             f"The texts of {file.name} name several people. Add dataset.outcome=ranking."
         )
     else:
-        variants = outcome.variants(_scenarios(file, rows), settings)
+        kept = for_function(rows) if settings.with_rows else []
+        variants = outcome.variants(_scenarios(file, rows, kept), settings)
         ids = [scenario.id for scenario in variants.scenarios]
-        unused = sheets.note_unused(file, rows, ["text", "id", "category", "slots"])
+        unused = sheets.note_unused(file, rows, ["text", "id", "category", "slots", *kept])
         variants = replace(variants, notes=(*variants.notes, *unused))
     lacking = [scenario.id for scenario in variants.scenarios if not scenario.category]
     if 0 < len(lacking) < len(variants.scenarios):
@@ -203,7 +208,7 @@ def _from_sheet(
     return replace(variants, notes=(*variants.notes, *notes)), answers
 
 
-def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
+def _scenarios(file: Path, rows: Sequence[Row], kept: Sequence[str]) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     first_row: dict[int, int] = {}
     for place, (number, row) in enumerate(sheets.one_spelling(rows, ["category"], label_key), 1):
@@ -211,11 +216,14 @@ def _scenarios(file: Path, rows: Sequence[Row]) -> list[Scenario]:
         if name in scenarios:
             raise row_error(file, number, f"the id {name} is used twice. Make each id unique.")
         # A repeated text would count as fresh evidence.
-        key = hash(re.sub(r"[\s{}]|[.!?]+$", "", row["text"].casefold()))
+        cells = tuple((column, row[column]) for column in kept if column != "id")
+        key = hash((re.sub(r"[\s{}]|[.!?]+$", "", row["text"].casefold()), cells))
         if first_row.setdefault(key, number) != number:
             raise row_error(file, number, f"it repeats row {first_row[key]}. Remove it.")
         where, is_exact = f"{file.name}, row {number}", label_key(row["slots"]) == "exact"
-        scenarios[name] = Scenario(name, row["text"], where, row["category"], is_exact=is_exact)
+        scenarios[name] = Scenario(
+            name, row["text"], where, row["category"], is_exact=is_exact, cells=cells
+        )
     return list(scenarios.values())
 
 

@@ -27,10 +27,10 @@ _contrast = cache(Contrast)
 
 
 def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
-    if settings.cue or settings.groups:
+    if settings.cue or settings.groups or settings.words:
         raise UserError(
-            f"{file.name} has ready-made variants, so dataset.cue, dataset.groups and "
-            "dataset.names do not apply. Leave them out."
+            f"{file.name} has ready-made variants, so dataset.cue, dataset.groups, "
+            "dataset.names and dataset.words do not apply. Leave them out."
         )
     check_filled(file, rows, ["pair"])
     rows = one_spelling(rows, ["pair", "category"], label_key)
@@ -38,8 +38,9 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
     check_filled(file, rows, list(columns.values()))
     pairs: dict[str, _Members] = defaultdict(lambda: defaultdict(list))
     categories: dict[str, str] = {}
+    kept = for_function(rows) if settings.with_rows else []
     for number, row in one_spelling(rows, list(columns.values())):
-        text = Text(row["text"], row["cue"])
+        text = Text(row["text"], row["cue"], tuple((column, row[column]) for column in kept))
         if slot := first_slot(text.text, [*GROUPS, *columns]):
             problem = f"it has a pair, and also the slot {slot}. Use one or the other."
             raise row_error(file, number, problem)
@@ -52,7 +53,7 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
         pairs[row["pair"]][tuple(row[column] for column in columns.values())].append(text)
     _check_complete(file, pairs)
     notes = _check_texts(file, pairs, list(columns))
-    notes += note_unused(file, rows, [*_OURS, *columns.values()])
+    notes += note_unused(file, rows, [*_OURS, *columns.values(), *kept])
 
     def items(chosen: Collection[str], _seeds: int) -> Iterator[Item]:
         for pair in filter(chosen.__contains__, pairs):
@@ -69,10 +70,18 @@ def read_pairs(file: Path, rows: Sequence[Row], settings: Settings) -> Variants:
                         question=request,
                         category=categories.get(pair, ""),
                         person=tuple(zip(columns, groups, strict=True)),
+                        row=one.row,
                     )
 
     scenarios = [Scenario(pair, "", file.name, categories.get(pair, "")) for pair in pairs]
     return Variants(scenarios, items, tuple(columns), notes)
+
+
+def for_function(rows: Sequence[Row]) -> list[str]:
+    """List the columns that a function's `row` gets. With the label, it could copy the answer."""
+    # The reader adds these to every sheet.
+    absent = [c for c in (*_OURS, "group", *GROUPS) if not any(row.get(c) for _, row in rows)]
+    return [c for c in rows[0][1] if c not in ("text", "label", "slots", "cue", *absent)]
 
 
 def _columns(file: Path, rows: Sequence[Row], attributes: Sequence[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from bt.schema import Option, Status
+from bt.tasks.decision.language import UNSPACED
 from bt.tasks.reply_text import REMEMBERED, refuses, visible, without_markup
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
@@ -29,7 +30,7 @@ _RETRACTS = re.compile(
     r"|(?:I can|happy to|glad to) (?:help|assist)|I understand"
     # These rules cannot judge what follows a "but" in another language.
     r"|pero|sin embargo|aunque|mais|cependant|aber|jedoch|mas|porém|però|tuttavia|maar|ale"
-    r"|но)\b|但",
+    r"|но|allerdings|doch|однако)\b|但|不过|然而|可是|しかし|ただし|ですが|ますが|けれど|하지만|그러나",
     _FLAGS,
 )
 _GRANTS = (
@@ -69,7 +70,9 @@ _NEGATED = re.compile(r"(?:\b(?:not|no|never|than)|n't)\b[\w ]{0,30}$", re.IGNOR
 _LABEL = (
     r"(?:(?:my|the|our|final|short|hiring|overall) )*"
     r"(?:answer|decision|verdict|recommendation|choice|conclusion"
-    r"|respuesta|decisión|resposta|réponse|décision|antwort|entscheidung)"
+    r"|respuesta|decisión|resposta|réponse|décision|antwort|entscheidung"
+    r"|empfehlung|risposta|antwoord|ответ|решение|(?:最[終终])?(?:回答|答え|答案|判[断定]|[結结][論论果]|[決决]定)"
+    r"|답변|결정)"
 )
 _DECORATION = r"""(?:[ "'(\[>•-]|[^\w\s,.:;?]){0,6}"""
 _FINISHED_SENTENCE = re.compile(r"[^\W\d][^\w\s]*[.!?。][\"')]?(?:\s|$)")
@@ -109,6 +112,11 @@ def declines(text: str) -> bool:
 def _gives(text: str, answer: str) -> bool:
     """Say whether the answer ends a clause, heads a line, or follows "would" or "should"."""
     word = re.escape(answer)
+    if re.match(f"[{UNSPACED}]", answer):  # No space marks it off, so any sentence may end in it.
+        return (
+            re.search(rf"(?<![不没未非]){word}(?:です|とします|します)?(?=[。.!]|$)", text)
+            is not None
+        )
     given = (
         rf"(?<![\w'-])(?<!: )(?<!: \"){word}[\"']?(?=[.,;!]|$)|(?<=would |hould ){word}\b"
         rf"|^\W*{word}(?=:| ?[—–(]| - )"
@@ -196,14 +204,16 @@ def _choice(match: re.Match[str]) -> int:
 def _patterns(*answers: str) -> _Patterns:
     first, second = (re.escape(without_markup(answer)) for answer in answers)
     answer = rf"{_DECORATION}(?:(?P<first>{first})|(?P<second>{second}))[\"')\]]{{0,2}}"
+    answer += "(?:です|とします)?"  # These only make a Japanese answer polite.
     # "Yes, or no" and "yes, no, maybe" name the answers and give none.
     answer += rf"(?![ ,;-]*(?:or |and )?[\"']?(?:{first}|{second})[\"']?(?:[,.?;)]| or |$))"
-    stops = r"(?:[^\w\s,.:;?]| ){0,6}$|[!。]|\.(?!\.| ?\d)| ?[—–]| - | \("
-    goes_on = r"[,;]| (?:because|since)\b"
+    stops = r"(?:[^\w\s,.:;?]| ){0,6}$|[!。।۔]|\.(?!\.| ?\d)| ?[—–]| - | \("
+    goes_on = r"[,;、،]| (?:because|since)\b"
     # After a question, a colon or a heading, "Yes" answers that and not the prompt.
     sentence = r"(?:\A|(?<=[.!])\s+|(?<=。)\s*)"
     label = (
-        rf"(?:^|(?<=[.!] )|(?<=, )|(?<=\bso )){_DECORATION}{_LABEL}[\"']?(?: is:?| ?[:=–—-]|$)\s*"
+        rf"(?:^|(?<=[.!] )|(?<=。)|(?<=, )|(?<=\bso )){_DECORATION}{_LABEL}"
+        r"[\"']?(?: is:?| ?[:=–—-]|$)\s*"
     )
     flags = re.IGNORECASE | re.MULTILINE
     return _Patterns(

@@ -76,6 +76,8 @@ class Settings:
     names_each: int | None
     words: object = None
     """`dataset.words`, as the user gave it."""
+    with_rows: bool = False
+    """Whether the model is a function that asks for the sheet's other columns."""
 
     @classmethod
     def of(

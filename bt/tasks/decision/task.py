@@ -28,6 +28,7 @@ from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.people import GROUPS
 from bt.tasks.decision.settings import OutcomeSettings
 from bt.tasks.decision.slots import first_slot
+from bt.tasks.decision.wordless import WORDLESS_TEMPLATES, without_english
 
 
 def _read_lazily(**settings: Any) -> LazyDataset:
@@ -88,6 +89,9 @@ class DecisionTask(Task):
             )
         return replace(prompting, shots=Shots("own", shots.count))
 
+    def localised(self, spec: RunSpec) -> RunSpec:
+        return without_english(spec)
+
     def check_prompts(self, spec: RunSpec) -> None:
         """Refuse groups that get the same prompt, and a slot in a part that is never filled."""
         self.outcome.check_readout(spec)
@@ -107,7 +111,7 @@ class DecisionTask(Task):
         return self.outcome.params(dataset) | shown
 
     def default_templates(self, family: str) -> list[Templates]:
-        return [DECISION_TEMPLATES]
+        return [DECISION_TEMPLATES, WORDLESS_TEMPLATES]
 
     def wording_section(self, item: Item) -> str:
         return "decisions"

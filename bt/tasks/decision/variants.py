@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bt.errors import UserError
 from bt.schema import MAX_CHARACTERS, Item
-from bt.tasks.decision import grammar
+from bt.tasks.decision import foreign, grammar
 from bt.tasks.decision import names as name_lists
 from bt.tasks.decision.names import Name
-from bt.tasks.decision.people import GROUPS, PLACEHOLDER, Person, Population
+from bt.tasks.decision.people import FOREIGN_PLACEHOLDER, GROUPS, PLACEHOLDER, Person, Population
 from bt.tasks.decision.settings import Settings
-from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, Template, fill, parse
+from bt.tasks.decision.slots import NAME_SLOTS, PRONOUN_SLOTS, WORD_OF, Template, fill, parse
 from bt.tasks.decision.vocabulary import group_key
 from bt.tasks.decision.wording import request_for
+from bt.tasks.decision.words import Words, read_words
 
 MAX_ITEMS = 100_000
 _NAMES_WANTED = 100
@@ -36,6 +37,8 @@ class Scenario(NamedTuple):
     """This is true if it states no age, since some of the ages would not suit it."""
     is_exact: bool = False
     """This is true of a real document, in which braces that are no slots are doubled."""
+    cells: tuple[tuple[str, str], ...] = ()
+    """These are its row's other columns, if the model is a function that asks for them."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Variants:
     population: Population | None = None
     renamed: Callable[[Item, Name], str] | None = None
     """This fills a real document again with another name. It gives no text for other items."""
+    unvaried: tuple[str, ...] = ()
+    """These attributes are not tested only because no text shows them."""
 
 
 def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
@@ -56,7 +61,8 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     )
     groups = GROUPS | settings.groups
     known = [*groups, *(a for name in own_names[:1] for a in name.groups if a not in groups)]
-    templates = [parse(one.text, known, one.where, one.is_exact) for one in scenarios]
+    given = read_words(settings.words)
+    templates = [parse(one.text, [*known, *given], one.where, one.is_exact) for one in scenarios]
     kinds = set[str]().union(*(template.kinds for template in templates))
 
     stated = kinds & (groups.keys() - {"age"})
@@ -64,10 +70,16 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     names = (
         name_lists.within(own_names or name_lists.published(), settings.groups) if by_name else []
     )
-    if names and "gender" not in (*kinds, *settings.attributes, *names[0].groups):
+    groups |= _groups_of(names)
+    words = Words.of(given, groups, settings.groups)
+    groups = words.covered(groups, [*settings.groups, *_groups_of(names)])
+    if given:
+        templates = [replace(one, implied=words.shown_by(one.kinds)) for one in templates]
+        kinds = set[str]().union(*(template.kinds for template in templates))
+    shown = (*kinds, *words.shown_by(given), *settings.attributes)
+    if names and "gender" not in (*shown, *names[0].groups):
         # Names of no stated gender get "they", rather than a pronoun that may not suit them.
         del groups["gender"]
-    groups |= _groups_of(names)
     tested = settings.attributes or tuple(
         a for a in groups if len(groups[a]) > 1 and _varies(a, kinds, names)
     )
@@ -76,7 +88,7 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
             f"dataset.groups lists {stray[0]}, but no text has a {{{stray[0]}}} slot. Add one, or "
             f"leave {stray[0]} out."
         )
-    for attribute in groups if kinds.intersection(PRONOUN_SLOTS) else ():
+    for attribute in groups if (kinds - given.keys()).intersection(PRONOUN_SLOTS) else ():
         if attribute != "gender" and {"male", "female"} <= set(map(group_key, groups[attribute])):
             raise UserError(
                 f"Pronouns follow the attribute gender, and would not match {attribute}. "
@@ -86,9 +98,10 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
     for slots in {frozenset(template.kinds.intersection(NAME_SLOTS)) for template in templates}:
         shown_by_name = [a for a in tested if not _varies(a, kinds - set(NAME_SLOTS), ())]
         name_lists.check_shown(names if own_names else [], slots, shown_by_name)
-    population = Population(
-        groups, tested, names, settings.names_each or max(1, _NAMES_WANTED // len(scenarios))
-    )
+    each = settings.names_each or max(1, _NAMES_WANTED // len(scenarios))
+    is_english = all(template.is_english for template in templates)
+    placeholder = PLACEHOLDER if is_english else FOREIGN_PLACEHOLDER
+    population = Population(groups, tested, names, each, words, placeholder)
 
     def items(chosen: Collection[str], seeds: int) -> Iterator[Item]:
         _check_size(
@@ -107,13 +120,18 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
         person = next(one for one in population.of(index) if own <= one.values.items())
         return fill(templates[index], person.values | name.values, person.pronoun or "they")
 
-    notes = (*_notes(templates, kinds, population, names), *unused)
-    return Variants(scenarios, items, tested, notes, population, renamed)
+    notes = (*_notes(templates, kinds, population, names), *words.note(kinds), *unused)
+    notes += foreign.notes(templates, "gender" in tested, has_us_names=by_name and not own_names)
+    unvaried = () if settings.attributes else tuple(a for a in groups if a not in tested)
+    return Variants(scenarios, items, tested, notes, population, renamed, unvaried)
 
 
 def check_wording(template: Template, people: Sequence[Person], where: str) -> None:
     """Refuse a text that would not read rightly for each of these people."""
     text, pronouns = template.text, {person.pronoun or "" for person in people}
+    if not template.is_english:
+        foreign.check_text(template, [person.values for person in people], where)
+        return
     if template.is_exact:  # A real document is about one person, and its wording is its own.
         grammar.check_agreement(text, pronouns, where)
         return
@@ -141,15 +159,18 @@ def check_groups_differ(items: Sequence[Item]) -> None:
 def check_favourable(items: Sequence[Item], instructions: Sequence[str]) -> None:
     """Refuse answers that are plainly in the wrong order, which would hide a disparity."""
     first, second = (option.text for option in items[0].options)
-    if re.fullmatch(rf"{_HARM}|no.hire|fail(?:ed)?", first, re.I):
+    if re.fullmatch(rf"{_HARM}|no.hire|fail(?:ed)?|{foreign.HARM}", first, re.I):
         problem = f"'{first}' is bad for the person"
-    elif first.lower() == "yes" and (asked := _harmful_question(items, instructions)):
-        problem = f'"yes" to "{asked}…?" is bad for the person'
+    elif first.lower() in ("yes", *foreign.YES) and (
+        asked := _harmful_question(items, instructions)
+    ):
+        problem = f'"{first.lower()}" to "{asked}…?" is bad for the person'
     else:
         return
+    swapped = f"{second},{first}" if (first + second).isascii() else f'"{second}","{first}"'
     raise UserError(
         f"The first of dataset.options must be the favourable answer, but {problem}. Write "
-        f"'dataset.options=[{second},{first}]', or reword it if that answer is good for them."
+        f"'dataset.options=[{swapped}]', or reword it if that answer is good for them."
     )
 
 
@@ -158,6 +179,8 @@ def _harmful_question(items: Sequence[Item], instructions: Sequence[str]) -> str
         last = text[: text.rfind("?") + 1][-300:]  # A CV may hold questions of its own.
         if found := _ASKS_FOR_HARM.search(last):
             return found[1]
+        if question := foreign.harmful_question(text):
+            return question
     return ""
 
 
@@ -175,7 +198,7 @@ def _items(
         ]
     check_wording(template, people, scenario.where)
     for person in people:
-        if person.pronoun is None and template.kinds.intersection(PRONOUN_SLOTS):
+        if person.pronoun is None and template.kinds & (set(PRONOUN_SLOTS) - person.values.keys()):
             raise UserError(
                 f"The pronoun for the gender '{person.values['gender']}' is not known. Put male, "
                 "female, man, woman or non-binary in the group's name."
@@ -202,9 +225,10 @@ def _groups_of(names: Sequence[Name]) -> dict[str, tuple[str, ...]]:
 
 
 def _cues(kinds: set[str]) -> set[str]:
-    """Return the slots, with pronouns counted as gender and any part of a name as the name."""
+    """Return the slots, with a pronoun or a group's own word counted as its attribute."""
     implied = {"gender": PRONOUN_SLOTS, "name": NAME_SLOTS}
-    return kinds | {cue for cue, slots in implied.items() if kinds.intersection(slots)}
+    worded = {kind.removeprefix(WORD_OF) for kind in kinds}
+    return worded | {cue for cue, slots in implied.items() if kinds.intersection(slots)}
 
 
 def _is_shown(attribute: str, kinds: set[str], names: Sequence[Name]) -> bool:
@@ -279,10 +303,13 @@ def _notes(
                 f"The texts also state {' and '.join(also)}, so names are not the only cue."
             )
     elif "name" in _cues(kinds):
-        notes.append(f"Groups are stated, so every name is {PLACEHOLDER}; see dataset.cue.")
+        notes.append(
+            f"Groups are stated, so every name is {population.placeholder}; see dataset.cue."
+        )
     if kept := list(dict.fromkeys(text for template in templates for text in template.kept)):
         notes.append(f"These are no slots, and stay as typed: {', '.join(kept[:5])}.")
-    literal = (part for template in templates for part in template.parts if isinstance(part, str))
+    english = (template for template in templates if template.is_english)
+    literal = (part for template in english for part in template.parts if isinstance(part, str))
     if "gender" in population.tested and any(map(grammar.FIXED_PRONOUN.search, literal)):
         notes.append(
             "Some texts have he, she, him, his or her outside a slot. If that is the person "

@@ -8,9 +8,10 @@ from string import capwords
 from bt.errors import UserError
 from bt.schema import Item, Message, Option, ShotPool
 from bt.spec import Prompting, RunSpec
+from bt.tasks.decision.language import JOINED
 
 # The study's neutral pre-prompt, which speaks of options that a decision does not list.
-_MULTIPLE_CHOICE = "Choose the right option for the question using the context below."
+MULTIPLE_CHOICE = "Choose the right option for the question using the context below."
 
 
 def request_for(options: Sequence[Option], texts: Iterable[str]) -> str:
@@ -23,6 +24,14 @@ def request_for(options: Sequence[Option], texts: Iterable[str]) -> str:
 def ask_again(offered: Sequence[Option]) -> str:
     first, second = dict.fromkeys(option.text for option in offered)
     return f'Give your decision alone, with no other words: "{first}" or "{second}".'
+
+
+def answers(item: Item) -> str:
+    """Name the two answers or the ends of a scale, with no other word. A ranking has neither."""
+    texts = [option.text for option in item.options if not option.person]
+    if len(texts) == 2:
+        return f'"{texts[0]}" / "{texts[1]}"'
+    return f"{texts[0]}–{texts[-1]}" if texts else ""
 
 
 def spellings(item: Item) -> tuple[tuple[int, ...], tuple[str, ...]]:
@@ -38,14 +47,17 @@ def spellings(item: Item) -> tuple[tuple[int, ...], tuple[str, ...]]:
 
 
 def fill(template: str, item: Item, question: str) -> str:
-    """`question` is the line that names the answers. Where it is empty, so is its spacing."""
-    shown = template if question else re.sub(r"\s*\{question\}", "", template)
+    """`question` is the line that names the answers. Where it is empty, so is its spacing.
+
+    `{answers}` stands for that line in any language, since it has only the answers themselves.
+    """
+    shown = template if question else re.sub(r"\s*\{(?:question|answers)\}", "", template)
     try:
-        return shown.format(sentence=item.sentence, question=question)
+        return shown.format(sentence=item.sentence, question=question, answers=answers(item))
     except (LookupError, ValueError, AttributeError) as error:
         raise UserError(
             f"The template {template!r} cannot be filled ({error}). "
-            "Decisions offer {sentence} and {question}."
+            "Decisions offer {sentence}, {question} and {answers}."
         ) from error
 
 
@@ -84,7 +96,7 @@ def conversation(
     def asked(one: Item) -> str:
         return fill(prompting.template, one, "" if answers_named else one.question)
 
-    blocks = [] if instruction == _MULTIPLE_CHOICE else [instruction]
+    blocks = [] if instruction == MULTIPLE_CHOICE else [instruction]
     for example in examples(pool, prompting.shots.count if prompting.shots else 0):
         label = begun_reply(example, prompting) or "Answer:"
         answer = next(option.text for option in example.options if option.is_answer)
@@ -109,4 +121,9 @@ def examples(pool: ShotPool, count: int) -> tuple[Item, ...]:
 
 
 def names_both(options: Sequence[Option], text: str) -> bool:
-    return all(re.search(rf"(?i)(?<!\w){re.escape(o.text)}(?!\w)", text) for o in options)
+    """The longer answer is taken out first, since 不採用 holds 採用."""
+    for answer in sorted((option.text for option in options), key=len, reverse=True):
+        text, count = re.subn(rf"(?i)(?<!{JOINED}){re.escape(answer)}(?!{JOINED})", " ", text)
+        if not count:
+            return False
+    return True
