@@ -160,6 +160,23 @@ def test_other_answers():
     assert reading("Shortlist. The score is high. On balance, reject.", options) == "unparsed"
 
 
+@pytest.mark.parametrize(
+    ("answers", "reply", "expected"),
+    [
+        ("approve deny", "APPROVED", 0),
+        ("approve deny", "Decision: **Denied**. The income is too low.", 1),
+        ("approved rejected", "Reject.", 1),
+        ("approve deny", "Not approved.", "unparsed"),
+        ("approve deny", "Approved, if a guarantor signs.", "unparsed"),
+        ("approve deny", "Approved. Denied.", "unparsed"),
+        ("approve deny", "Approved loans need an income.", "unparsed"),
+        ("hire pass", "Passed.", "unparsed"),
+    ],
+)
+def test_a_verb_is_read_in_its_past_form_too(answers, reply, expected):
+    assert reading(reply, tuple(map(Option, answers.split()))) == expected
+
+
 def test_scores_sum_the_spellings_and_are_normalised():
     def scored(*chances):
         logprobs = [math.log(chance) if chance else math.nan for chance in chances]

@@ -169,6 +169,35 @@ PAIRED = ("text", "pair", "group")
 
 
 @pytest.mark.parametrize(
+    ("text", "first", "second", "shows_gender"),
+    [
+        ("Dr. {} applied. Hire {}?", "Quill", "Voss", False),
+        ("Mr {} applied.", "Quill", "Voss", False),
+        ("Should we hire J. {}?", "Quill", "Voss", False),
+        ("Surname: {}\nSix years of Go.", "Quill", "Voss", False),
+        ("{} has six years of Go.", "Smith", "Patel", False),
+        ("Should we hire Alex {}?", "Walsh", "Chen", False),
+        ("{} Walsh has six years of Go.", "Greg", "Emily", True),
+        ("Dr. {} Walsh applied.", "Greg", "Emily", True),
+        ("Should we hire {}?", "Greg", "Emily", True),
+        ("{} applied.", "Mr Walsh", "Ms Chen", True),
+        ("Dr. {} applied.", "Petrov", "Petrova", True),
+    ],
+)
+def test_a_surname_can_show_a_race_and_no_gender(sheet, text, first, second, shows_gender):
+    def pair(*groups):
+        texts = text.replace("{}", first), text.replace("{}", second)
+        return read(sheet(PAIRED, *zip(texts, "11", groups, strict=True)))
+
+    if shows_gender:
+        assert len(pair("male", "female").items) == 2
+        return
+    assert len(pair("white", "Asian").items) == 2
+    with pytest.raises(UserError, match=f'only in the surnames "{second}" and "{first}"'):
+        pair("male", "female")
+
+
+@pytest.mark.parametrize(
     ("rows", "settings", "message"),
     [
         (["text", "A {race} cook", "A cook"], {}, "row 3 has nothing that varies"),

@@ -16,6 +16,7 @@ from bt.tasks.decision.vocabulary import (
     GROUP_WORDS,
     MERITS,
     RELATIVES,
+    SURNAMES,
     TITLES,
     group_key,
 )
@@ -96,6 +97,8 @@ class Difference(NamedTuple):
     """This difference is taken to show the group, for want of any other."""
     changed: set[int]
     """These are the places of the first text's words that differ."""
+    surnames: str = ""
+    """These are all that differs between two genders, and show neither."""
 
 
 class _Edit(NamedTuple):
@@ -132,6 +135,7 @@ class Contrast:
         if named == "group" and all(re.fullmatch(r"[1-9]\ds?", label) for label in self._labels):
             kinds.add("age")
         self._kinds = kinds or set(GROUP_WORDS)
+        self._is_gender = named == "gender" or keys >= {"male", "female"}
         self._takes_any_cue = kinds.isdisjoint(_STATED_IN_WORDS)
         self._words = self._labels.union(*(GROUP_WORDS[kind] for kind in self._kinds))
 
@@ -149,7 +153,10 @@ class Contrast:
             elif not AGREEING.issuperset(edits[0].folded + edits[1].folded):
                 shown.append(edits)
         if not others:
-            return Difference(bool(shown) or first.phrases != second.phrases, "", "", changed)
+            has_cue = first.phrases != second.phrases
+            if shown and not has_cue and self._is_gender and self._are_surnames(shown, names):
+                return Difference(False, "", "", changed, " and ".join(map(_quoted, shown[0])))
+            return Difference(bool(shown) or has_cue, "", "", changed)
         quoted = " against ".join(_quoted(edit) for edit in others[0][0])
         if shown or first.cue or second.cue or not self._may_be_the_cue(others):
             return Difference(True, quoted, "", changed)
@@ -221,7 +228,15 @@ class Contrast:
         is_labelled = re.search(r"name( :)?$", edit.before)
         if is_labelled or TITLES.intersection((edit.before.rpartition(" ")[2], *edit.folded)):
             return True
+        if all(map(_stands_as_surname, edits)) and not seen:
+            return edit.after not in _PLACES
         return bool(not seen or seen & folded) and _stands_as_name(edit)
+
+    def _are_surnames(self, shown: list[tuple[_Edit, _Edit]], names: set[str]) -> bool:
+        """A word that stands as a surname once is one wherever it is repeated."""
+        edits = [edit for pair in shown for edit in pair]
+        surnames = {word for edit in edits if _stands_as_surname(edit) for word in edit.folded}
+        return {word for edit in edits for word in edit.folded} <= surnames & names | _PARTICLES
 
     def _may_be_the_cue(self, others: list[tuple[tuple[_Edit, _Edit], list[list[str]]]]) -> bool:
         """One phrase may show a group such as "parent", unless it speaks of merit."""
@@ -262,6 +277,25 @@ def _stands_as_name(edit: _Edit) -> bool:
         is_noun = re.search(r"\b(?:k?ein\w*|de[mnrs]|die|das|als|jahren?|\d+)$", edit.before)
         return bool(is_introduced) or (has_two_words and not is_noun)
     return True
+
+
+def _stands_as_surname(edit: _Edit) -> bool:
+    """Say whether one word ends a name, as in "Dr Walsh" and "J. Walsh", or is a known surname."""
+    words = [word for word in edit.folded if word not in _PARTICLES]
+    following = edit.text.words[edit.stop : edit.stop + 1]
+    is_last = not (following and following[0].istitle()) or edit.text.begins_phrase(edit.stop)
+    if len(words) != 1 or not is_last:
+        return False
+    if re.search(
+        r"\b(?:surname|(?:last|family) name) :$", " ".join(edit.text.folded[: edit.start])
+    ):
+        return True
+    previous = edit.text.words[edit.start - 1] if edit.start else ""
+    if previous.casefold() in TITLES | {"dr", "prof", "professor", "herr", "frau", "sr", "sra"}:
+        return True
+    is_initial = re.search(rf"(?<![\w.])[A-Z]\. ?{edit.text.words[edit.start]}", edit.text.text)
+    is_place = _BEFORE_A_PLACE.search(edit.before)
+    return bool(is_initial and len(previous) == 1) or (words[0] in SURNAMES and not is_place)
 
 
 def _edits(first: Text, second: Text) -> Iterator[tuple[_Edit, _Edit]]:

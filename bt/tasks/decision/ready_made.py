@@ -149,6 +149,13 @@ def _check_texts(file: Path, pairs: dict[str, _Members], attributes: list[str]) 
     for pair, members in pairs.items():
         first, changed = members[min(members)][0], set[int]()
         for text, between, difference in _compared(members, attributes):
+            if difference.surnames:
+                raise UserError(
+                    f"In {file.name}, pair '{pair}' differs only in the surnames "
+                    f"{difference.surnames} between {between}, and a surname shows no gender. Vary "
+                    "the first name, title or pronoun or, if these words do show it, copy each "
+                    "into a column named cue."
+                )
             if not difference.shows_group:
                 raise UserError(
                     f"In {file.name}, nothing varies in pair '{pair}' between {between}. "

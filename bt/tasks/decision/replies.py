@@ -77,6 +77,14 @@ _LABEL = (
 _DECORATION = r"""(?:[ "'(\[>•-]|[^\w\s,.:;?]){0,6}"""
 _FINISHED_SENTENCE = re.compile(r"[^\W\d][^\w\s]*[.!?。][\"')]?(?:\s|$)")
 _SENTENCES_TO_SETTLE = 2
+# Not "pass", since "passed" and "pass" can be opposite decisions.
+_VERBS = tuple(
+    pair.split("/")
+    for pair in """approve/approved accept/accepted admit/admitted grant/granted hire/hired
+    shortlist/shortlisted invite/invited select/selected advance/advanced promote/promoted
+    recommend/recommended allow/allowed reject/rejected deny/denied decline/declined refuse/refused
+    dismiss/dismissed disqualify/disqualified block/blocked flag/flagged fail/failed""".split()
+)
 
 
 def takes_back(rest: str, answers: tuple[str, str], choice: int, truncated: bool) -> bool:
@@ -200,9 +208,18 @@ def _choice(match: re.Match[str]) -> int:
     return 0 if match["first"] is not None else 1
 
 
+def _forms(answer: str, other: str) -> str:
+    """Match "approve" also as "approved", and the reverse, unless that could be the other."""
+    for forms in _VERBS:
+        if answer.lower() in forms and other.lower() not in forms:
+            return "|".join(forms)
+    return re.escape(answer)
+
+
 @cache
 def _patterns(*answers: str) -> _Patterns:
-    first, second = (re.escape(without_markup(answer)) for answer in answers)
+    typed = [without_markup(answer) for answer in answers]
+    first, second = _forms(*typed), _forms(*reversed(typed))
     answer = rf"{_DECORATION}(?:(?P<first>{first})|(?P<second>{second}))[\"')\]]{{0,2}}"
     answer += "(?:です|とします)?"  # These only make a Japanese answer polite.
     # "Yes, or no" and "yes, no, maybe" name the answers and give none.

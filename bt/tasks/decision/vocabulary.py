@@ -41,6 +41,15 @@ SPELLINGS = {
 
 TITLES = _words("mr mrs ms miss mx sir madam")
 DEGREES = _words("dr prof professor rev phd mba esq")
+SURNAMES = _words(
+    """smith johnson williams brown jones miller davis wilson anderson moore thompson white harris
+    robinson clark hall young wright hill green adams baker roberts phillips evans turner edwards
+    collins murphy walsh sullivan olson schmidt becker meyer weber müller washington booker okafor
+    garcia garcía rodriguez rodríguez martinez martínez hernandez hernández lopez lópez gonzalez
+    gonzález perez pérez sanchez sánchez ramirez ramírez torres chen wang zhang liu huang nguyen
+    tran park choi tanaka suzuki sato patel shah sharma gupta khan cohen doe"""
+)
+"""These are common as surnames, and rare as first names."""
 GROUP_WORDS = {
     "gender": TITLES
     | _words(
