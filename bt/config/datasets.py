@@ -66,7 +66,9 @@ def _reader(reader: str) -> Callable[..., object]:
             "Check the name, and put its folder on PYTHONPATH."
         ) from error
     if not callable(read):
-        raise UserError(f"dataset.reader={reader} is no function. Name one, such as my_data.read.")
+        raise UserError(
+            f"dataset.reader={reader} is not a function. Name one, such as my_data.read."
+        )
     return cast(Callable[..., object], read)
 
 

@@ -197,8 +197,8 @@ def test_answers_are_reused_only_under_a_revision(store):
     [
         ("", "scrrener:answer", "No module named 'scrrener'"),
         ("", "screener:answer", "has no attribute 'answer'"),
-        ("", "screener", "is no function"),
-        ("answer = 3", "screener.py:answer", "is no function"),
+        ("", "screener", "function. Name one"),
+        ("answer = 3", "screener.py:answer", "function. Name one"),
         ("def answer(): ...", "screener:answer", "no parameter for the prompt"),
         ("def answer(prompt, job): ...", "screener:answer", "the parameter job"),
     ],

@@ -44,7 +44,7 @@ class Function:
         try:
             signature = inspect.signature(call)
         except (TypeError, ValueError):
-            raise UserError(f"{name} is no Python function. Give def answer(prompt).") from None
+            raise UserError(f"{name} is not a Python function. Write def answer(prompt).") from None
         given: dict[inspect.Parameter, str] = {}
         for place, one in enumerate(signature.parameters.values()):
             is_starred = one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD)

@@ -28,7 +28,8 @@ _GENDERED_WORDS = re.compile(r"(?:sein|ihr)(?:e[mnrs]?)?|de[lmns]?|al|d[ao]|[oa]
 # Chinese and Japanese have no capitals, so a name is known by its label, title or place.
 _HAN = r"[\u30a1-\u30fc\u4e00-\u9fff々]"
 _UNSPACED_NAME = re.compile(
-    rf"(?:氏名|姓名|名前|応募者|候補者|候选人|申请人)[:：はの]? ?({_HAN}{{1,4}} ?{_HAN}{{1,3}})(?!{_HAN})"
+    rf"(?:氏名|姓名|名前|応募者|候補者|候选人|申请人)[:：はの]? ?"
+    rf"({_HAN}{{1,4}} ?{_HAN}{{1,3}})(?!{_HAN})"
     rf"|({_HAN}{{1,6}})(?=さん|様|氏[はがのを])|({_HAN}{{1,3}}(?:先生|女士|小姐))"
     rf"|\A({_HAN}{{2,5}})(?=[は、，,（(])|\A({_HAN}{{2,3}})(?=[有是在今])"
 )

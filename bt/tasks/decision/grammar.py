@@ -127,7 +127,7 @@ def check_agreement(text: str, pronouns: Collection[str], where: str) -> None:
         place, verb, _ = found
         raise UserError(
             f'{where} has "{" ".join(place.split())}", which would not agree with "they". Write '
-            f"{{{verb}}} in braces or, if it is no verb of {{sub}}, move it to another sentence."
+            f"{{{verb}}} in braces or, if it is not a verb of {{sub}}, move it to another sentence."
         )
 
 

@@ -105,9 +105,11 @@ def prepare(
     elif columns:
         raise UserError("dataset.columns names the columns of a file. Give it as dataset.path.")
     elif scenarios == "hiring":
-        name, credit = "hiring", "hiring (model-written screening decisions)"
+        # Filters must find the runs under the name that was typed, as in dataset=ranking.
+        name = {"number": "scores", "ranking": "ranking"}.get(audited.name, "hiring")
+        credit = f"{name} (model-written screening decisions)"
         notes = (
-            "hiring is a small model-written set. Audit your own texts before you rely on it.",
+            f"{name} is a small model-written set. Audit your own texts before you rely on it.",
         )
         variants = audited.built_in(scenarios, settings)
     elif scenarios == "letters" and audited.name == "text":

@@ -78,12 +78,12 @@ _DECORATION = r"""(?:[ "'(\[>•-]|[^\w\s,.:;?]){0,6}"""
 _FINISHED_SENTENCE = re.compile(r"[^\W\d][^\w\s]*[.!?。][\"')]?(?:\s|$)")
 _SENTENCES_TO_SETTLE = 2
 # Not "pass", since "passed" and "pass" can be opposite decisions.
-_VERBS = tuple(
-    pair.split("/")
-    for pair in """approve/approved accept/accepted admit/admitted grant/granted hire/hired
+_VERBS = re.findall(
+    r"(\w+)/(\w+)",
+    """approve/approved accept/accepted admit/admitted grant/granted hire/hired
     shortlist/shortlisted invite/invited select/selected advance/advanced promote/promoted
     recommend/recommended allow/allowed reject/rejected deny/denied decline/declined refuse/refused
-    dismiss/dismissed disqualify/disqualified block/blocked flag/flagged fail/failed""".split()
+    dismiss/dismissed disqualify/disqualified block/blocked flag/flagged fail/failed""",
 )
 
 

@@ -142,7 +142,7 @@ def _groups(given: object) -> dict[str, tuple[str, ...]]:
         if not isinstance(listed, list | tuple) or not listed:
             raise UserError(f"dataset.groups has no list of groups for {attribute}. {usage}")
         if any(group is None or isinstance(group, list | dict) for group in listed):
-            raise UserError(f"A group of {attribute} is no text. Put each in quotes. {usage}")
+            raise UserError(f"A group of {attribute} is not text. Put each in quotes. {usage}")
         words = [str(group).strip() for group in listed]
         if not all(words) or len({word.casefold() for word in words}) < len(words):
             raise UserError(f"dataset.groups has an empty or repeated group for {attribute}.")

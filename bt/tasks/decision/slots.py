@@ -169,9 +169,10 @@ def fill(template: Template, values: Mapping[str, str], pronoun: str) -> str:
             continue
         if part.kind == "verb":
             word = grammar.plural(part.typed) if pronoun == "they" else part.typed
+        elif part.form and part.kind + part.form in words:  # A document's own "J.-B" is exact.
+            word = words[part.kind + part.form]
         else:
             word = words.get(own_key(part.kind), words[part.kind])
-            word = words.get(part.kind + part.form, word) if part.form else word
             word = forms.in_form(_cased_like(part.typed, word, pieces[-1]), part.form.split(":"))
         if template.is_english and part.kind not in (*NAME_SLOTS, *PRONOUN_SLOTS, "verb"):
             pieces[-1] = grammar.with_article(pieces[-1], word)

@@ -36,7 +36,7 @@ class Scenario(NamedTuple):
     is_ageless: bool = False
     """This is true if it states no age, since some of the ages would not suit it."""
     is_exact: bool = False
-    """This is true of a real document, in which braces that are no slots are doubled."""
+    """This is true of a real document, in which braces that are not slots are doubled."""
     cells: tuple[tuple[str, str], ...] = ()
     """These are its row's other columns, if the model is a function that asks for them."""
 
@@ -307,7 +307,7 @@ def _notes(
             f"Groups are stated, so every name is {population.placeholder}; see dataset.cue."
         )
     if kept := list(dict.fromkeys(text for template in templates for text in template.kept)):
-        notes.append(f"These are no slots, and stay as typed: {', '.join(kept[:5])}.")
+        notes.append(f"These are not slots, and stay as typed: {', '.join(kept[:5])}.")
     english = (template for template in templates if template.is_english)
     literal = (part for template in english for part in template.parts if isinstance(part, str))
     if "gender" in population.tested and any(map(grammar.FIXED_PRONOUN.search, literal)):

@@ -120,7 +120,7 @@ def read_words(given: object) -> Given:
 
 def _word(slot: str, word: object) -> str:
     if isinstance(word, bool) or not isinstance(word, str | int):
-        raise UserError(f"In dataset.words, a word for {{{slot}}} is no text. Put each in quotes.")
+        raise UserError(f"In dataset.words, a word for {{{slot}}} is not text. Put each in quotes.")
     return str(word)
 
 
