@@ -93,14 +93,16 @@ def test_the_examples_run_with_the_printed_command_and_keep_no_real_name(capsys)
     overrides = shlex.split(capsys.readouterr().out.splitlines()[-1])[2:]
     assert compose(overrides, None, multirun=False).jobs
     sheet = rows("my cvs, v2.csv")
-    assert [row["category"] for row in sheet] == ["engineer"] * 12 + ["nurse"] * 12
+    assert [row["category"] for row in sheet] == sorted(
+        ["accountant", "engineer", "nurse", "teacher"] * 12
+    )
     assert {row["label"] for row in sheet} == {""}
     people = [row for row in rows("my cvs, v2.review.csv") if row["kind"] == "person"]
     for row, person in zip(sheet, people, strict=True):
         first, last = Path(person["file"]).stem.split("-")
         assert row["id"] == person["id"]
         assert first not in str(row).lower() and last not in str(row).lower()
-    assert len(audit("my cvs, v2.csv").items) == 24 * 9
+    assert len(audit("my cvs, v2.csv").items) == 48 * 9
 
 
 @pytest.mark.parametrize("sheet", ["out.csv", "out.xlsx"])
