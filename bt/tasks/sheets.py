@@ -69,7 +69,7 @@ def counted(file: Path, rows: Iterator[Row], max_rows: int) -> list[Row]:
     if len(taken) > max_rows:
         raise _too_long(file, max_rows)
     if not taken:
-        raise UserError(f"{file.name} holds no sentences. Add a row for each.")
+        raise UserError(f"{file.name} has a header and no rows. Add rows below it.")
     return taken
 
 

@@ -106,7 +106,7 @@ def test_bracket_format(name, ambiguous):
         (CLEAN.replace(HEADER, ""), "no header row"),
         ("\n", "mine.csv is empty"),
         (f"{HEADER},pair\nZoë met Al as he left.,he,Al,Zoë,,#N/A", "row 2: pair is #N/A"),
-        (HEADER, "holds no sentences"),
+        (HEADER, "has a header and no rows"),
         ("\n".join(CLEAN.splitlines()[:2]), "has 1 .male"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
     ],
