@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from bt.compare import gate
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, counterparts, told_apart
 from bt.errors import UserError
-from bt.pipeline import evaluation
+from bt.pipeline import evaluation, unfinished
 from bt.registry import all_tasks, gated_metrics, task_of
 from bt.spec import is_prompted
 from bt.store.selection import select, telling_apart
@@ -51,7 +51,14 @@ def verdict(
     held = [r for r in runs if candidates and any(m.relative for m in tasks[r.id].metrics)]
     references = {run.id: _reference_of(run, candidates) for run in held}
     _validate_references(held, references)
-    checks = list(_checks(store, runs, thresholds, references))
+    everything = store.evaluations()
+    outdated = {
+        run.id: unfinished.why_outdated(run, everything)
+        for chosen, given in ((runs, filters), (references.values(), reference))
+        for run in chosen
+        if not any(text.startswith("run=") for text in given)
+    }
+    checks = [_if_current(one, outdated) for one in _checks(store, runs, thresholds, references)]
     return Verdict(gate.overall(checks), checks, gate.scope(checks))
 
 
@@ -92,6 +99,14 @@ def _against(check: gate.Check, other: StoredRun, name: str) -> gate.Check:
     )
     if other.untrusted:
         return gate.distrusted(check, f"the reference cannot be relied on. {other.untrusted}")
+    return check
+
+
+def _if_current(check: gate.Check, outdated: Mapping[str, str]) -> gate.Check:
+    if why := outdated.get(check.run_id):
+        return gate.distrusted(check, why)
+    if why := outdated.get(check.reference_id or ""):
+        return gate.distrusted(check, f"the reference is out of date: {why}")
     return check
 
 
