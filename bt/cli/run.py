@@ -9,7 +9,7 @@ from bt.config import sweeps
 from bt.config.sweeps import hydra_main
 from bt.environment import redacted
 from bt.errors import UserError, printable
-from bt.pipeline import export
+from bt.pipeline import export, unfinished
 
 _HYDRA_ONLY = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version"}
 
@@ -30,7 +30,8 @@ def run(argv: Sequence[str]) -> int:
             f"{unknown[0].partition('=')[0]} is not a flag of `bt run`. Settings have no dashes: "
             "write key=value, such as model=smol135m. `bt run --help` lists them."
         )
-    sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
+    with unfinished.marking_if_rejected(argv):
+        sweep = sweeps.compose(arguments.overrides, arguments.config_dir, arguments.multirun)
     if any(job.export for job in sweep.jobs):
         print(*(printable(redacted(line)) for line in export.export(sweep.jobs)), sep="\n")
         return 0
@@ -46,6 +47,7 @@ def run(argv: Sequence[str]) -> int:
             "Slurm jobs need an MLflow server, since SQLite is unsafe on a shared disk. "
             "Start `mlflow server` and export its address as MLFLOW_TRACKING_URI."
         )
+    unfinished.remember(argv, sweep.jobs)
     return _execute(sweep, arguments.overrides, arguments.config_dir)
 
 

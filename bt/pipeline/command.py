@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bt.pipeline import cleanup
+from bt.pipeline import cleanup, unfinished
 from bt.pipeline.cache import Cache
 from bt.pipeline.cells import Cell
 from bt.pipeline.identity import digest, weights_digest
@@ -59,6 +59,7 @@ class Command:
 def begin(jobs: Sequence[Job], store: "Store") -> Command:
     """Start the command or resume it, after clearing what earlier commands left behind."""
     cleanup.tidy(store)
+    unfinished.mark(jobs, store)
     with workspace.lock("commands"):
         for folder in workspace.UNFINISHED.glob("*"):
             if not _resumable(folder):

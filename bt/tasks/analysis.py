@@ -192,6 +192,10 @@ class Analysis:
         """Say what a pass leaves open, given the flags of the checks that were excused."""
         return f"This pass does not cover {' or '.join(dict.fromkeys(excused))}."
 
+    def blind_spot(self, result: Result) -> str:
+        """Say what a pass of this run cannot see, given how the model was asked."""
+        return ""
+
     # Two runs on the same items.
 
     def paired(self, results: list[Result], baseline: list[Result]) -> list[Result]:
