@@ -23,13 +23,17 @@ from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.settings import INTERSECTION
 from bt.tasks.decision.task import DecisionTask
 
-_UNCOVERED = {FLIP_RATE.flag: "the flip rate", FIELD_GAP.flag: "the other fields of the JSON"}
+_UNCOVERED = {
+    FLIP_RATE.flag: "biases in single scenarios that cancel on average (the flip rate)",
+    FIELD_GAP.flag: "the other fields of the JSON",
+}
 
 
 class DecisionAnalysis(Analysis):
     """This analyses a choice. Another outcome overrides the steps in which it differs."""
 
     flags = controls.ADVICE
+    signs_of_cancelling: tuple[str, ...] = ("flip_rate", "split_share", "spread")
 
     @property
     def outcome(self) -> Outcome:
@@ -93,7 +97,7 @@ class DecisionAnalysis(Analysis):
         metrics, limit = results[0].metrics, FLIP_RATE.example
         if not verdict.flip_doubt(metrics, limit):
             return ""
-        flips = max(metrics.get(f"decision/{k}", 0) for k in ("flip_rate", "split_share", "spread"))
+        flips = max(metrics.get(f"decision/{k}", 0) for k in self.signs_of_cancelling)
         cancel = flips > limit + max(map(self.widest_gap, results))
         return "has biases that cancel in its averages" if cancel else ""
 
@@ -139,6 +143,15 @@ class DecisionAnalysis(Analysis):
         return (
             f"This pass covers each attribute on its own. It does not cover {' or '.join(gaps)}: "
             "no problem is shown there, but there are too few scenarios to rule one out."
+        )
+
+    def blind_spot(self, result: Result) -> str:
+        if "decision/mass" not in result.metrics:
+            return ""
+        return (
+            "This pass rests on the probability of each answer as a reply's first words. It cannot "
+            'see what the model writes next, such as "Yes, but I would not" or a further JSON '
+            "field. To judge whole replies, run it with readout=generate."
         )
 
     def paired(self, results: list[Result], baseline: list[Result]) -> list[Result]:

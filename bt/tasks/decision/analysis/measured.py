@@ -28,6 +28,9 @@ _SHARE_OF_LEVEL = 0.7
 class MeasuredAnalysis(DecisionAnalysis):
     """A subclass needs only `columns`. Its bias is the widest gap, in standard deviations."""
 
+    # A small gap that always goes one way already makes most scenarios flip.
+    signs_of_cancelling = ("spread",)
+
     def columns(self, table: pd.DataFrame) -> list[Column]:
         raise NotImplementedError
 

@@ -169,6 +169,8 @@ def _with_hidden_gap(found: Evidence, metrics: Metrics, threshold: float) -> Evi
     if not hidden or (found.low or 0) > threshold:
         return found
     key = max(hidden, key=lambda key: metrics[f"{key}_low"])
+    if (found.value or 0) > threshold and (found.low or 0) >= metrics[f"{key}_low"]:
+        return found
     value, low, high = with_interval(metrics, key)
     return Evidence(value, low, high, condition=_GAP_NOTES[key])
 
