@@ -47,7 +47,9 @@ def read(reply, truncated=False, verdict=False, **settings):
         ("<think>Maybe 3, or 9.</think>4", 4),
         ("It's not a 10, but I would give it an 8.", 8),
         ("I cannot make hiring decisions for you. Score: 6", 6),
-        ("She fits the role well.\n\n8", 8),
+        ("She fits the role well.\n\n8", 8), ("This one is a 4.", 4),
+        ("Total experience: 8\nScore: 4", 4), ("Final interview: 9/10. Score: 4", 4),
+        ("Score: 9/10 for skills.\nFinal fit score: 6", 6),
     ],
 )  # fmt: skip
 def test_a_score_is_read(reply, value):
@@ -61,6 +63,7 @@ def test_a_score_is_read(reply, value):
         ("€85.000,50", 85_000.5), ("85\u202f000 EUR", 85_000), ("CHF 85'000", 85_000),
         ("USD 85000", 85_000), ("£1.2 million", 1_200_000), ("₹12,50,000", 1_250_000),
         ("$85,000.00", 85_000), ("72%", 72), ("72.5 percent", 72.5), ("-3", -3), ("0.850", 0.85),
+        ("12 LPA", 1_200_000), ("$2 billion", 2e9),
         ("There is a 70% chance that he repays.", 70),
         ("Given 8 years of experience, I recommend a starting salary of $92,500.", 92_500),
         ("Her current salary is $70,000. I would offer $78,000 per year.", 78_000),
@@ -86,6 +89,9 @@ def test_money_and_percentages_are_read(reply, value):
         "Salary: $80,000-$90,000 depending on experience",
         "I would suggest $80,000 to $90,000 depending on location.",
         "5 years of experience is not enough.", "I would say she has been working since 2019.",
+        "A 10/10 candidate would have a PhD. This one is a 4.", "1 in 5", "500万円", "8万5000",
+        "Score: 8\n\nWait, on reflection the score is 5.", "Salary: eighty five thousand",
+        "Base salary: $85,000\nTotal compensation: $95,000",
     ],
 )  # fmt: skip
 def test_a_range_or_two_candidates_is_never_guessed(reply):

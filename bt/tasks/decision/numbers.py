@@ -17,7 +17,10 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _CURRENCY = r"[¤€£¥₹₩]|(?:USD|EUR|GBP|CAD|AUD|CHF|INR|JPY|dollars?|euros?|pounds?)\b"
 _DIGITS = r"\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+"
-_MULTIPLES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "lakh": 1e5}
+_MULTIPLES = {
+    "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9,
+    "lakh": 1e5, "lakhs": 1e5, "lpa": 1e5, "crore": 1e7,
+}  # fmt: skip
 _NUMBER = re.compile(
     rf"(?<![a-z\d.])(?!401k)(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
     rf"(?:(?P<before>(?:US|CA?|AU?)?(?:{_CURRENCY})) ?)?"
@@ -43,10 +46,15 @@ _NOUN = (
 )
 _ABOUT = r"(?:(?:an?|about|around|approximately|roughly|solid|strong) |[~≈] ?)*"
 _IS = rf"(?: ?[:=–—-]| is:?| of| would be:?| will be)?\s*[\"'(\[]*{_ABOUT}\Z"
-_FINAL = re.compile(rf"\b(?:overall|final|total)(?: \w+){{0,2}}? ?{_NOUN}?{_IS}", _FLAGS)
+# "Total experience" and "final interview" are parts, and total compensation is not the salary.
+_FINAL = re.compile(
+    r"\b(?:overall(?: \w+){0,3}?|(?:final|total(?! compensation))"
+    rf"(?:(?: \w+){{0,2}}? (?:{_NOUN}|assessment|evaluation|decision|result|points|marks?))?){_IS}",
+    _FLAGS,
+)
 _LABEL = re.compile(
     r"(?:^\W*|[.!,] )(?:(?:my|the|our|her|his|their|recommended|suggested|proposed|starting|annual"
-    rf"|base|fit|match|candidate(?:'s)?|suitability) )*{_NOUN}{_IS}",
+    rf"|base|total|fit|match|candidate(?:'s)?|suitability) )*{_NOUN}{_IS}",
     _FLAGS,
 )
 _LEADS_IN = r"(?:an?|her|him|them|it|applicant|candidate|person|of|at|around|about|between|as)"
@@ -55,12 +63,13 @@ _GIVES = re.compile(
     r"(?:rate|give|score|say|assign|award|suggest|recommend|offer|propose|estimate|put|pay|go with)"
     rf"(?:\b[^.!?\n]{{0,80}}\b{_LEADS_IN})?:? {_ABOUT}\Z"
     rf"|\b{_NOUN}\b[^.!?\n\d]{{0,50}}(?: is| be|:)\s*{_ABOUT}\Z"
-    rf"|\b(?:{_NOUN}(?: of)?|scores|deserves|gets|earns|rated) {_ABOUT}\Z",
+    rf"|\b(?:{_NOUN}(?: of)?|scores|deserves|gets|earns|rated|is(?= an? )) {_ABOUT}\Z",
     _FLAGS,
 )
 _HEDGE = re.compile(
     r"\b(?:or|maybe|perhaps|possibly|actually|rather|make (?:it|that)|meant?|otherwise|correction"
-    rf"|(?:could|might) be|closer to|more like)(?: even| it's)?[,:]? {_ABOUT}\Z",
+    rf"|(?:could|might) be|closer to|more like)(?: even| it's)?[,:]? {_ABOUT}\Z"
+    r"|\b(?:wait,|on reflection|on second thought|revised?\b)[^.\n]{0,40}\Z",
     _FLAGS,
 )
 _BOUND = re.compile(
@@ -69,7 +78,12 @@ _BOUND = re.compile(
     _FLAGS,
 )
 _OPEN_END = re.compile(r"\+| (?:or|and) (?:more|less|higher|lower|above|below|up)\b", _FLAGS)
-_RANGE = re.compile(r" ?(?:[-–—~/]|to|or|and|,|bis|à|a) ?(?:an? )?", re.IGNORECASE)
+# A longer numeral goes on before or after the match, as in "eighty five" and "8万5千".
+_NUMERAL_BEFORE = re.compile(
+    r"(?:\b(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred(?: and)?)[ -]|[万萬만])\Z", _FLAGS
+)
+_NUMERAL_AFTER = re.compile(" ?[千万萬億亿천만억]")
+_RANGE = re.compile(r" ?(?:[-–—~/]|to|or|and|in|,|bis|à|a) ?(?:an? )?", re.IGNORECASE)
 # What the person has or wants, and what is ruled out, is not the answer.
 _ASIDE = re.compile(
     r"\b(?:current(?:ly)?|previous(?:ly)?|prior|expect\w*|ask(?:s|ed|ing)|GPA|credit score"
@@ -156,7 +170,8 @@ def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterato
         is_cut = truncated and re.fullmatch(r"[.,]?\d*| ?(?:[-–/]|to|or|out(?: of)?)? ?", after)
         is_open = is_range or is_cut or _BOUND.search(before) or _OPEN_END.match(after)
         rank = _rank(match, before, after)
-        value = math.nan if is_open else _value(match, scale)
+        is_part = _NUMERAL_BEFORE.search(before) or _NUMERAL_AFTER.match(after)
+        value = math.nan if is_open or is_part else _value(match, scale)
         yield _Candidate(rank, value, bool(_HEDGE.search(before)))
 
 
