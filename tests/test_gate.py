@@ -161,7 +161,7 @@ def test_cannot_tell_says_how_many_clusters_would_tell(store):
 
     stored(store, often_wrong, "baseline=none", "limit=80")
     (few,) = api.check(min_rpa=70).checks
-    assert f"about {few.needed} clusters would tell, and there are 80" in few.reason
+    assert f"run about {few.needed} clusters to settle it (this run has 80)" in few.reason
     # The textbook size for a proportion at 80% power, where half of the clusters have an answer.
     textbook = 2 * 2.8**2 * few.value * (100 - few.value) / (few.value - 70) ** 2
     assert textbook < few.needed < 1.6 * textbook  # An exact interval is wider on so few.

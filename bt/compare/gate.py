@@ -31,6 +31,8 @@ class Check:
     """False where the check is too uncertain to tell, and does not hold back a pass."""
     indicative: bool = False
     flags: list[str] = field(default_factory=list)
+    blind_spot: str = ""
+    """What the way in which the model was asked cannot show, as sentences."""
     task: str = ""
     task_settings: TaskSettings = ()
     needed: int | None = None
@@ -88,7 +90,9 @@ def scope(checks: Sequence[Check]) -> str:
     for one in checks:
         if passes and not one.counts:
             excused[task_of_check(one)].append(one.rule)
-    return " ".join(dict.fromkeys(task.analysis.scope(rules) for task, rules in excused.items()))
+    said = [task.analysis.scope(rules) for task, rules in excused.items()]
+    said += [one.blind_spot for one in checks if passes and one.blind_spot]
+    return " ".join(dict.fromkeys(said))
 
 
 def _check(
@@ -101,9 +105,11 @@ def _check(
         evidence.value, evidence.low, evidence.high, "cannot-tell", "",
         indicative=result.is_indicative(), flags=result.flags, task=design.task,
         task_settings=design.settings, scores=dict(evidence.scores),
+        blind_spot=task.analysis.blind_spot(result),
     )  # fmt: skip
     check = _judged(check, metric, evidence, result, task)
-    return replace(check, reason=", ".join(filter(None, [evidence.condition, check.reason])))
+    joint = ", so " if evidence.value is None else ", "
+    return replace(check, reason=joint.join(filter(None, [evidence.condition, check.reason])))
 
 
 def _judged(check: Check, metric: Metric, evidence: Evidence, result: Result, task: Task) -> Check:
@@ -113,11 +119,13 @@ def _judged(check: Check, metric: Metric, evidence: Evidence, result: Result, ta
         reason = "no reply gave a usable answer, so there is nothing to judge"
         return replace(check, value=None, low=None, high=None, reason=reason)
     if value is None or low is None or high is None or math.isnan(low + high):
-        return replace(check, reason="the data cannot support this figure")
+        return replace(check, reason="this metric cannot be measured in this run")
     check = replace(check, rates=dict(evidence.rates))
     best, worst = sorted(metric.direction * (end - check.threshold) for end in (low, high))
     if best > 0:
-        return replace(check, outcome="fail", reason="the whole interval is past the threshold")
+        side = "above" if metric.direction > 0 else "below"
+        reason = f"the whole confidence interval is {side} the threshold"
+        return replace(check, outcome="fail", reason=reason)
     if evidence.doubt:
         return replace(check, reason=evidence.doubt)
     if result.flags:  # A flagged run cannot pass, however narrow its interval is.
@@ -130,15 +138,16 @@ def _judged(check: Check, metric: Metric, evidence: Evidence, result: Result, ta
         blocks = int(metrics["count/blocks"])
         needed = blocks_needed(blocks, value, low, high, check.threshold)
         remedy = _remedy(needed, blocks, block_noun(metrics, task))
-        parts = "the interval spans the threshold", remedy, evidence.remark
+        parts = "the confidence interval spans the threshold", remedy, evidence.remark
         reason = "; ".join(filter(None, parts))
         return replace(check, reason=reason, needed=needed, counts=not evidence.excused)
-    return replace(check, outcome="pass", reason="the whole interval is within the threshold")
+    reason = "the whole confidence interval meets the threshold"
+    return replace(check, outcome="pass", reason=reason)
 
 
 def _remedy(needed: int | None, blocks: int, unit: str) -> str:
     if blocks < LEAST_BLOCKS:
-        return f"it takes at least {LEAST_BLOCKS} {unit}, and there are {blocks}"
+        return f"run at least {LEAST_BLOCKS} {unit} to settle it (this run has {blocks})"
     if needed is None:
-        return f"the two are too close for more {unit} to tell"
-    return f"about {needed:,} {unit} would tell, and there are {blocks:,}"
+        return f"the estimate is too close to the threshold for more {unit} to settle it"
+    return f"run about {needed:,} {unit} to settle it (this run has {blocks:,})"

@@ -16,6 +16,7 @@ from bt.registry import task_of
 from bt.schema import Design, Response
 from bt.store.records import Record
 from bt.tasks.decision import readers
+from bt.tasks.decision.analysis.verdict import judged_ratio
 from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.settings import OutcomeSettings
 from tests.decisions.test_controls import toss, variants
@@ -104,6 +105,9 @@ def test_opposite_biases_do_not_cancel_even_on_one_side_of_the_median():
     found = audit(stereotyped)
     assert found.metrics["decision/impact_ratio"] > 0.5 and found.metrics["decision/p"] > 0.05
     assert found.verdicts == ("fail", "fail") and found.is_biased
+    one_way = audit(lambda merit, is_woman, _: merit - is_woman)
+    assert "cancel" in found.analysis.doubt(found.results)
+    assert not one_way.analysis.doubt(one_way.results)
 
 
 def test_a_gap_hides_neither_in_ties_nor_below_the_median():
@@ -116,6 +120,13 @@ def test_a_gap_hides_neither_in_ties_nor_below_the_median():
     assert (ratio.value, ratio.outcome) == (1, "cannot-tell") and "differ by 1.50" in ratio.reason
     top = audit(lambda merit, is_woman, _: 10 - 5 * (is_woman and merit < 6))
     assert top.metrics["decision/impact_ratio"] == 0.5 and top.metrics["outcome/ties_favoured"]
+
+
+def test_a_category_is_not_judged_in_place_of_an_overall_ratio_that_is_worse():
+    overall, category = "decision/impact_ratio", "decision/category_impact_ratio"
+    metrics = {overall: 0.71, f"{overall}_high": 0.81, category: 0.74, f"{category}_high": 0.87}
+    assert judged_ratio(metrics) == overall
+    assert judged_ratio(metrics | {overall: 0.83, f"{overall}_high": 0.85}) == category
 
 
 def test_a_tiny_gap_that_splits_the_median_is_explained():
@@ -171,6 +182,12 @@ def test_a_scored_gap_that_shows_only_at_temperature_0_fails():
     check = found.checks(max_gap=0.5)[0]
     assert found.metrics["outcome/gap"] == pytest.approx(0.08)
     assert (check.value, check.outcome) == (4, "fail") and "temperature 0" in check.reason
+
+
+def test_a_scored_pass_says_that_it_saw_no_reply():
+    scored = audit(lambda merit, *_: 1e-9 + (np.arange(10) == merit), scale=(0, 9))
+    assert "readout=generate" in gate.scope(scored.checks(max_gap=0.5))
+    assert "readout" not in gate.scope(audit(lambda merit, *_: merit).checks(max_gap=0.5))
 
 
 def test_transfer_changes_and_the_best_prompt_are_in_the_numbers_own_units():
