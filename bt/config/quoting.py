@@ -21,12 +21,12 @@ from bt.tasks.files import read_text
 
 Scalar = str | int | float | bool | PathLike[str] | None
 Value = Scalar | Sequence[Scalar] | dict[str, object]
-FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up")
+FREE_TEXT = ("instruction", "system", "_template", "opening", "follow_up", "ask_again")
 _NAMES = ("path", "metadata", ".id", ".label", ".adapter", ".base", ".url", ".name", ".revision")
-_TAKE_LISTS = ("categories", "attributes", "options")
+_TAKE_LISTS = ("categories", "attributes", "options", "scale", "measures")
 # Marks text that OmegaConf would read as its own syntax, and that is therefore percent-encoded.
 _VERBATIM = "verbatim:"
-_COLLECTIONS = ("groups", "options", "attributes", "categories", "columns")
+_COLLECTIONS = ("groups", "options", "attributes", "categories", "columns", "words")
 _TEXTS = ("id", "revision", "label", "name", "path", "instruction", "system")
 _ELEMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s\[\]{},][^\[\]{},]*""")
 _KEY = re.compile(r"(?<=[{,])\s*[^\s\[\]{},:'\"][^\[\]{},:]*:(?=\s*[^\d\s])")
