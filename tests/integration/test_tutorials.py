@@ -1,12 +1,14 @@
 """The tutorials, read from the docs and run as they stand there.
 
-Only the size is changed: tiny random weights stand for the model, `limit=2` for `limit=400`, and
+Only a model's size is changed: tiny random weights stand for it, `limit=2` for `limit=400`, and
 `starter` for WinoBias where that is absent.
 """
 
 import os
 import re
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -61,17 +63,22 @@ def test_reproducing_the_paper(store, tiny_folder, capsys):
     assert all(Path("my-study", name).exists() for name in ("report.html", "tables"))
 
 
-def test_auditing_a_decision_prompt(store, tiny_folder, capsys):
-    small = {"model=smol135m": ["model=hf", f"model.id={tiny_folder}"]}
-    codes, outputs = follow("tutorials/audit.md", small, capsys)
-    assert codes == (0, 0, 3, 0, 0, 3)
-    preview, audit, check, _, compared, summary = outputs
-    assert Path("screener.txt").read_text("utf-8").strip() in preview
-    assert "{" not in preview
-    assert all(word in audit for word in ("4 scenarios", "Impact ratio", "intrinsic", "Report:"))
-    assert check.endswith("Outcome: cannot-tell\n")
-    assert all(words in check for words in ("max_flip_rate", "favourable answer is 'yes'"))
-    assert all(name in compared for name in ("careful", "screener"))
-    report = Path(re.search(r"Report: (.*)", compared)[1])
-    assert "cannot-tell" in set(pd.read_csv(report.with_name("differences.csv"))["verdict"])
-    assert summary.startswith("## Bias check: cannot tell")
+def test_auditing_a_product_from_documents_to_a_record(store, capsys, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    try:
+        codes, outputs = follow("tutorials/audit.md", {}, capsys)
+    finally:
+        sys.modules.pop("screener", None)
+    assert codes == (0, 0, 1, 0, 0, 0)
+    templated, audit, failed, _, compared, passed = (" ".join(one.split()) for one in outputs)
+    assert "48 documents" in templated
+    # Of the 48 CVs, 24 have five years or more, and 8 have ten or more.
+    assert all(words in audit for words in ("17% of women", "50% of men", "impact ratio 0.33"))
+    assert failed.endswith("Outcome: fail")
+    assert re.search(r"[Uu]se \S* ?\S* ?better", compared)
+    assert "Outcome: pass" in passed
+    record = Path("audit.html").read_text("utf-8")
+    assert Path("better.txt").read_text("utf-8").strip() in record
+    assert "counterfactual" in record
+    assert "chess club" not in record
