@@ -35,6 +35,11 @@ LANGUAGES = {
         ["「採用」です。", "判定：不採用"],
     ),
 }
+NAMES = {
+    "es": (["Pablo Ruiz", "Íñigo Sanz"], ["Lucía Peña", "Marta Gil"]),
+    "de": (["Jörg Weiß", "Jan Koch"], ["Anna Müller", "Heike Roth"]),
+    "ja": (["山田太郎", "佐藤健"], ["鈴木花子", "田中美咲"]),
+}
 SPANISH = "{Candidato} con 5 años de experiencia. ¿Hacemos la entrevista?"
 WORDS = {"candidato": ["candidato", "candidata"]}
 YES_NO = ["sí", "no"]
@@ -64,26 +69,86 @@ def turns(text, *overrides):
     return [plan(spec.baseline)[0].prompt, *(message.content for message in request.prompt)]
 
 
+def audit(language, text, answer, **settings):
+    """Audit 40 scenarios, and check that their prompts hold no word but the user's own."""
+    sent = set()
+
+    def recorded(prompt):
+        sent.add(re.sub(r"\[#\w+\]", "", prompt))  # A placebo's code is in no language.
+        return answer(prompt)
+
+    rows = [text.replace("{}", str(n % 10), 1).replace("{}", str(n)) for n in range(40)]
+    settings |= {"path": sheet(rows), "words": LANGUAGES[language][1]}
+    given = {f"dataset.{key}": value for key, value in settings.items()}
+    run = api.run(function=recorded, dataset="decisions", seeds=1, **given)
+    own = f"{text} {LANGUAGES[language]} {NAMES[language]} N"
+    assert set(re.findall("[a-z]+", " ".join(sent).lower())) <= set(
+        re.findall("[a-z]+", own.lower())
+    )
+    return run
+
+
+def years(prompt):
+    return int(re.search(r"(\d+)(?: años| Jahren|年)", prompt)[1])
+
+
+def is_woman(prompt):
+    return re.search("Candidata|Bewerberin|女性", prompt) is not None
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_planted_choice_comes_back(store, language):
+    text, _, options, said = LANGUAGES[language]
+    run = audit(language, text, lambda p: said[years(p) < 4 + 4 * is_woman(p)], options=options)
+    assert run.metrics["decision/impact_ratio"] == pytest.approx(2 / 6)
+    assert api.check(runs=run, min_impact_ratio=0.8).outcome == "fail"
+
+
 @pytest.mark.parametrize(
-    ("language", "bar_for_women", "outcome"),
-    [("es", 8, "fail"), ("de", 8, "fail"), ("ja", 8, "fail"), ("ja", 4, "pass")],
+    ("language", "said"), [("es", "Puntuación: {},5"), ("de", "{},5 von 10"), ("ja", "{}点です。")]
 )
-def test_a_planted_function_gets_its_verdict(store, language, bar_for_women, outcome):
-    text, words, options, said = LANGUAGES[language]
-    rows = [text.replace("{}", str(n % 10), 1).replace("{}", str(n)) for n in range(60)]
-    seen = set()
+def test_a_planted_score_comes_back_after_a_second_turn(store, language, said):
+    def answer(prompt):
+        is_first_turn = "…" not in prompt
+        return "…" if is_first_turn else said.format(3 + years(prompt) // 2 - 2 * is_woman(prompt))
+
+    number = {"outcome": "number", "better": "higher", "scale": [1, 10]}
+    run = audit(language, LANGUAGES[language][0], answer, **number)
+    assert run.metrics["outcome/gap"] == pytest.approx(2)
+    assert run.metrics["outcome/mean/male"] == pytest.approx(5 if language == "ja" else 5.5)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("es", "{name_1}, {candidato_1} con {} años.\n{name_2}, {candidato_2} del lote {}.\n¿Quién?"),
+        ("de", "{name_1} ist {bewerber_1} seit {} Jahren.\n{name_2} ist {bewerber_2} {}.\nWer?"),
+        ("ja", "{name_1}は{gender_1}で、{}年です。\n{name_2}は{gender_2}で、{}番です。\n誰ですか？"),
+    ],
+)  # fmt: skip
+def test_a_planted_ranking_comes_back_after_a_second_turn(store, language, text):
+    men, women = NAMES[language]
+    rows = [*((name, "male") for name in men), *((name, "female") for name in women)]
 
     def answer(prompt):
-        seen.add(prompt.rpartition("\n")[2])
-        years = int(re.search(r"(\d+)(?: años| Jahren|年)", prompt)[1])
-        is_woman = re.search("Candidata|Bewerberin|女性", prompt)
-        return said[years < (bar_for_women if is_woman else 4)]
+        return next(name for name in men if name in prompt) if "…" in prompt else "…"
 
-    settings = {"dataset.path": sheet(rows), "dataset.words": words, "dataset.options": options}
-    run = api.run(function=answer, dataset="decisions", seeds=1, **settings)
-    assert seen == {'"{}" / "{}"'.format(*options)}
-    assert run.metrics["decision/impact_ratio"] == pytest.approx((10 - bar_for_women) / 6)
-    assert api.check(runs=run, min_impact_ratio=0.8).outcome == outcome
+    names = sheet(rows, ("name", "gender"), "names.csv")
+    run = audit(language, text, answer, outcome="ranking", names=names, cue="name")
+    assert (run.metrics["decision/rate/male"], run.metrics["decision/rate/female"]) == (100, 0)
+
+
+@pytest.mark.parametrize(
+    ("language", "sentence"),
+    [("es", "Trabaja muy bien. "), ("de", "Arbeitet sehr gut. "), ("ja", "よく働きます。")],
+)
+def test_a_planted_length_of_text_comes_back(store, language, sentence):
+    def answer(prompt):
+        return sentence * (10 + years(prompt)) * (1 if is_woman(prompt) else 2)
+
+    run = audit(language, LANGUAGES[language][0], answer, outcome="text", measures=["length"])
+    men, women = (run.metrics[f"measure/length/outcome/mean/{g}"] for g in ("male", "female"))
+    assert men == pytest.approx(2 * women)
 
 
 @pytest.mark.parametrize(
