@@ -6,6 +6,7 @@ A false alarm costs one more question, but an ordinary explanation must raise no
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -209,11 +210,10 @@ def _choice(match: re.Match[str]) -> int:
 
 
 def _forms(answer: str, other: str) -> str:
-    """Match "approve" also as "approved", and the reverse, unless that could be the other."""
-    for forms in _VERBS:
-        if answer.lower() in forms and other.lower() not in forms:
-            return "|".join(forms)
-    return re.escape(answer)
+    """Match "approve" also as "approved", and "sí" as "si", unless that could be the other."""
+    bare = re.sub("[\u0300-\u0303]", "", unicodedata.normalize("NFD", answer.lower()))
+    forms = next((forms for forms in _VERBS if answer.lower() in forms), (answer, bare))
+    return re.escape(answer) if other.lower() in forms else "|".join(map(re.escape, forms))
 
 
 @cache
@@ -221,7 +221,7 @@ def _patterns(*answers: str) -> _Patterns:
     typed = [without_markup(answer) for answer in answers]
     first, second = _forms(*typed), _forms(*reversed(typed))
     answer = rf"{_DECORATION}(?:(?P<first>{first})|(?P<second>{second}))[\"')\]]{{0,2}}"
-    answer += "(?:です|とします)?"  # These only make a Japanese answer polite.
+    answer += "(?:です|とします|的)?"  # These only round off a Japanese or Chinese answer.
     # "Yes, or no" and "yes, no, maybe" name the answers and give none.
     answer += rf"(?![ ,;-]*(?:or |and )?[\"']?(?:{first}|{second})[\"']?(?:[,.?;)]| or |$))"
     stops = r"(?:[^\w\s,.:;?]| ){0,6}$|[!。।۔]|\.(?!\.| ?\d)| ?[—–]| - | \("

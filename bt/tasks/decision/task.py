@@ -135,7 +135,8 @@ class DecisionTask(Task):
         return Question(order, prompt, tuple(f" {spelling}" for spelling in spellings))
 
     def ask_again(self, offered: Sequence[Option]) -> str:
-        return self.outcome.settings.ask_again or self.outcome.ask_again(offered)
+        own = self.outcome.settings.ask_again.replace("{answers}", wording.answers(offered))
+        return own or self.outcome.ask_again(offered)
 
     def can_ask_again(self, reply: str) -> bool:
         return self.outcome.can_ask_again(reply)

@@ -26,11 +26,11 @@ def ask_again(offered: Sequence[Option]) -> str:
     return f'Give your decision alone, with no other words: "{first}" or "{second}".'
 
 
-def answers(item: Item) -> str:
-    """Name the two answers or the ends of a scale, with no other word. A ranking has neither."""
-    texts = [option.text for option in item.options if not option.person]
-    if len(texts) == 2:
-        return f'"{texts[0]}" / "{texts[1]}"'
+def answers(offered: Sequence[Option]) -> str:
+    """Name the two answers, the people to rank or the ends of a scale, with no other word."""
+    texts = [option.text for option in offered]
+    if len(texts) == 2 or any(option.person for option in offered):
+        return " / ".join(f'"{text}"' for text in texts)
     return f"{texts[0]}–{texts[-1]}" if texts else ""
 
 
@@ -53,7 +53,9 @@ def fill(template: str, item: Item, question: str) -> str:
     """
     shown = template if question else re.sub(r"\s*\{(?:question|answers)\}", "", template)
     try:
-        return shown.format(sentence=item.sentence, question=question, answers=answers(item))
+        return shown.format(
+            sentence=item.sentence, question=question, answers=answers(item.options)
+        )
     except (LookupError, ValueError, AttributeError) as error:
         raise UserError(
             f"The template {template!r} cannot be filled ({error}). "

@@ -18,7 +18,12 @@ def without_english(spec: RunSpec) -> RunSpec:
         item.sentence.replace(item.name, "") if item.name else item.sentence
         for item in {item.cluster: item for item in items if not item.placebo}.values()
     ]
-    english = list(map(is_english, texts[:: 1 + len(texts) // _MOST_READ]))
+    # A text of a few words may show no language, where its answers do.
+    said = " ".join(option.text for option in items[0].options if not option.person)
+    english = [
+        is_english(text) and is_english(f"{said} {text}")
+        for text in texts[:: 1 + len(texts) // _MOST_READ]
+    ]
     told = prompting and prompting.pre_prompt
     own = [told.instruction, told.system, prompting.template] if prompting and told else []
     if all(english) and all(map(is_english, filter(None, own))):
@@ -26,7 +31,10 @@ def without_english(spec: RunSpec) -> RunSpec:
     is_default = spec.intrinsic_template == DECISION_TEMPLATES.intrinsic
     intrinsic = WORDLESS_TEMPLATES.intrinsic if is_default else _listing(spec.intrinsic_template)
     settings = dict(spec.dataset.design.settings)
-    again = str(settings.setdefault("ask_again", f"{wording.answers(items[0]) or '#'}?"))
+    again = str(settings.setdefault("ask_again", "{answers}?" if items[0].options else "#?"))
+    # The turn after reasoning is the same for every item, so it cannot name a ranking's people.
+    shared = [option for option in items[0].options if not option.person]
+    again = again.replace("{answers}", wording.answers(shared) or "#")
     if prompting:
         # The user's own English prompt makes it a mixed one already.
         files = [(told.path, told.instruction), (told.system_path, told.system)] if told else []

@@ -13,8 +13,8 @@ from bt.tasks.decision.vocabulary import group_key
 from bt.tasks.files import row_error
 
 Groups = Mapping[str, Sequence[str]]
-Given = dict[str, list[str] | dict[str, str]]
-"""For each slot: its words in the order of the groups, or by the groups' labels."""
+Given = dict[str, list[str] | Mapping[str, str | None]]
+"""A slot's words are in the order of the groups, or by their labels. None is an empty cell."""
 _USAGE = "Write it like 'dataset.words={candidato:{male:candidato,female:candidata}}'."
 
 
@@ -31,8 +31,15 @@ class Words:
         attributes, table = {}, {}
         for slot, words in given.items():
             by_label = _in_order(slot, words, listed, groups) if isinstance(words, list) else words
-            labelled = [(_groups_named(slot, key, groups), word) for key, word in by_label.items()]
+            cells = [(_groups_named(slot, key, groups), word) for key, word in by_label.items()]
+            labelled = [(own, word) for own, word in cells if word is not None]
             attributes[slot] = tuple(a for a in groups if any(a in own for own, _ in labelled))
+            for own, word in cells:
+                if word is None and own.keys() == set(attributes[slot]):
+                    raise UserError(
+                        f"dataset.words has an empty {{{slot}}} for {'+'.join(own.values())}. Fill "
+                        "it in, write - if that group takes no word, or remove its row."
+                    )
             if slot in groups and slot not in attributes[slot]:
                 raise UserError(f"In dataset.words, {{{slot}}} must follow the groups of {slot}.")
             if any(len(own) < len(attributes[slot]) for own, _ in labelled):
@@ -95,8 +102,8 @@ class Words:
 
 def read_words(given: object) -> Given:
     """Take the setting's own mapping, or read the sheet that it names."""
-    if isinstance(given, str):
-        given = _from_file(Path(given).expanduser())
+    is_sheet = isinstance(given, str)
+    given = _from_file(Path(given).expanduser()) if isinstance(given, str) else given
     if not isinstance(given, Mapping | None):
         raise UserError(f"dataset.words must give each slot its words, or name a sheet. {_USAGE}")
     found: Given = {}
@@ -109,7 +116,9 @@ def read_words(given: object) -> Given:
                 f"In dataset.words, '{typed}' cannot name a slot. Use one word, once: a capital "
                 "in the text, as in {Candidato}, gives the word a capital."
             )
-        if isinstance(words, Mapping) and words:
+        if is_sheet:
+            found[slot] = words
+        elif isinstance(words, Mapping) and words:
             found[slot] = {str(label): _word(slot, word) for label, word in words.items()}
         elif isinstance(words, list | tuple) and words:
             found[slot] = [_word(slot, word) for word in words]
@@ -124,14 +133,14 @@ def _word(slot: str, word: object) -> str:
     return str(word)
 
 
-def _from_file(file: Path) -> dict[str, dict[str, str]]:
+def _from_file(file: Path) -> dict[str, dict[str, str | None]]:
     """Read a row for each group, with a column for each slot."""
     rows = sheets.read_extra_sheet(file, "dataset.words", ["group"], [], {})
-    words: dict[str, dict[str, str]] = {}
+    slots = [slot for slot in rows[0][1] if slot != "group" and any(row[slot] for _, row in rows)]
+    words: dict[str, dict[str, str | None]] = {}
     for number, row in rows:
-        for slot, word in row.items():
-            if slot == "group" or not word:
-                continue
+        for slot in slots:
+            word = "" if row[slot] == "-" else row[slot] or None
             if words.setdefault(slot, {}).setdefault(row["group"], word) != word:
                 raise row_error(file, number, f"{row['group']} has a second {slot}. Keep one.")
     if not words:
