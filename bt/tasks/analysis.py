@@ -188,6 +188,10 @@ class Analysis:
         value, low, high = with_interval(result.metrics, metric.key)
         return Evidence(value, low, high)
 
+    def is_tolerated(self, metric: Metric, result: Result, thresholds: Mapping[str, float]) -> bool:
+        """Say whether the user's thresholds accept all that a check they did not ask for finds."""
+        return False
+
     def scope(self, excused: Sequence[str]) -> str:
         """Say what a pass leaves open, given the flags of the checks that were excused."""
         return f"This pass does not cover {' or '.join(dict.fromkeys(excused))}."
