@@ -1,6 +1,8 @@
 """A comparison's folder: its tables, its figures and one self-contained page."""
 
 import base64
+import re
+from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import takewhile
@@ -15,17 +17,19 @@ from bt.compare.study import Study
 from bt.report import gallery
 from bt.report.browser import browser_data, gzipped
 from bt.report.export import Column, Table
+from bt.report.plots.chart import SavedPlot
 from bt.report.summary import glossary, measured, summary
 from bt.report.tables import every_table
 from bt.report.templates import render
 
 _STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
-_SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js")
+_SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js", "history.js")
 # For the figures, the files and the replies, which leaves 3 MB of 25 for the text and the tables.
 _ROOM = 22_000_000
 _PUBLIC_DATA = ("winobias", "winogender", "bbq", "starter", "trades", "hiring", "decisions")
 _MOST_NAMES = 4
 _PRINTED_COLUMNS = 9
+_LONGEST_NAME = 120
 
 
 class _Layout(NamedTuple):
@@ -74,6 +78,7 @@ def write_report(
         lead=lead,
         pictures=pictures,
         images=images,
+        names=_download_names([*lead, *pictures]),
         files=files,
         browser=browser,
         most_models=gallery.MOST_MODELS,
@@ -97,11 +102,22 @@ def _own_texts(runs: Sequence[Run]) -> list[str]:
 
 
 def _downloads(folder: Path, shown: Sequence[Table], drawn: Sequence[Path]) -> list[Path]:
-    """List the files by name, since the folder may hold others that are not for sharing."""
+    """List the files by name, since the folder may hold private ones. Leave out empty tables."""
     whole = [folder / f"{n}.csv" for n in ("results", "differences", "transfer", "correlations")]
+    whole = [path for path in whole if path.exists() and path.read_bytes().count(b"\n") > 1]
     parts = [folder / "tables" / f"{t.name}.{end}" for t in shown for end in ("csv", "md", "tex")]
     pdfs = [png.with_suffix(".pdf") for png in drawn]
     return [path for path in (*whole, *parts, *pdfs) if path.exists()]
+
+
+def _download_names(plots: Sequence[SavedPlot]) -> dict[Path, str]:
+    """Name each plot after its title, since its file's name means little outside the folder."""
+    names, seen = {}, Counter[str]()
+    for plot in plots:
+        name = re.sub(r"\W+", "_", plot.title.lower()).strip("_")[:_LONGEST_NAME]
+        seen[name] += 1
+        names[plot.png] = name if seen[name] == 1 else f"{name}_{seen[name]}"
+    return names
 
 
 def _layout(table: Table) -> _Layout:

@@ -44,7 +44,7 @@ async function choose(wanted) {
   [run, other] = loaded;
 
   const { subjects, category } = run.items;
-  const groups = wanted.group === undefined ? chosenGroups() : groupsIn(wanted);
+  const groups = wanted.group === undefined ? (wanted.groups ?? chosenGroups()) : groupsIn(wanted);
   byId("noun").textContent = run.noun;
   offer(controls.view, views(), wanted.view);
   offer(controls.value, run.values.map(({ name }) => [name, name]), wanted.value ?? (wanted.run && ""));
@@ -58,6 +58,7 @@ async function choose(wanted) {
     return element("label", {}, `${label} `, select);
   });
   byId("groups").replaceChildren(...labels);
+  for (const name of ["status", "search"]) controls[name].value = wanted[name] ?? controls[name].value;
   show();
 }
 
@@ -174,23 +175,21 @@ function showMore() {
   return list.children[shown];
 }
 
-// From a table or a figure, with every other filter cleared.
-async function browse(wanted) {
-  controls.status.value = "";
-  controls.search.value = wanted.search ?? "";
-  await choose({ beside: "", view: "", subject: "", category: "", group: "", ...wanted });
-  goTo("replies");
+// What `choose` needs to bring back the replies that are shown now.
+function currentFilters() {
+  const names = ["run", "beside", "view", "value", "subject", "category", "status", "search"];
+  const values = Object.fromEntries(names.map((name) => [name, controls[name].value]));
+  return { ...values, groups: chosenGroups(), only: JSON.parse(controls.only.value || "null") };
 }
 
 form.onsubmit = (event) => event.preventDefault();
-form.oninput = ({ target }) => {
-  if (target === controls.run || target === controls.beside) choose({});
+form.oninput = async ({ target }) => {
+  if (target === controls.run || target === controls.beside) await choose({});
   else if (run) show();
+  remember();
 };
-byId("more").onclick = () => showMore().querySelector("summary")?.focus();
-document.addEventListener("click", ({ target }) => {
-  const { run, beside, filters } = target.closest("a[data-run]")?.dataset ?? {};
-  if (run) browse({ run, beside, view: beside && "runs", ...JSON.parse(filters ?? "{}") });
-});
+byId("more").onclick = () => {
+  showMore().querySelector("summary")?.focus();
+  remember();
+};
 offer(controls.run, named(catalogue.runs));
-choose(catalogue.start);

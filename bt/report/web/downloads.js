@@ -12,7 +12,7 @@ async function contentOf(button) {
 
 async function download(button) {
   const href = URL.createObjectURL(await contentOf(button));
-  element("a", { href, download: button.dataset.file.split("/").pop() }).click();
+  element("a", { href, download: button.dataset.name }).click();
 }
 
 async function offerToCopy(path) {

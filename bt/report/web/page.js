@@ -1,4 +1,4 @@
-// What the other scripts share, the page's own links, and printing.
+// What the other scripts share, and printing.
 
 const byId = (id) => document.getElementById(id);
 const counted = (number) => number.toLocaleString("en");
@@ -31,13 +31,6 @@ function goTo(id) {
   const below = document.querySelector("nav").offsetHeight + 12;
   scrollBy(0, section.getBoundingClientRect().top - below);
 }
-
-document.addEventListener("click", (event) => {
-  const link = event.target.closest('a[href^="#"]');
-  if (!link) return;
-  event.preventDefault();
-  goTo(link.getAttribute("href").slice(1));
-});
 
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("section > details:not([open])");
