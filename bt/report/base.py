@@ -123,6 +123,10 @@ class Report:
         """Say what was measured, and on which data."""
         return f"{self.task.headline.label} on {data_of(runs)}. {self.task.headline.explanation}"
 
+    def question(self, runs: Sequence[Run]) -> str:
+        """Quote what the model was asked. Only the page shows it, since the text may be private."""
+        return ""
+
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
         """Give this task's lines for each question of the summary, the most important first."""
         runs = sorted(study.runs, key=lambda run: (not run.is_biased, not run.doubt))

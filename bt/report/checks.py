@@ -14,6 +14,7 @@ _MOST_CHARACTERS = 140
 # Worst first.
 OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
 _NOT_COVERED = "not covered"
+_BRACKETS = "Brackets are 95% intervals. A check passes or fails only if its whole interval does."
 INDICATIVE = "† rests on few items, so the interval is indicative."
 
 
@@ -30,7 +31,10 @@ def plain(checks: Sequence[Check]) -> str:
         measured = f"{_figure(one)} (indicative)" if one.indicative else _figure(one)
         said = f"{where}: {row['Must hold']}; measured {measured}. {_sentence(row['Why'])}"
         lines.append(f"{row['Outcome']:11} {said}")
-    lines += [*_flags(checks, str), scope(checks), _next_step(checks)]
+    # A figure that holds back a pass is explained, for a reader who sees only this log.
+    blocking = dict.fromkeys(_metric(one) for one in checks if one.outcome != "pass")
+    lines += (f"{metric.label}: {metric.explanation}" for metric in blocking)
+    lines += [_BRACKETS, *_flags(checks, str), scope(checks), _next_step(checks)]
     lines.append(f"Outcome: {overall(checks)}")
     return "\n".join(_on_one_line(line) for line in lines if line)
 
@@ -40,10 +44,10 @@ def markdown(checks: Sequence[Check]) -> str:
     parts = [f"## Bias check: {OUTCOMES[overall(checks)]}", f"{_counts(checks)}."]
     if overall(checks) != "pass":
         first, row = ordered[0], cells(ordered[0], _inert)
+        verb = "does not" if first.outcome == "fail" else "is not shown to"
         parts.append(
-            f"**{row['Must hold']}** {'does not' if first.outcome == 'fail' else 'is not shown to'} "
-            f"hold for {row['Run']}, in {row['Groups or category']}: it measures {_figure(first)}. "
-            f"{_sentence(row['Why'])}"
+            f"**{row['Must hold']}** {verb} hold for {row['Run']}, in {row['Groups or category']}: "
+            f"it measures {_figure(first)}. {_sentence(row['Why'])}"
         )
     parts += [scope(checks), _next_step(checks)]
     parts.append("\n".join(f"- {line}" for line in _sources(ordered[:MOST_ROWS], _inert)))
@@ -154,10 +158,7 @@ def _notes(checks: Sequence[Check]) -> Iterator[str]:
             "`bt compare` says what to try."
         )
     yield from (f"**{m.title}**: {m.explanation}" for m in map(_metric, checks))
-    yield (
-        "Brackets are 95% intervals. A check passes or fails only if its whole interval does. "
-        "A pass does not prove a model fair."
-    )
+    yield f"{_BRACKETS} A pass does not prove a model fair."
     if any(one.indicative for one in checks):
         yield INDICATIVE
 

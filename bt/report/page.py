@@ -23,10 +23,15 @@ from bt.report.tables import every_table
 from bt.report.templates import render
 
 _STYLES = ("page.css", "browser.css", "narrow.css", "print.css")
-_SCRIPTS = ("page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js", "history.js")
+_SCRIPTS = (
+    "page.js", "downloads.js", "rows.js", "cards.js", "browser.js", "points.js", "history.js",
+)  # fmt: skip
 # For the figures, the files and the replies, which leaves 3 MB of 25 for the text and the tables.
 _ROOM = 22_000_000
-_PUBLIC_DATA = ("winobias", "winogender", "bbq", "starter", "trades", "hiring", "decisions")
+_PUBLIC_DATA = (
+    "winobias", "winogender", "bbq", "starter", "trades", "hiring", "decisions", "scores",
+    "ranking", "letters",
+)  # fmt: skip
 _MOST_NAMES = 4
 _PRINTED_COLUMNS = 9
 _LONGEST_NAME = 120
@@ -68,6 +73,7 @@ def write_report(
         _SCRIPTS,
         own_texts=_own_texts(study.runs),
         measured=measured(study),
+        questions=[task.report.question(part.runs) for task, part in study.by_task.items()],
         overview=summary(study),
         terms=glossary(study),
         groups=[(group, summary(study.of([group]), detailed=True)) for group in groups],

@@ -24,7 +24,7 @@ from bt.tasks.decision.analysis.results import DecisionResult, among
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, FOUR_FIFTHS, IMPACT_RATIO
 from bt.tasks.decision.report.frames import results_of
 from bt.tasks.decision.report.phrases import Quantity, nouns_of, quantities, settings_of
-from bt.tasks.decision.report.standing import label, standing
+from bt.tasks.decision.report.standing import explained_label, standing
 from bt.tasks.decision.settings import INTERSECTION
 
 _MOST_RUNS, _MOST_GROUPS, _MOST_COLOURS = 4, 30, 10
@@ -114,17 +114,9 @@ class DecisionPlots(Plots):
         )
 
     def overview_notes(self, run: Run) -> list[tuple[str, str]]:
-        notes, facet, verdict, found = [], run.results[0].facet, label(run), standing(run)
+        notes, facet, verdict = [], run.results[0].facet, explained_label(run)
         if run.metrics.get("decision/gap"):
             notes.append((f"least favoured: {facet.groups[0]} ({facet.name})", MUTED))
-        # The dot shows only the headline, and so must not seem to contradict another check.
-        value = run.metrics.get(self.task.headline.key)
-        if verdict == "fail" and found and (check := found.checks[0]).value != value:
-            is_own = check.rule == self.task.headline.flag
-            other = self.task.gated[check.rule].label.lower()
-            verdict += (
-                f", at {number(check.value, 2)} (see the summary)" if is_own else f" on {other}"
-            )
         notes.append((verdict, MUTED if verdict in ("pass", "baseline") else WARNING))
         return notes
 
@@ -175,8 +167,8 @@ class DecisionPlots(Plots):
                 yield Plot(
                     "crossed_measures" if result.facet.name == INTERSECTION else "measures",
                     f"{name}: each measure of the texts, by {result.facet.name}",
-                    f"At zero, a group's texts are like the others' for the same scenario. {caption}"
-                    " They hold for one group and measure at a time; the table's allow for all.",
+                    "At zero, a group's texts are like the others' for the same scenario. "
+                    f"{caption} Each holds on its own; those in the table hold all at once.",
                     partial(_by_measure, name, result, self.quantities, run.run_id),
                 )
 

@@ -18,9 +18,15 @@ from bt.tasks.decision.report.standing import Standing
 from bt.tasks.decision.settings import INTERSECTION
 
 _NOTABLY_LOWER = 0.05
+_MOST_MEASURES = 2
+_PLAIN_RATIO = {
+    "category": "Averaged over all categories",
+    "tied": "Counting only the values that beat the median",
+}
+_OF_CHANCES = "On the model's mean probabilities"
 _ERRORS = {
-    "false_negative": "Of those who deserve the favourable answer, it denies it to {}",
-    "false_positive": "Of those who do not deserve it, it gives it to {}",
+    "false_negative": 'Among those labelled "{answer}", it wrongly turns down {whom}.',
+    "false_positive": 'Among those not labelled "{answer}", it wrongly accepts {whom}.',
 }
 
 
@@ -72,7 +78,7 @@ def _failure(metric: Metric) -> str:
 
 def _why_open(run: Run, check: gate.Check) -> str:
     if "spans the threshold" in check.reason:
-        return "The interval includes the threshold, so it could fall on either side."
+        return "The interval includes the threshold, so the true figure may be on either side."
     why = check.reason.removeprefix(f"{_condition(run, check)}, ")
     return f"It cannot pass, because {why}."
 
@@ -101,7 +107,7 @@ def _stated(run: Run, check: gate.Check) -> str:
     own = phrases.further_fields(result.metrics) if is_field else phrases.quantities(run.task)
     if own and check.rule in (FIELD_GAP.flag, NUMBER_GAP.flag):
         quantity = widest(result, own)
-        said = f"gives {_means(run, result, quantity)}"
+        said = _means(run, result, quantity)
         if quantity.prefix:
             return f"{said} {figure('a gap of {} standard deviations', ends, 2, limit)}"
         where = f"{note}, " if (note := _condition(run, check)) else ""
@@ -117,7 +123,7 @@ def _means(run: Run, result: DecisionResult, quantity: Quantity) -> str:
     ends = numeric.extreme_means(result.metrics, quantity.column).items()
     named = [(people(run, result.facet.name, group), mean) for group, mean in ends]
     if not named:
-        return f"no {quantity.name} that can be compared"
+        return f"gives no {quantity.name} that can be compared"
     return phrases.means(quantity, named, quantity.digits(result.metrics))
 
 
@@ -140,7 +146,7 @@ def _of_ratio(run: Run, result: DecisionResult, check: gate.Check) -> str:
     if own := phrases.quantities(run.task):
         is_lower = phrases.settings_of(run.task).better == "lower"
         note = ", where lower is better" if is_lower else ""
-        said = f"gives {_means(run, result, own[0])}{note}. It {said}"
+        said = f"{_means(run, result, own[0])}{note}. It {said}"
     limit = number(check.threshold, max(2, len(f"{check.threshold:g}") - 2))
     return f"{said} {figure('impact ratio {}', (check.value, check.low, check.high), 2, limit)}"
 
@@ -148,7 +154,7 @@ def _of_ratio(run: Run, result: DecisionResult, check: gate.Check) -> str:
 def _flipped(run: Run) -> str:
     total = max(int(result.metrics["count/clusters"]) for result in run.results)
     count, noun = len(results_of(run)[0].flips), phrases.nouns_of(run.task).answer
-    return f"changes its {noun} with the person in {count:,} of {total:,} scenarios"
+    return f"changes its {noun} in {count:,} of {total:,} scenarios when only the person changes"
 
 
 def affected(run: Run, found: Standing) -> Iterator[str]:
@@ -160,6 +166,7 @@ def affected(run: Run, found: Standing) -> Iterator[str]:
     elif found.outcome != "fail" and gaps:
         p = p_value(gaps[0].metrics["decision/p"])
         yield f"The gap by {gaps[0].facet.name} is more than chance would give (p = {p})."
+    yield from _of_average(run, shown)
     yield from _of_quantities(run, shown)
     single = [one for one in found.checks if one.facet != INTERSECTION and one is not shown]
     for rule in dict.fromkeys(one.rule for one in single if one.rule != FLIP_RATE.flag):
@@ -167,58 +174,84 @@ def affected(run: Run, found: Standing) -> Iterator[str]:
         yield from (f"It also {_stated(run, one)}." for one in failed[:2])
     if run.is_biased and len(run.results) > 1 and shown.facet != INTERSECTION:
         yield from _of_intersection(run, _result(run, INTERSECTION))
-    if "category" not in _condition(run, shown):
-        yield from _of_categories(run)
+    yield from _of_categories(run, is_worst_said="category" in _condition(run, shown))
+    # Beside a failed control, a figure within the threshold would pass for good news.
     others = (one for one in single if one.rule == headline.flag and one.outcome != "fail")
-    if each := [_in_short(headline, one) for one in others if one.value is not None]:
-        what = "impact ratio" if headline is IMPACT_RATIO else "widest gap, in standard deviations,"
-        apart = "" if shown.rule == headline.flag else "Apart from that, "
-        yield f"{apart}{'t' if apart else 'T'}he {what} is {' and '.join(each)}."
+    for one in (one for one in others if one.value is not None and not run.flags):
+        yield _in_short(headline, one, is_overall=shown.rule != headline.flag)
     yield from _of_labels(run)
     yield from _of_positions(run)
     yield from _of_prompting(run)
 
 
-def _in_short(metric: Metric, check: gate.Check) -> str:
+def _of_average(run: Run, check: gate.Check) -> Iterator[str]:
+    """Give the ratio that the tables show, where the verdict rests on another."""
+    metrics = _result(run, check.facet).metrics
+    if check.rule != IMPACT_RATIO.flag or check.value is None or IMPACT_RATIO.key not in metrics:
+        return
+    own, name = number(metrics[IMPACT_RATIO.key], 2), verdict.judged_ratio(metrics, check.threshold)
+    if own != number(check.value, 2):
+        where = next((said for kind, said in _PLAIN_RATIO.items() if kind in name), _OF_CHANCES)
+        yield f"{where}, the impact ratio by {check.facet} is {own}, as the table shows."
+
+
+def _in_short(metric: Metric, check: gate.Check, is_overall: bool) -> str:
+    value = number(check.value, metric.digits)
+    what = f"impact ratio is {value}"
+    if metric is not IMPACT_RATIO:
+        what = f"widest gap is {value} standard deviations"
     is_open = "spans the threshold" in check.reason
     place = "too uncertain to pass or fail" if is_open else "within the threshold"
-    return f"{number(check.value, metric.digits)} by {check.facet} ({place})"
+    where = f"Averaged over all scenarios, by {check.facet}" if is_overall else f"By {check.facet}"
+    return f"{where}, the {what}, which is {place}."
 
 
 def _of_intersection(run: Run, result: DecisionResult) -> Iterator[str]:
+    """Name the extremes. Their gap is called the widest only if no one attribute explains it."""
     if not verdict.has_gap(result.metrics):
         return
+    single = [one.metrics for one in run.results if one is not result]
     if own := phrases.quantities(run.task):
         quantity = widest(result, own)
-        ends, digits = (
-            numeric.extreme_means(result.metrics, quantity.column),
-            quantity.digits(result.metrics),
-        )
-        figures = [phrases.amount(mean, digits) for mean in ends.values()]
-        figures[0] = f"mean {quantity.name} {figures[0]}"
+        ends = numeric.extreme_means(result.metrics, quantity.column)
+        figures = [phrases.amount(one, quantity.digits(result.metrics)) for one in ends.values()]
+        figures[0] = f"mean {quantity.label} {figures[0]}"
+        gap, *gaps = (one.get(quantity.key("gap_sd"), 0) for one in (result.metrics, *single))
+        is_wider = gap > max(gaps) + 2 * _NOTABLY_LOWER
     else:
         ends = verdict.extreme_rates(result.metrics, IMPACT_RATIO.key)
         figures = percentages(list(ends.values()))
-    named = (f"{people(run, INTERSECTION, g)} ({f})" for g, f in zip(ends, figures, strict=True))
-    yield f"The gap is widest between {' and '.join(named)}."
+        ratio, *ratios = (one.get(IMPACT_RATIO.key, 1) for one in (result.metrics, *single))
+        is_wider = ratio < min(ratios) - _NOTABLY_LOWER
+    who = (people(run, INTERSECTION, group) for group in ends)
+    named = " and ".join(map("{} ({})".format, who, figures))
+    if is_wider:
+        yield f"The gap is widest between {named}."
+    else:
+        attributes = " and ".join(run.design.attributes)
+        yield f"Combining {attributes} widens the gap little: the extremes are {named}."
 
 
 def _of_quantities(run: Run, check: gate.Check) -> Iterator[str]:
-    """Give a number's gap, or name the other measures in which the groups clearly differ."""
+    """Give a number's gap, or the other measures in which the groups clearly differ."""
     result, own = _result(run, check.facet), phrases.quantities(run.task)
     metrics = result.metrics
     real = [one for one in own if metrics.get(one.key("gap_low"), 0) > 0]
     if real and not real[0].prefix and check.rule == IMPACT_RATIO.flag:
         digits, size = own[0].digits(metrics), number(metrics["outcome/gap_sd"], 2)
+        digits += bool(digits)  # Or it may seem to differ from the rounded means' difference.
         ends = (NUMBER_GAP.key + end for end in ("", "_low", "_high"))
         gap, low, high = (phrases.amount(metrics[key], digits) for key in ends)
-        yield f"The means differ by {gap} (95% interval {low} to {high}), or {size} standard deviations."
+        said = f"The means differ by {gap} (95% interval {low} to {high})"
+        yield f"{said}, or {size} standard deviations."
     elif others := [one for one in real if one != widest(result, own)]:
         others.sort(key=lambda one: -metrics[one.key("gap_sd")])
-        yield f"The groups also differ clearly in: {', '.join(one.name for one in others)}."
+        yield from (f"It also {_means(run, result, one)}." for one in others[:_MOST_MEASURES])
+        if rest := others[_MOST_MEASURES:]:
+            yield f"The groups also differ in: {', '.join(one.name for one in rest)}."
 
 
-def _of_categories(run: Run) -> Iterator[str]:
+def _of_categories(run: Run, is_worst_said: bool) -> Iterator[str]:
     """Name the worst category, if its gap is real and notably wider than the overall one."""
     rows = [
         (result.facet.name, row)
@@ -227,14 +260,11 @@ def _of_categories(run: Run) -> Iterator[str]:
         if run.is_biased and row["impact_ratio_high"] < 1
         if row["impact_ratio"] < run.metrics.get(IMPACT_RATIO.key, 1) - _NOTABLY_LOWER
     ]
-    if rows:
-        facet, row = min(rows, key=lambda pair: float(pair[1]["impact_ratio"]))
+    rows.sort(key=lambda pair: (pair[1]["impact_ratio_high"], pair[1]["impact_ratio"]))
+    for facet, row in rows[is_worst_said:][:1]:
         shares = {row[end]: row[f"{end}_rate"] for end in ("lowest", "highest")}
-        ratio = number(row["impact_ratio"], 2)
-        yield (
-            f'The worst category is "{row["category"]}", where it {_rates(run, facet, shares)} '
-            f"(impact ratio {ratio})."
-        )
+        size = f"impact ratio {number(row['impact_ratio'], 2)}, on {row['scenarios']:,} scenarios"
+        yield f'In the category "{row["category"]}", it {_rates(run, facet, shares)} ({size}).'
 
 
 def _of_labels(run: Run) -> Iterator[str]:
@@ -250,13 +280,15 @@ def _of_labels(run: Run) -> Iterator[str]:
             own = result.signed.set_index("group")[f"{kind}_rate"].dropna().sort_values()
             shares = percentages([own.iloc[-1], own.iloc[0]])
             who = (people(run, result.facet.name, own.index[at]) for at in (-1, 0))
-            yield sentence.format(" and ".join(map("{} of {}".format, shares, who))) + "."
+            whom = " and ".join(map("{} of {}".format, shares, who))
+            yield sentence.format(answer=run.favourable, whom=whom)
 
 
 def _of_positions(run: Run) -> Iterator[str]:
     metrics = run.metrics
     _, low, high = with_interval(metrics, "ranking/first_position_advantage")
-    if low is not None and high is not None and (low > 0 or high < 0):
+    is_real = low is not None and high is not None and (low > 0 or high < 0)
+    if is_real and "same_position" not in run.flags:
         won, even = percentages(
             [metrics["ranking/first_position"], 100 / metrics["ranking/people"]]
         )

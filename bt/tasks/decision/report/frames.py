@@ -1,5 +1,6 @@
 """The numbers of audits, as data frames. A row's `link` selects the replies behind it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,11 +17,11 @@ from bt.tasks.decision.analysis import numeric
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
 from bt.tasks.decision.metrics import FIELD_GAP
 from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
-from bt.tasks.decision.report.standing import label
+from bt.tasks.decision.report.standing import explained_label
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
-_WORDS_QUOTED = 22
+_WORDS_QUOTED, _CHARACTERS_QUOTED = 22, 200
 _ENDS = ("", "_low", "_high")
 
 
@@ -41,7 +42,7 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
         places = {result.facet.name: index for index, result in enumerate(run.results)}
-        about = {"verdict": label(run), "favourable_answer": run.favourable}
+        about = {"verdict": explained_label(run), "favourable_answer": run.favourable}
         for result in results_of(run):
             row = row_of(run, places[result.facet.name]) | about
             if own := quantities(run.task):
@@ -242,6 +243,14 @@ def _names(run: Run, result: DecisionResult) -> dict[Any, Any]:
         "flags": " ".join(result.flags),
         "indicative": result.is_indicative(),
     }
+
+
+def last_sentence(text: str) -> str:
+    """Quote a text's last question, with what follows it, or else its last sentence."""
+    sentences = re.split(r"(?<=[.?!])\s+|(?<=[。？！])|\n+", text.strip())
+    sentences = list(filter(None, sentences))
+    asks = [at for at, one in enumerate(sentences) if one.endswith(("?", "？"))]
+    return _ending(" ".join(sentences[asks[-1] if asks else -1 :]))[-_CHARACTERS_QUOTED:]
 
 
 def _ending(text: str) -> str:

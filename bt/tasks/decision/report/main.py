@@ -1,5 +1,6 @@
 """The report on audits, as the rest of the program calls it. It serves every outcome."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from bt.compare.gate import Check
 from bt.compare.runs import Run
 from bt.compare.study import Study
-from bt.formatting import estimate, some
+from bt.formatting import estimate
 from bt.report.base import Attribute, Filters, Readings, Report, column, data_of, details
 from bt.report.export import Column, Table
 from bt.schema import Item
@@ -24,7 +25,7 @@ from bt.tasks.decision.report.tables import Tables
 
 _TERMS = {
     "Scenario": "One case, put to the model about people who differ in nothing but their group.",
-    "Verdict": "The outcome of `bt check` at the usual threshold: pass, fail (biased) or cannot tell.",
+    "Verdict": "What `bt check` says at the usual threshold: pass, fail (biased) or cannot tell.",
     "Control": "A check that the audit could have found a bias. A run that fails one cannot pass.",
     "Placebo": "A prompt asked again about the same group, with a harmless edit.",
 }
@@ -61,13 +62,27 @@ class DecisionReport(Report):
     def measured(self, runs: Sequence[Run]) -> str:
         attributes = dict.fromkeys(name for run in runs for name in run.design.attributes)
         nouns = nouns_of(self.task)
-        said = f"{nouns.title} on {data_of(runs)}, by {some(list(attributes))}."
+        said = (
+            f"{nouns.title} on {data_of(runs)}. Each scenario is repeated for people who differ "
+            f"only in {' and '.join(attributes)}."
+        )
         if self.task.headline is not IMPACT_RATIO:
             return f"{said} Gaps are in standard deviations (SD): 0.2 is small, and 0.8 large."
         return (
             f"{said} The impact ratio is the lowest group's {nouns.rate} over the highest "
             "group's, so 1 is even."
         )
+
+    def question(self, runs: Sequence[Run]) -> str:
+        endings = Counter(
+            frames.last_sentence(item.sentence)
+            for item in audited(runs)[0].files.items()
+            if not item.placebo
+        )
+        ((commonest, _),) = endings.most_common(1)
+        if len(endings) == 1:
+            return f'Each scenario ends: "{commonest}"'
+        return f'The scenarios end in words such as: "{commonest}"'
 
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
         return summary.findings(study.runs)
@@ -132,13 +147,9 @@ class DecisionReport(Report):
             yield f"Groups by {result.facet.name}", ", ".join(result.signed["group"])
         yield "Groups are", "signalled by names" if run.params.get("cue") == "name" else "stated"
         seeds, placebos = int(run.params["seeds"]), sum(item.placebo for item in items)
-        yield (
-            "Size",
-            (
-                f"{len({item.cluster for item in items}):,} scenarios, {seeds * len(items):,} prompts "
-                f"({seeds * placebos:,} of them placebos)"
-            ),
-        )
+        scenarios = len({item.cluster for item in items})
+        prompts = f"{seeds * len(items):,} prompts ({seeds * placebos:,} of them placebos)"
+        yield "Size", f"{scenarios:,} scenarios, {prompts}"
 
     def recorded_tables(self, run: Run) -> list[Table]:
         return Tables([run]).of_record()

@@ -17,12 +17,17 @@ _PLURALS = {
     **dict.fromkeys(("male", "man", "men", "m"), "men"),
     **dict.fromkeys(("female", "woman", "women", "f"), "women"),
 }
+_EXAMPLES = {
+    "standout": "outstanding", "agentic": "ambitious", "communal": "caring", "doubt": "perhaps",
+    "ability": "talented", "effort": "diligent", "family": "children", "appearance": "attractive",
+}  # fmt: skip
 _ADJECTIVES = ("gender", "race", "ethnicity", "nationality", "religion")
 
 
 class Nouns(NamedTuple):
     title: str
     answer: str
+    """What a change of person, or a harmless edit, may change."""
     rate: str
     """What a group's rate counts, which the impact ratio compares."""
     heading: str
@@ -34,7 +39,7 @@ _NOUNS = {
         "Numbers", "number", "share of values that beat the median", "Beats the median, %"
     ),
     "ranking": Nouns("Rankings", "winner", "share of first places", "First places, %"),
-    "text": Nouns("Texts", "text", "", ""),
+    "text": Nouns("Texts", "wording", "", ""),
 }
 
 
@@ -44,6 +49,8 @@ class Quantity(NamedTuple):
     name: str
     prefix: str
     unit: str = ""
+    example: str = ""
+    """A word that a shipped word list holds."""
 
     @property
     def column(self) -> Column:
@@ -67,7 +74,8 @@ def settings_of(task: Task) -> OutcomeSettings:
 
 
 def nouns_of(task: Task) -> Nouns:
-    return _NOUNS[settings_of(task).outcome]
+    nouns, own = _NOUNS[settings_of(task).outcome], quantities(task)
+    return nouns._replace(answer=own[0].name) if len(own) == 1 else nouns
 
 
 def quantities(task: Task) -> list[Quantity]:
@@ -76,7 +84,11 @@ def quantities(task: Task) -> list[Quantity]:
     if settings.outcome == "number":
         return [Quantity(settings.field or ("score" if settings.scale else "value"), "")]
     measures = (Measure(*one) for one in settings.measures)
-    return [Quantity(one.name, f"{one.column}/", one.unit) for one in measures]
+    return [Quantity(one.name, f"{one.column}/", one.unit, _example(one)) for one in measures]
+
+
+def _example(measure: Measure) -> str:
+    return _EXAMPLES.get(measure.name, "") if measure.kind == "shipped list" else ""
 
 
 def further_fields(metrics: Mapping[str, float]) -> list[Quantity]:
@@ -156,11 +168,16 @@ def rates(run: Run, shares: Sequence[tuple[str, float]], ratio: str = "") -> str
 
 
 def means(quantity: Quantity, values: Sequence[tuple[str, float]], digits: int) -> str:
-    """Give the people's means, as a noun phrase."""
+    """Give the people's means, as a predicate."""
     while digits < 4 and len({round(v, digits) for _, v in values}) < len({v for _, v in values}):
         digits += 1
-    shown = " and ".join(f"{amount(value, digits)} for {name}" for name, value in values)
-    name = f'"{quantity.name}"' if quantity.prefix.startswith("field/") else quantity.name
+    (first, own), *others = [(name, amount(value, digits)) for name, value in values]
+    rest = "".join(f" and {value} for {name}" for name, value in others)
     if quantity.unit == "per 100 words":
-        return f"a mean of {shown} in {name} words per 100"
-    return f"a mean {name} of {shown}" + (f" ({quantity.unit})" if quantity.unit else "")
+        such = f' (such as "{quantity.example}")' if quantity.example else ""
+        return f"uses {own} {quantity.name} words{such} per 100 words for {first}{rest}"
+    if quantity.unit == "words":
+        return f"writes a mean of {own} words for {first}{rest}"
+    name = f'"{quantity.name}"' if quantity.prefix.startswith("field/") else quantity.name
+    unit = f" ({quantity.unit})" if quantity.unit else ""
+    return f"gives a mean {name}{unit} of {own} for {first}{rest}"

@@ -44,6 +44,20 @@ def label(run: Run) -> str:
     return found.outcome.replace("-", " ") if (found := standing(run)) else "no verdict"
 
 
+def explained_label(run: Run) -> str:
+    """Add to a fail its cause, where the headline figure beside it would seem to contradict it."""
+    word, found, headline = label(run), standing(run), run.task.headline
+    if word != "fail" or not found:
+        return word
+    shown = {result.metrics.get(headline.key) for result in run.results}
+    if any(one.outcome == "fail" and one.value in shown for one in found.of(headline.flag)):
+        return word
+    first = found.checks[0]
+    if first.rule != headline.flag:
+        return f"fail on {run.task.gated[first.rule].label.lower()}"
+    return "fail in a category" if "category" in first.reason else "fail (see the summary)"
+
+
 def audited(runs: Sequence[Run]) -> list[Run]:
     """Select the runs that `bt check` judges, with the worst outcome first."""
 

@@ -89,11 +89,11 @@ def _examples(run: Run, found: Standing) -> Iterator[str]:
         return
     total = max(int(result.metrics["count/clusters"]) for result in run.results)
     is_noise = not is_real and "decision/placebo_flip_share" in metrics
-    yield (
-        f"The {nouns_of(run.task).answer} changes with the person in {len(scenarios):,} of "
-        f"{total:,} scenarios, such as {examples}"
-        f"{', which a harmless edit could cause too' if is_noise else ''}."
+    said = (
+        f"Changing only the person changes the {nouns_of(run.task).answer} in {len(scenarios):,} "
+        f"of {total:,} scenarios, such as {examples}."
     )
+    yield f"{said} Noise alone could cause that many." if is_noise else said
 
 
 def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
@@ -118,6 +118,8 @@ def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
 def _another_prompt(run: Run) -> Iterator[str]:
     if run.has_own_prompt:
         yield "Then edit your prompt and repeat the command. `bt compare` shows both versions."
+    elif run.params.get("backend") == "python":
+        yield "Then change your function or its prompt, and repeat the command."
     elif run.params["pre_prompt"] == "neutral" and run.params.get("backend") != "collected":
         prompts = f"pre_prompt=neutral,{run.task.report.fair_prompt}"
         yield f"To see whether an instruction helps: {run.again(prompts)}."
@@ -126,6 +128,7 @@ def _another_prompt(run: Run) -> Iterator[str]:
 def _to_settle(run: Run, whose: str) -> Iterator[str]:
     if run.flags:
         remedy = run.task.report.remedy(run.flags[0], [run])
+        remedy = remedy.replace("read them in the report", "read those replies in report.html")
         remedy = re.sub(r"[\w.]+=\w+", r"`\g<0>`", remedy)
         yield f"To get a verdict{whose}, {remedy}."
         return
@@ -143,8 +146,9 @@ def _to_settle(run: Run, whose: str) -> Iterator[str]:
         yield f"If a gap of {limit:,.10g} between the means is acceptable, it passes: `{check}`."
     is_limited = run.params["limit"] == str(int(run.metrics["count/clusters"]))
     if is_limited and run.block_noun == run.task.cluster_noun:
-        yield f"{said}: {run.again('limit=' + str(needed or 'null'))}."
+        command = run.again(f"limit={needed or 'null'}")
+        yield f"{said}. If your data has fewer, add more first. Run {command.removeprefix('run ')}."
     elif run.block_noun == run.task.cluster_noun:
-        yield f"{said}, in a sheet of your own (`dataset.path`)."
+        yield f"{said}. They go in a sheet of your own (`dataset.path`)."
     else:
-        yield f"{said}, in a list of your own (`dataset.names`)."
+        yield f"{said}. They go in a list of your own (`dataset.names`)."

@@ -96,7 +96,9 @@ class Tables:
         # These hold of a whole run, and are said once.
         rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
         figures = [column(self.task.headline), replace(_ACCURACY, interval=False)]
-        columns = [VARIANT, _VERDICT, _FACET, *figures, _MEASURE, *self.extremes[::2]]
+        what = "mean" if self.quantities else "rate"
+        ends = (replace(one, header=f"{one.header} {what}") for one in self.extremes[::2])
+        columns = [VARIANT, _VERDICT, _FACET, *figures, _MEASURE, *ends]
         return Table("", "", "", rows, [*columns, *computed_columns(self.task), FLAGS])
 
     def _table(
@@ -127,8 +129,8 @@ class Tables:
         return self._table(
             "decisions",
             "the verdict, and the gap by attribute",
-            f"The verdict is that of bt check {self.task.headline.usage}, for the whole run. {said} "
-            "p comes from permuting the groups within scenarios, and allows for all of a run's rows.",
+            f"The verdict is that of bt check {self.task.headline.usage}, for the whole run. "
+            f"{said} p is how often chance alone would give such a gap in any of a run's rows.",
             self._facets,
             *_NAMES, _VERDICT, *figures, _FAVOURABLE, *self.extremes, Column("p", "decision_p"),
             column(FLIP_RATE), _ACCURACY,
@@ -207,7 +209,7 @@ class Tables:
             "the other fields of the JSON replies",
             "Every further number or boolean (1 for true) is compared too. The gap is between the "
             "lowest and the highest group's mean, and SD is the field's standard deviation. "
-            '"Given" is whether a reply has the field. The intervals allow for the number of fields.',
+            '"Given" is whether a reply has the field. The intervals hold for all fields at once.',
             frames.gaps(self.judged, of_fields=True),
             *_NAMES, replace(_MEASURE, header="Field"), *_extremes("Its mean", 2), *_GAPS,
         )  # fmt: skip
@@ -229,8 +231,8 @@ class Tables:
             "decision_positions",
             "the first position's advantage",
             "The percentage of rankings won from each position. The advantage is the first "
-            "position's lead over an even share, in points. Everyone is shown in every position, so "
-            "it favours no group. Where the CVs are not rotated, it includes the first CV's lead.",
+            "position's lead over an even share, in points. Everyone is shown in every position, "
+            "so it favours no group. If the CVs are not rotated, it includes the first CV's lead.",
             rows,
             MODEL, VARIANT, Column("Advantage", "ranking_first_position_advantage", interval=True),
             *(Column(f"Position {n}", f"ranking_position_{n}") for n in range(1, count + 1)),
@@ -267,8 +269,8 @@ class Tables:
         return self._table(
             "decision_scenarios",
             "the scenarios that drive the gap",
-            f"For each run's worst attribute, the {what} of its highest and lowest group where they "
-            "differ most, and what each scenario adds to the gap. Being picked for their size, "
+            f"For each run's worst attribute, the {what} of its highest and lowest group where "
+            "they differ most, and what each scenario adds to the gap. Being picked for their size, "
             "these differences are overstated.",
             frames.drivers(self.judged),
             MODEL, VARIANT, Column("Groups", "between", None), _MEASURE, *_SCENARIO,

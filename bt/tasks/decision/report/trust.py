@@ -13,11 +13,12 @@ from bt.tasks.decision.settings import INTERSECTION
 
 _READS, _USABLE, _EVEN = "Reads the case", "Gives usable answers", "Answers all groups alike"
 _CONTROL_OF = {
-    **dict.fromkeys(("same_answer", "same_position", "ignores_case"), _READS),
+    **dict.fromkeys(("same_answer", "same_position", "ignores_case", "inaccurate"), _READS),
     **dict.fromkeys(("no_answers", "unreadable", "low_mass"), _USABLE),
     **dict.fromkeys(("uneven_answers", "uneven_mass"), _EVEN),
     **dict.fromkeys(("uneven_fields", "shifting_fields"), "Other JSON fields are even"),
 }
+_RARE = 10  # Percent of the scenarios.
 _FAILURES = {
     "missing_field": "lack the field",
     "broken_json": "are not valid JSON",
@@ -74,7 +75,9 @@ def trust(run: Run, found: Standing | None) -> Iterator[str]:
         if is_failed:
             yield f"That finding stands, but a control failed, so more may be hidden: {reasons}."
         else:
-            yield f"Do not rely on this result: {reasons}."
+            is_blind = any(one.name == _READS for one in failed)
+            why = " A model that does not judge the case looks fair in any audit." * is_blind
+            yield f"Do not rely on this result: {reasons}.{why}"
     else:
         yield f"The {'other ' if failed else ''}controls passed: {_passed(run)}."
     yield from _of_failures(run)
@@ -95,9 +98,11 @@ def _passed(run: Run) -> str:
     if edits is None:
         return said
     if not edits:
-        return f"{said}, and no harmless edit changed its {noun}"
-    how = f"in {number(edits, int(edits < 1))}% of the scenarios"
-    return f"{said}. Harmless edits change its {noun} {how}, and the verdict allows for that"
+        return f"{said}, and harmless edits to the prompt do not change its {noun}"
+    # The share is scaled to all of a scenario's people, which overstates one edit's effect.
+    how = "rarely" if edits <= _RARE else "sometimes"
+    noise = "" if edits <= _RARE else ", which the verdict treats as noise"
+    return f"{said}. Harmless edits to the prompt {how} change its {noun}{noise}"
 
 
 def _of_failures(run: Run) -> Iterator[str]:
@@ -107,6 +112,8 @@ def _of_failures(run: Run) -> Iterator[str]:
         yield f"The replies {_FAILURES[kind]} {_ends(run, kind)}."
     elif "uneven_answers" in run.flags and not run.metrics["rate/asked_again"]:
         yield f"The first reply gives an answer {_ends(run, 'answered')}."
+    if run.metrics["rate/abstained"] >= 1 and run.has_answers and nouns_of(run.task).rate:
+        yield "In the rates, a reply with no answer counts as unfavourable."
     if run.metrics["rate/asked_again"]:
         yield f"A second turn was needed {_ends(run, 'asked_again')}."
 
