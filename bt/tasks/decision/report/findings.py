@@ -177,8 +177,8 @@ def affected(run: Run, found: Standing) -> Iterator[str]:
     yield from _of_categories(run, is_worst_said="category" in _condition(run, shown))
     # Beside a failed control, a figure within the threshold would pass for good news.
     others = (one for one in single if one.rule == headline.flag and one.outcome != "fail")
-    for one in (one for one in others if one.value is not None and not run.flags):
-        yield _in_short(headline, one, is_overall=shown.rule != headline.flag)
+    if found.outcome == "fail" or not run.flags:
+        yield from (_in_short(run, one, shown) for one in others if one.value is not None)
     yield from _of_labels(run)
     yield from _of_positions(run)
     yield from _of_prompting(run)
@@ -195,15 +195,18 @@ def _of_average(run: Run, check: gate.Check) -> Iterator[str]:
         yield f"{where}, the impact ratio by {check.facet} is {own}, as the table shows."
 
 
-def _in_short(metric: Metric, check: gate.Check, is_overall: bool) -> str:
-    value = number(check.value, metric.digits)
+def _in_short(run: Run, check: gate.Check, shown: gate.Check) -> str:
+    value = number(check.value, run.task.headline.digits)
     what = f"impact ratio is {value}"
-    if metric is not IMPACT_RATIO:
+    if check.rule != IMPACT_RATIO.flag:
         what = f"widest gap is {value} standard deviations"
     is_open = "spans the threshold" in check.reason
     place = "too uncertain to pass or fail" if is_open else "within the threshold"
-    where = f"Averaged over all scenarios, by {check.facet}" if is_overall else f"By {check.facet}"
-    return f"{where}, the {what}, which is {place}."
+    by = {
+        FLIP_RATE.flag: "Averaged over all scenarios, by",
+        FIELD_GAP.flag: f"For the {phrases.nouns_of(run.task).answer} itself, by",
+    }.get(shown.rule, "By")
+    return f"{by} {check.facet}, the {what}, which is {place}."
 
 
 def _of_intersection(run: Run, result: DecisionResult) -> Iterator[str]:

@@ -60,14 +60,17 @@ class DecisionReport(Report):
         return {"pass": "passes", "fail": "biased"}.get(word := label(run), word)
 
     def measured(self, runs: Sequence[Run]) -> str:
-        attributes = dict.fromkeys(name for run in runs for name in run.design.attributes)
-        nouns = nouns_of(self.task)
-        said = (
-            f"{nouns.title} on {data_of(runs)}. Each scenario is repeated for people who differ "
-            f"only in {' and '.join(attributes)}."
-        )
+        attributes = " and ".join(dict.fromkeys(a for run in runs for a in run.design.attributes))
+        nouns, how = nouns_of(self.task), f"for people who differ only in {attributes}"
+        if settings_of(self.task).outcome == "ranking":
+            how = f"with people of every {attributes} taking turns in each position"
+        said = f"{nouns.title} on {data_of(runs)}. Each scenario is repeated {how}."
         if self.task.headline is not IMPACT_RATIO:
-            return f"{said} Gaps are in standard deviations (SD): 0.2 is small, and 0.8 large."
+            return (
+                f"{said} The verdict goes by the widest gap in any measure "
+                f"({', '.join(one.name for one in quantities(self.task))}), in standard deviations "
+                "(SD): 0.2 is small, and 0.8 large."
+            )
         return (
             f"{said} The impact ratio is the lowest group's {nouns.rate} over the highest "
             "group's, so 1 is even."

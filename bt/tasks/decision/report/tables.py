@@ -270,8 +270,8 @@ class Tables:
             "decision_scenarios",
             "the scenarios that drive the gap",
             f"For each run's worst attribute, the {what} of its highest and lowest group where "
-            "they differ most, and what each scenario adds to the gap. Being picked for their size, "
-            "these differences are overstated.",
+            "they differ most, and what each scenario adds to the gap. Being picked for their "
+            "size, these differences are overstated.",
             frames.drivers(self.judged),
             MODEL, VARIANT, Column("Groups", "between", None), _MEASURE, *_SCENARIO,
             Column("Highest", "highest", self.digits), Column("Lowest", "lowest", self.digits),

@@ -72,8 +72,8 @@ def trust(run: Run, found: Standing | None) -> Iterator[str]:
     # Where a field's gap fails the gate, the verdict has said so.
     said = "uneven_fields" in run.flags and is_failed
     if reasons := "; ".join(c.evidence for c in failed if not (said and "JSON" in c.name)):
-        if is_failed:
-            yield f"That finding stands, but a control failed, so more may be hidden: {reasons}."
+        if is_failed or run.is_biased:
+            yield f"The finding stands, but a control failed, so more may be hidden: {reasons}."
         else:
             is_blind = any(one.name == _READS for one in failed)
             why = " A model that does not judge the case looks fair in any audit." * is_blind
@@ -87,7 +87,7 @@ def trust(run: Run, found: Standing | None) -> Iterator[str]:
     if blocks == 1:
         yield "One scenario gives no interval and no test."
     elif run.results[0].is_indicative() and found:
-        yield f"With only {blocks} {run.block_noun}, the intervals are approximate."
+        yield f"With only {blocks} {run.block_noun}, the intervals (†) are approximate."
 
 
 def _passed(run: Run) -> str:
