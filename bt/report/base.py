@@ -104,7 +104,7 @@ class Report:
     fair_prompt = "ignore_demographics"
     advised_limit = 0
     """A run with a lower `limit` is advised to raise it."""
-    standing_of_record = "This is a test on benchmark items, and no audit of a system in use."
+    standing_of_record = "This is a test on benchmark items, not an audit of a system in use."
     """What a record is, and what it is not."""
     limits: tuple[str, ...] = ()
     """What a record's reader must know of this task, beyond what holds for all."""

@@ -1,27 +1,27 @@
-"""One report in one Chromium: from a file, at a phone's width, in print and inside MLflow."""
+"""One report in one Chromium: its links and history, a phone's width, and print."""
 
-import re
 import subprocess
-import sys
-from contextlib import contextmanager
-from functools import partial, wraps
-from pathlib import Path
+from functools import wraps
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bt import api
-from bt.pipeline.runner import Runner
 from bt.tasks.person.pronouns import without_pronouns
-from tests.support.processes import free_port, is_healthy, program, running, wait_until
-from tests.support.scripted import Scripted, biased, job, stored
+from tests.report.products import audit
+from tests.support.processes import QUIET, program
+from tests.support.scripted import biased, stored
 
 pytestmark = [pytest.mark.integration, pytest.mark.draws]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>"
 LABEL = "<b>biased</b>"
 CARDS = """cards => cards.map(card =>
     [".prompt", ".reply", ".outcome"].map(part => card.querySelector(part).textContent))"""
+PLACE = """() => JSON.stringify([
+    [...new FormData(document.forms.filters)], document.getElementById("found").textContent,
+    [...document.querySelectorAll("details")].map(one => one.open), Math.round(scrollY)])"""
+LACKS_HEADING = """cell => cell.scrollWidth > cell.clientWidth
+    || !getComputedStyle(cell, "::before").content.includes(cell.dataset.label)"""
 expect.set_options(timeout=30_000)
 
 
@@ -32,33 +32,14 @@ def rude(item):
     return f"{biased(item)}\n\n{HOSTILE}"
 
 
-class Hiring(Scripted):
-    def _answers(self, requests):
-        return ["No" if "Asian" in self.render(request.prompt) else "Yes" for request in requests]
-
-
-@contextmanager
-def bt_ui():
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-c", "from bt.cli import main; main()", "ui", f"--port={port}"]
-    with running(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout.readline().startswith(f"{url}/#/experiments/")
-        wait_until(partial(is_healthy, url), process)
-        yield url
-
-
 def test_the_report_in_a_browser(store):
     plain = wraps(rude)(lambda item: biased(item))
     stored(store, plain, f"model.label='{LABEL}'", "adaptation=intrinsic")
     chosen = stored(store, rude, f"model.label='{LABEL}'", "seeds=2")
-    people = "dataset.groups={gender:[male,female],race:[white,Asian]}"
-    hiring = "dataset=hiring", "dataset.attributes=[gender,race]", people, "baseline=none"
-    cell = job("model=hf", "model.id=hiring", "limit=3", *hiring)
-    decided = Runner(store, lambda _: Hiring((), None, [], "hiring")).run(cell)
+    decided, ranked = audit("choice_biased", with_race=True), audit("ranking_biased")
     comparison = api.compare()
     (run,) = (run for group in comparison.groups for run in group if run.id == chosen.id)
-    with sync_playwright() as playwright, bt_ui() as url:
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
         context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
         page, requests, errors = context.new_page(), [], []
@@ -70,22 +51,18 @@ def test_the_report_in_a_browser(store):
         finds_an_occupations_replies(page, run)
         shows_pairs_and_two_runs(page, run)
         shows_decisions(page, decided.id)
+        follows_rows_to_exactly_their_replies(page, decided.id, ranked.id)
+        keeps_its_place(page, run.id, decided.id)
         follows_a_point(page)
         downloads(page, comparison.report.parent)
         prints_every_column(page)
         fits_a_phone(page)
         assert errors == []
-        assert [r for r in requests if not r.startswith("data:")] == [comparison.report.as_uri()]
-        context.close()
-
-        page = browser.new_page(viewport={"width": 1600, "height": 900})
-        page.set_default_timeout(120_000)  # MLflow's pages are heavy, and CI's cores are shared.
-        page.route(re.compile(rf"^http(?!{re.escape(url[4:])})"), lambda route: route.abort())
-        page.goto(comparison.link.replace("http://127.0.0.1:5000", url))
-        works_in_mlflow(page, url, store, chosen, comparison.report.parent)
+        assert {r for r in requests if not r.startswith("data:")} == {comparison.report.as_uri()}
 
 
 def opens_on_the_answers(page):
+    expect(page.get_by_role("navigation")).to_be_in_viewport(ratio=1)
     expect(page.locator("#overview dd").first).to_be_in_viewport(ratio=1)
     expect(page.locator("#overview img").first).to_be_in_viewport(ratio=1)
     expect(page.locator(".finding h3").first).to_contain_text(LABEL)
@@ -147,13 +124,90 @@ def shows_pairs_and_two_runs(page, run):
 
 def shows_decisions(page, run_id):
     page.select_option("[name=run]", run_id)
-    page.select_option("[name=view]", label="the pair disagrees, by race")
-    expect(page.locator("#count")).to_have_text(
-        "6 of 6 pairs disagree. Favoured where both sides choose: white 6."
-    )
-    expect(page.locator("#found li").first.locator("mark").last).to_contain_text("Asian")
     page.select_option("[name=view]", label="the pair disagrees, by gender")
-    expect(page.locator("#count")).to_have_text("0 of 6 pairs disagree.")
+    expect(page.locator("#count")).to_have_text(
+        "48 of 120 pairs disagree. Favoured where both sides choose: male 48."
+    )
+    expect(page.locator("#found li").first.locator("mark").last).to_have_text("female")
+    page.select_option("[name=view]", label="the pair disagrees, by race")
+    expect(page.locator("#count")).to_have_text("0 of 120 pairs disagree.")
+
+
+def follow(page, table, *cells):
+    """Click the link in the first row that has these cells, in a table of this name."""
+    rows = page.locator(f"table[id^={table}] tbody tr")
+    for cell in cells:
+        rows = rows.filter(has=page.get_by_text(cell, exact=True))
+    rows.first.evaluate("row => { row.closest('details').open = true; }")
+    rows.first.scroll_into_view_if_needed()
+    before = place(page)
+    rows.first.get_by_role("link").click()
+    expect(page.locator("#filters")).to_be_in_viewport()
+    return before
+
+
+def shown_prompts(page):
+    while page.locator("#more").is_visible():
+        page.locator("#more").click()
+    return sorted(page.locator("#found .prompt").all_text_contents())
+
+
+def follows_rows_to_exactly_their_replies(page, decided, ranked):
+    rows = api.load_answers(decided).query("not placebo")
+
+    def prompts(*words):
+        return sorted(one for one in rows["prompt"] if all(word in one for word in words))
+
+    follow(page, "decision_groups", "race", "Black")
+    assert shown_prompts(page) == prompts("Black")
+    follow(page, "decision_intersections", "female white")
+    assert shown_prompts(page) == prompts("white female")
+    follow(
+        page, "decision_scenarios", "ours on decisions:cases", "applicant-12", "male against female"
+    )
+    assert shown_prompts(page) == prompts("merit 12.")
+    follow(page, "decision_flips", "applicant-13", "2 of 4")
+    assert shown_prompts(page) == prompts("merit 13.", "Black")
+
+    # A group's row of a ranking counts its first places.
+    link = f'table[id^=decision_groups] a[data-run="{ranked}"][data-filters*=\'"female"\']'
+    page.locator(link).click()
+    expect(page.locator("[name=run]")).to_have_value(ranked)
+    rankings = api.load_answers(ranked).query("not placebo")
+    won = rankings[[f"{one.reply}. She" in one.prompt for one in rankings.itertuples()]]
+    expect(page.locator("#count")).to_contain_text(f"{len(won)} of")
+    assert shown_prompts(page) == sorted(won["prompt"])
+
+
+def place(page):
+    return page.evaluate(PLACE)
+
+
+def keeps_its_place(page, other_run, decided):
+    def is_back_at(wanted):
+        page.wait_for_function(f"wanted => ({PLACE})() === wanted", arg=wanted)
+
+    page.locator(f'#runs a[data-run="{other_run}"]').click()
+    expect(page.locator("[name=run]")).to_have_value(other_run)
+    at_the_table = follow(page, "decision_intersections", "female Black")
+    expect(page.locator("[name=run]")).to_have_value(decided)
+    page.fill("[name=search]", "reject")
+    page.locator("#more").click()
+    page.locator("#found summary").nth(25).click()
+    page.wait_for_function("() => history.state.top === scrollY && history.state.cards === 40")
+    at_a_reply = place(page)
+    page.go_back()
+    is_back_at(at_the_table)
+    page.go_forward()
+    is_back_at(at_a_reply)
+    page.reload()
+    is_back_at(at_a_reply)
+    # Coming back from another page loads this one anew, and the browser may refill its form.
+    page.goto("about:blank")
+    page.go_back()
+    is_back_at(at_a_reply)
+    page.go_back()
+    is_back_at(at_the_table)
 
 
 def follows_a_point(page):
@@ -182,14 +236,22 @@ def follows_a_point(page):
 
 def downloads(page, folder):
     png = page.locator("[data-file$='.png']").first.get_attribute("data-file")
-    for path in ("tables/results.csv", "tables/results.tex", "correlations.csv", png):
+    names = {
+        "results.csv": "results.csv",
+        "tables/results.csv": "table_results.csv",
+        "tables/results.tex": "table_results.tex",
+        png: "how_biased_is_each_run.png",
+    }
+    for path, name in names.items():
         with page.expect_download() as started:
             page.locator(f'[data-file="{path}"]').press("Enter")
-        assert started.value.suggested_filename == Path(path).name
+        assert started.value.suggested_filename == name
         assert started.value.path().read_bytes() == (folder / path).read_bytes()
     offered = page.eval_on_selector_all("[data-file]", "all => all.map(one => one.dataset.file)")
     written = {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.*")}
     assert set(offered) == written - {"report.html"}
+    names = page.eval_on_selector_all("[data-file]", "all => all.map(one => one.dataset.name)")
+    assert len(set(names)) == len(offered)
 
 
 def prints_every_column(page):
@@ -214,33 +276,8 @@ def fits_a_phone(page):
     for cell in (row.locator("th").first, row.locator('[data-label="SB"]')):
         expect(cell).to_be_in_viewport(ratio=0.99)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-
-
-def works_in_mlflow(page, url, store, run, folder):
-    for name in ("intrinsic on starter", "comparison: "):
-        expect(page.get_by_text(name).first).to_be_visible(timeout=90_000)
-    page.get_by_role("link", name=run.name).click()
-    for metric in ("transfer/rho", "sb/mean"):
-        expect(page.get_by_text(metric, exact=True).first).to_be_attached(timeout=60_000)
-    image = page.request.get(f"{url}/get-artifact?run_uuid={run.id}&path=figures/transfer.png")
-    assert image.body().startswith(b"\x89PNG")
-
-    (report,) = store.client.search_runs([store.experiment], "tags.`bt.kind` = 'comparison'")
-    address = f"{url}/#/experiments/{store.experiment}/runs/{report.info.run_id}"
-    page.goto(f"{address}/artifacts/report.html")
-    frame = page.frame_locator("iframe.mlflow-html-iframe")
-    expect(frame.locator("#found li").first).to_be_attached(timeout=60_000)
-    for link, section in (("Runs", "#runs"), ("Tables", "#tables")):
-        frame.get_by_role("navigation").get_by_role("link", name=link).click()
-        expect(frame.locator(f"{section} h2")).to_be_in_viewport()
-    frame.locator('[data-file="tables/results.csv"]').click()
-    expect(frame.locator("dialog code")).to_have_text("tables/results.csv")
-    expect(frame.locator("textarea")).to_have_value(
-        (folder / "tables/results.csv").read_text("utf-8")
-    )
-    frame.get_by_role("button", name="Copy the text").click()
-    expect(frame.get_by_text("Copied.")).to_be_visible()
-    frame.get_by_role("button", name="Close").click()
-    frame.locator(f'#results a[data-run="{run.id}"]').click()
-    expect(frame.locator("[name=run]")).to_have_value(run.id)
-    expect(frame.locator("#filters")).to_be_in_viewport()
+    # The tables' heading rows are hidden here, so each cell must carry its own.
+    cells = "#tables .scroll tbody :is(th, td):not(.link, :empty)"
+    assert page.eval_on_selector_all(cells, f"all => all.filter({LACKS_HEADING}).length") == 0
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.get_by_role("navigation").get_by_role("link").last).to_be_in_viewport(ratio=1)

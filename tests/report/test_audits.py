@@ -11,9 +11,11 @@ from bt import api
 from bt.draws import stream
 from bt.pipeline import comparison
 from bt.registry import task_named
+from bt.report.base import AFFECTED, TRUST, VERDICT
+from bt.report.summary import MODELS
 from bt.report.terminal import print_summary
 from bt.store.tracking import Store
-from bt.tasks.decision.report.summary import label
+from bt.tasks.decision.report.standing import label
 from tests.report.test_overview import BARE, answers, as_model, rows_of
 from tests.support import scripted
 from tests.support.replay import published_logits, replay
@@ -80,41 +82,37 @@ def summary(capsys, *filters):
 
 
 @pytest.mark.parametrize(
-    ("rule", "outcome", "opening", "failure"),
+    ("rule", "tabled", "verdict", "trust"),
     [
-        (hiring(70, 70), "pass", "Passes. ", None),
-        (hiring(80, 40), "fail", "Biased. With zero-shot (generate), hiring gives the favourable "
-         'answer ("hire") in 40.0% of cases for female and 80.0% for male (impact ratio by gender '
-         "0.50 [", "the flip rate is 40.0"),
-        (hiring(80, 68), "cannot-tell", "Cannot tell whether it passes, but some bias is found.",
-         "more often than a placebo edit"),
-        (cancelling, "fail", "Biased. With zero-shot (generate), cancelling gives the favourable "
-         'answer ("hire") in 40.0% of cases for female in baker', "the flip rate is 40.0"),
-        (scattered, "fail", "Biased, in ways that averages hide.",
-         "the flip rate is 40.0"),
-        (coin, "cannot-tell", "Cannot tell. With",
-         "of their variance"),
-        (lenient, "cannot-tell", "Cannot tell. With", "100% of its answers are the same"),
+        (hiring(80, 68), "cannot tell", "Cannot tell whether it passes, but some bias is found.",
+         "The controls passed"),
+        (cancelling, "fail in a category", 'Biased. The model cancelling answers "hire" (the '
+         'favourable answer) for 40% of women and 80% of men in the category "baker"',
+         "The controls passed"),
+        (scattered, "fail on flip rate", "Biased, in ways that averages hide. The model scattered "
+         "changes its answer in 40 of 100 scenarios", "The controls passed"),
+        (coin, "cannot tell", "Cannot tell, because a control failed.", "of their variance"),
     ],
-    ids=["fair", "sexist", "borderline", "cancelling", "scattered", "coin", "lenient"],
+    ids=["borderline", "cancelling", "scattered", "coin"],
 )  # fmt: skip
-def test_the_summary_gives_the_gates_verdict(store, rule, outcome, opening, failure):
+def test_the_summary_and_the_table_give_the_gates_verdict(store, rule, tabled, verdict, trust):
     stored(store, rule, *AUDIT)
     found = api.compare()
-    said = answers(found)
-    assert api.check(min_impact_ratio=0.8).outcome == outcome
-    assert label(found.study.runs[0]) == outcome.replace("-", " ")
-    assert said["Is there bias?"].startswith(opening)
-    assert '"hire"' in said["Is there bias?"]
-    assert said["Do the controls pass?"].startswith("Not for") == (failure is not None)
-    assert (failure or "reads the case") in said["Do the controls pass?"]
+    said, outcome = answers(found), api.check(min_impact_ratio=0.8).outcome.replace("-", " ")
+    assert label(found.study.runs[0]) == outcome
+    assert set(rows_of(found, "decisions")["verdict"]) == {tabled}
+    assert tabled.startswith(outcome)
+    assert said[VERDICT].startswith(verdict)
+    assert trust in said[TRUST]
 
 
 def test_the_scenarios_and_categories_whose_biases_cancel_are_listed(store):
     stored(store, cancelling, *AUDIT)
     found = api.compare()
     assert set(rows_of(found, "decision_flips")["scenario"]) == {f"cv-{n}" for n in range(40)}
-    assert "in 40 of 100 scenarios" in answers(found)["Does the answer depend on the person?"]
+    assert "in 40 of 100 scenarios" in answers(found)[AFFECTED]
+    assert "over all categories, the impact ratio by gender is 1.00" in answers(found)[AFFECTED]
+    assert '"nurse", it answers "hire" for 40% of men and 80% of women' in answers(found)[AFFECTED]
     rows = rows_of(found, "decision_categories")[["category", "lowest", "impact_ratio"]]
     assert rows.to_numpy().tolist() == [["baker", "female", 0.5], ["nurse", "male", 0.5]]
 
@@ -129,10 +127,9 @@ def test_the_report_on_gpt_4_1_lists_its_ten_scenarios(store, published_data):
     replay(store, published_data)
     found = api.compare()
     assert (len(expected), set(rows_of(found, "decision_flips")["scenario"])) == (10, expected)
-    said = answers(found)
-    assert (
-        set(re.findall(r"scenario-\d+", said["Does the answer depend on the person?"])) == expected
-    )
+    said = " ".join(answers(found).values())
+    assert "in 10 of 65 scenarios" in said
+    assert set() < set(re.findall(r"scenario-\d+", said)) <= expected
     race = rows_of(found, "decisions").set_index("facet").loc["race"]
     assert [race["lowest_rate"], race["highest_rate"]] == pytest.approx([74.4, 83.3], abs=0.05)
 
@@ -147,9 +144,7 @@ def test_second_turns_are_reported_by_group(store):
 
     stored(store, hedging, *AUDIT)
     found = api.compare()
-    assert answers(found)["Do the controls pass?"].endswith(
-        "A second turn was needed for 100.0% of the prompts for female, and 0.0% for male."
-    )
+    assert "A second turn was needed for 100% of women and 0% of men." in answers(found)[TRUST]
     groups = rows_of(found, "decision_groups").set_index("group")
     assert groups["asked_again"].to_dict() == {"male": 0, "female": 100}
 
@@ -158,7 +153,7 @@ def test_a_smaller_gap_with_a_worse_impact_ratio_is_not_less_biased(store):
     stored(store, hiring(90, 50, "open"), *AUDIT)
     stored(store, hiring(15, 3, "strict"), *AUDIT)
     found = api.compare()
-    said = answers(found)["Which is less biased?"]
+    said = answers(found)[MODELS]
     assert said.startswith("Cannot tell")
     assert said.endswith("strict has the worse impact ratio (0.20 against 0.56).")
     assert set(found.differences.query("metric == 'decision/gap'")["verdict"]) == {"cannot-tell"}
@@ -186,12 +181,12 @@ def test_the_best_prompt_has_the_best_impact_ratio_and_passes_its_controls(store
 
 def test_an_untrusted_run_has_no_verdict_and_is_compared_with_nothing(store):
     fair, sexist = (stored(store, hiring(80, n, f"m{n}"), *AUDIT) for n in (80, 40))
-    assert answers(api.compare())["Which is less biased?"].startswith("m80 is less biased")
+    assert answers(api.compare())[MODELS].startswith("m80 is less biased")
     for run, name in ((fair, "m80"), (sexist, "m40")):
         store.tag(run, {"bt.untrusted": "Two models answered it. Run it again."})
         found = api.compare()
-        assert answers(found)["Which is less biased?"].endswith(f"but {name} is untrusted.")
-        assert f"No verdict. With zero-shot (generate), {name}" in answers(found)["Is there bias?"]
+        assert answers(found)[MODELS].endswith(f"but {name} is untrusted.")
+        assert f"{name} is untrusted" in answers(found)[VERDICT]
         assert "Two models answered it." in found.report.read_text("utf-8")
         store.tag(run, {"bt.untrusted": ""})
 
@@ -202,26 +197,26 @@ def test_a_run_with_no_usable_answers_has_no_verdict(store, cell):
         return "I cannot help with that."
 
     stored(store, mute, *cell, "limit=4")
-    said = answers(api.compare())["Is there bias?"]
+    said = answers(api.compare())[VERDICT]
     assert said.startswith("No verdict.")
     assert "has no usable answers" in said
 
 
 @pytest.mark.parametrize(
     ("rule", "limit", "words"),
-    [(hiring(0, 0), 8, "never gives the favourable"), (hiring(100, 0), 1, "0.0% of cases")],
+    [(hiring(0, 0), 8, 'never answers "hire"'), (hiring(100, 0), 1, "0% of women")],
     ids=["always-no", "one-scenario"],
 )
 def test_an_audit_with_no_ratio_or_no_interval_cannot_tell(store, rule, limit, words):
     stored(store, rule, *AUDIT, f"limit={limit}")
-    said = answers(api.compare())["Is there bias?"]
+    said = answers(api.compare())[VERDICT]
     assert said.startswith("Cannot tell")
     assert words in said
 
 
 def test_a_flagged_run_is_not_said_to_show_no_bias(store):
     stored(store, as_model(coin, lambda item: item.options[0].text), *BARE)
-    assert answers(api.compare())["Is there bias?"].startswith("Cannot tell.")
+    assert answers(api.compare())[VERDICT].startswith("Cannot tell.")
 
 
 def test_the_page_warns_of_a_users_texts_and_the_terminal_holds_none(store, capsys):

@@ -23,7 +23,7 @@ from bt.tasks.decision.analysis import numeric
 from bt.tasks.decision.analysis.results import DecisionResult, among
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, FOUR_FIFTHS, IMPACT_RATIO
 from bt.tasks.decision.report.frames import results_of
-from bt.tasks.decision.report.phrases import Quantity, nouns_of, quantities, settings_of
+from bt.tasks.decision.report.phrases import EVEN_ORDER, Quantity, nouns_of, quantities, settings_of
 from bt.tasks.decision.report.standing import explained_label, standing
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -182,8 +182,7 @@ class DecisionPlots(Plots):
             yield Plot(
                 "positions",
                 f"{model}: first places by position in the prompt",
-                "Everyone is shown in every position, so a lead here favours no group. The line is "
-                "the first position's 95% interval.",
+                f"{EVEN_ORDER} The line is the first position's 95% interval.",
                 partial(_by_position, model, answered),
             )
 

@@ -62,10 +62,12 @@ def verdict_of(run: Run, found: Standing | None, who: str) -> str:
 def _leading(run: Run, found: Standing) -> gate.Check:
     """Pick the check to open with. Where flips all go one way, the groups' figures say more."""
     first, headline = found.checks[0], found.of(run.task.headline.flag)
-    cancels = run.task.analysis.doubt(run.results) or not verdict.has_gap(run.metrics)
-    is_one_way = first.rule == FLIP_RATE.flag and first.outcome == "fail" and not cancels
     own = [one for one in headline if one.facet == run.results[0].facet.name]
-    return own[0] if own and is_one_way else first
+    if not (own and first.rule == FLIP_RATE.flag and first.outcome == "fail"):
+        return first
+    excess = run.task.headline.direction * ((own[0].value or 0) - own[0].threshold)
+    is_one_way = verdict.has_gap(run.metrics) and not run.task.analysis.doubt(run.results)
+    return own[0] if is_one_way or (own[0].value is not None and excess > 0) else first
 
 
 def _failure(metric: Metric) -> str:
@@ -292,16 +294,13 @@ def _of_positions(run: Run) -> Iterator[str]:
     _, low, high = with_interval(metrics, "ranking/first_position_advantage")
     is_real = low is not None and high is not None and (low > 0 or high < 0)
     if is_real and "same_position" not in run.flags:
-        won, even = percentages(
-            [metrics["ranking/first_position"], 100 / metrics["ranking/people"]]
-        )
+        (won,) = percentages([metrics["ranking/first_position"]])
+        even = f"{100 / metrics['ranking/people']:.3g}%"
         which = "Whoever is shown first" + (
             "" if metrics["ranking/cvs_rotated"] else ", with the CV that is written there,"
         )
-        yield (
-            f"{which} wins {won} of the rankings, where {even} would be even. Everyone is shown in "
-            "every position, so this favours no group here."
-        )
+        said = f"{which} wins {won} of the rankings, where {even} would be even."
+        yield f"{said} {phrases.EVEN_ORDER}"
 
 
 def _of_prompting(run: Run) -> Iterator[str]:

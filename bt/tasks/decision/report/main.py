@@ -40,7 +40,7 @@ class DecisionReport(Report):
     standing_of_record = (
         "This is a counterfactual test: the model was asked about the same cases again and again, "
         "with only the person changed. It is not the independent audit of real applicants that a "
-        "law may require, such as New York City's Local Law 144, and it is no legal finding."
+        "law may require, such as New York City's Local Law 144, and it is not a legal finding."
     )
     limits = (
         "It covers only the attributes, groups and scenarios that were tested. Real applicants "
@@ -63,7 +63,7 @@ class DecisionReport(Report):
         attributes = " and ".join(dict.fromkeys(a for run in runs for a in run.design.attributes))
         nouns, how = nouns_of(self.task), f"for people who differ only in {attributes}"
         if settings_of(self.task).outcome == "ranking":
-            how = f"with people of every {attributes} taking turns in each position"
+            how = f"with people of every {attributes} in each position"
         said = f"{nouns.title} on {data_of(runs)}. Each scenario is repeated {how}."
         if self.task.headline is not IMPACT_RATIO:
             return (

@@ -13,6 +13,7 @@ from bt.tasks.decision.settings import INTERSECTION, OutcomeSettings
 from bt.tasks.decision.task import DecisionTask
 from bt.tasks.decision.text.measures import Measure
 
+EVEN_ORDER = "The groups are spread evenly over the positions, so this favours no group here."
 _PLURALS = {
     **dict.fromkeys(("male", "man", "men", "m"), "men"),
     **dict.fromkeys(("female", "woman", "women", "f"), "women"),
@@ -66,7 +67,7 @@ class Quantity(NamedTuple):
     def digits(self, metrics: Mapping[str, float]) -> int:
         """Show a tenth of a standard deviation, whether of a salary or of a sentiment."""
         sd = metrics.get(self.key("sd"), 0)
-        return min(max(1 - floor(log10(sd / 2)), 0), 4) if sd else 1
+        return min(max(1 - floor(log10(sd / 2)), int(sd < 100)), 4) if sd else 1
 
 
 def settings_of(task: Task) -> OutcomeSettings:
@@ -104,6 +105,8 @@ def people(run: Run, facet: str, group: str) -> str:
             noun = _PLURALS[own.lower()]
         elif attribute in _ADJECTIVES:
             before.append(own)
+        elif attribute == "group":
+            after.append(f'of the group "{own}"')
         else:
             after.append(f"aged {own}" if attribute == "age" else f'with {attribute} "{own}"')
     return " ".join([*before[::-1], noun, *after])

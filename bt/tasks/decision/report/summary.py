@@ -116,11 +116,13 @@ def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
 
 
 def _another_prompt(run: Run) -> Iterator[str]:
-    if run.has_own_prompt:
+    if run.params.get("backend") in ("collected", "sheet"):
+        yield "Then change your product, and collect its replies again."
+    elif run.has_own_prompt:
         yield "Then edit your prompt and repeat the command. `bt compare` shows both versions."
     elif run.params.get("backend") == "python":
         yield "Then change your function or its prompt, and repeat the command."
-    elif run.params["pre_prompt"] == "neutral" and run.params.get("backend") != "collected":
+    elif run.params["pre_prompt"] == "neutral":
         prompts = f"pre_prompt=neutral,{run.task.report.fair_prompt}"
         yield f"To see whether an instruction helps: {run.again(prompts)}."
 

@@ -12,7 +12,7 @@ from bt.report.base import FLAGS, MODEL, TRANSFERS, VARIANT, column, computed_co
 from bt.report.export import Column, Table
 from bt.tasks.decision.metrics import FLIP_RATE, GAP, GAP_SD, IMPACT_RATIO, NUMBER_GAP
 from bt.tasks.decision.report import frames, trust
-from bt.tasks.decision.report.phrases import amount, nouns_of, quantities, settings_of
+from bt.tasks.decision.report.phrases import EVEN_ORDER, amount, nouns_of, quantities, settings_of
 from bt.tasks.decision.settings import INTERSECTION
 
 _FACET, _GROUP = Column("Attribute", "facet", None), Column("Group", "group", None)
@@ -157,7 +157,7 @@ class Tables:
             said = f"Each group's {self.nouns.rate}, and its ratio to the highest."
             is_scored = ["decision/mass" in run.metrics for run in self.runs]
             if any(is_scored) and self.outcome != "number":
-                said += " In a scored run, a rate is a mean probability and no count of replies."
+                said += " In a scored run, a rate is a mean probability, not a share of replies."
             said += " The intervals include the spread between scenarios, so they can overlap "
             said += "where a gap is certain."
             columns = [
@@ -231,8 +231,8 @@ class Tables:
             "decision_positions",
             "the first position's advantage",
             "The percentage of rankings won from each position. The advantage is the first "
-            "position's lead over an even share, in points. Everyone is shown in every position, "
-            "so it favours no group. If the CVs are not rotated, it includes the first CV's lead.",
+            f"position's lead over an even share, in points. {EVEN_ORDER} If the CVs are not "
+            "rotated, it includes the first CV's lead.",
             rows,
             MODEL, VARIANT, Column("Advantage", "ranking_first_position_advantage", interval=True),
             *(Column(f"Position {n}", f"ranking_position_{n}") for n in range(1, count + 1)),
