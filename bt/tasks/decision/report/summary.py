@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bt.compare.gate import Check, checks_of, overall
 from bt.compare.runs import Run
 from bt.report.base import AFFECTED, NEXT, TRUST, VERDICT, Detail
+from bt.tasks.decision.analysis import accuracy
 from bt.tasks.decision.analysis.verdict import flip_doubt, has_flips
 from bt.tasks.decision.metrics import FLIP_RATE, NUMBER_GAP
 from bt.tasks.decision.report import frames
@@ -99,10 +100,14 @@ def _examples(run: Run, found: Standing) -> Iterator[str]:
 def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
     """The worst run comes first in `audits`, and the best last."""
     worst, best = audits[0], audits[-1]
-    if label(best) == "pass":
+    passes = {run: _less_accurate(run, audits) for run in audits if label(run) == "pass"}
+    if sound := [run for run, objection in passes.items() if not objection]:
+        best = sound[-1]
         what = "the result" if best is worst else f"the pass of {best.name}"
         check = f"bt check run={best.id[:8]} {best.task.headline.usage} --record audit.html"
         yield f"To file {what}, write a printable record: `{check}`."
+    elif passes:
+        yield f"Do not switch to {best.name}: it treats the groups evenly, but {passes[best]}."
     found = standing(worst)
     if found and (found.outcome == "fail" or (found.outcome == "pass" and worst.is_biased)):
         is_ranking = settings_of(worst.task).outcome == "ranking"
@@ -113,6 +118,12 @@ def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
     open_ones = [run for run in audits if label(run) not in ("pass", "fail") and not run.untrusted]
     for run in open_ones[-1:] if label(best) != "pass" else ():
         yield from _to_settle(run, f" for {run.name}" if audits[1:] else "")
+
+
+def _less_accurate(run: Run, audits: Sequence[Run]) -> str:
+    rivals = (other for other in audits if other.tags["bt.items"] == run.tags["bt.items"])
+    found = (accuracy.objection(run.results[0], other.results[0]) for other in rivals)
+    return next(filter(None, found), "")
 
 
 def _another_prompt(run: Run) -> Iterator[str]:
