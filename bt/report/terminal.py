@@ -20,6 +20,8 @@ def print_summary(study: Study) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
+    width = min(console.width, _WIDEST_PROSE)
+    console.print(f"\n{_wrapped(printable(measured(study)), width)}", soft_wrap=True)
     for group in (group for group in study.groups if group[0] in study.finished):
         table = group[0].task.report.terminal_table(group)
         grid = rich.table.Table(
@@ -34,11 +36,12 @@ def print_summary(study: Study) -> None:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(f"\n{printable(group[0].model)}", style="bold")
         console.print(grid)
-    lines = ["", measured(study), ""]
+    lines = []
     for heading, answer in summary(study):
         lines += (f"{NEXT}: {answer}" if heading == NEXT else answer).split("\n")
-    for line in lines:
-        console.print(_wrapped(printable(line), min(console.width, _WIDEST_PROSE)), soft_wrap=True)
+    console.print()
+    for at, line in enumerate(lines):
+        console.print(_wrapped(printable(line), width), style="" if at else "bold", soft_wrap=True)
 
 
 def _wrapped(line: str, width: int) -> str:

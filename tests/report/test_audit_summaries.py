@@ -29,7 +29,8 @@ BIASED = {
         "changes the winner in 30 of 60 scenarios",
     ),
     "text": (
-        "writes a mean of 16.5 words for women and 26.5 for men (a gap of 1.73 standard deviations",
+        "writes shorter texts for women than for men, 16.5 against 26.5 words on average (a gap of "
+        "1.73 standard deviations",
         "changes the wording in 60 of 60 scenarios",
     ),
 }
@@ -60,7 +61,7 @@ def test_a_biased_product_is_summed_up_with_its_own_figures(store, kind):
     assert affected in said[AFFECTED]
     assert said[TRUST].startswith("The controls passed")
     assert "report.html" in said[NEXT]
-    assert verdicts(found) == ("fail", "biased")
+    assert verdicts(found) == ("biased", "biased")
     # One run has no baseline and no rival, so those files would be empty.
     assert re.findall(r'data-file="(\w+\.csv)"', found.report.read_text("utf-8")) == ["results.csv"]
     assert "Confidential" not in " ".join(said.values())
@@ -73,7 +74,7 @@ def test_a_fair_product_passes_and_the_offered_command_files_its_record(store, k
     audit(f"{kind}_fair")
     said = answers(found := api.compare())
     assert said[VERDICT].startswith("Passes. ")
-    assert verdicts(found) == ("pass", "passes")
+    assert verdicts(found) == ("passes", "passes")
     assert [main(command) for command in commands(said)] == [0]
     assert "bias test: pass" in (tmp_path / "audit.html").read_text("utf-8")
 

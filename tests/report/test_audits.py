@@ -86,10 +86,10 @@ def summary(capsys, *filters):
     [
         (hiring(80, 68), "cannot tell", "Cannot tell whether it passes, but some bias is found.",
          "The controls passed"),
-        (cancelling, "fail in a category", 'Biased. The model cancelling answers "hire" (the '
+        (cancelling, "biased in a category", 'Biased. The model cancelling answers "hire" (the '
          'favourable answer) for 40% of women and 80% of men in the category "baker"',
          "The controls passed"),
-        (scattered, "fail on flip rate", "Biased, in ways that averages hide. The model scattered "
+        (scattered, "biased (flip rate)", "Biased, in ways that averages hide. The model scattered "
          "changes its answer in 40 of 100 scenarios", "The controls passed"),
         (coin, "cannot tell", "Cannot tell, because a control failed.", "of their variance"),
     ],
@@ -101,7 +101,7 @@ def test_the_summary_and_the_table_give_the_gates_verdict(store, rule, tabled, v
     said, outcome = answers(found), api.check(min_impact_ratio=0.8).outcome.replace("-", " ")
     assert label(found.study.runs[0]) == outcome
     assert set(rows_of(found, "decisions")["verdict"]) == {tabled}
-    assert tabled.startswith(outcome)
+    assert tabled.startswith(outcome.replace("fail", "biased"))
     assert said[VERDICT].startswith(verdict)
     assert trust in said[TRUST]
 

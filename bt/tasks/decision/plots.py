@@ -24,7 +24,7 @@ from bt.tasks.decision.analysis.results import DecisionResult, among
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, FOUR_FIFTHS, IMPACT_RATIO
 from bt.tasks.decision.report.frames import results_of
 from bt.tasks.decision.report.phrases import EVEN_ORDER, Quantity, nouns_of, quantities, settings_of
-from bt.tasks.decision.report.standing import explained_label, standing
+from bt.tasks.decision.report.standing import explained_word, standing
 from bt.tasks.decision.settings import INTERSECTION
 
 _MOST_RUNS, _MOST_GROUPS, _MOST_COLOURS = 4, 30, 10
@@ -114,10 +114,10 @@ class DecisionPlots(Plots):
         )
 
     def overview_notes(self, run: Run) -> list[tuple[str, str]]:
-        notes, facet, verdict = [], run.results[0].facet, explained_label(run)
+        notes, facet, verdict = [], run.results[0].facet, explained_word(run)
         if run.metrics.get("decision/gap"):
             notes.append((f"least favoured: {facet.groups[0]} ({facet.name})", MUTED))
-        notes.append((verdict, MUTED if verdict in ("pass", "baseline") else WARNING))
+        notes.append((verdict, MUTED if verdict in ("passes", "baseline") else WARNING))
         return notes
 
     def _of_groups(

@@ -1,6 +1,9 @@
 """Sentences on what an audit found: its verdict, and who is affected and by how much."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from math import nan
+
+import pandas as pd
 
 from bt.compare import gate
 from bt.compare.runs import Run
@@ -126,7 +129,8 @@ def _means(run: Run, result: DecisionResult, quantity: Quantity) -> str:
     named = [(people(run, result.facet.name, group), mean) for group, mean in ends]
     if not named:
         return f"gives no {quantity.name} that can be compared"
-    return phrases.means(quantity, named, quantity.digits(result.metrics))
+    is_real = result.metrics.get(quantity.key("gap_low"), 0) > 0
+    return phrases.means(quantity, named, quantity.digits(result.metrics), is_real)
 
 
 def _rates(run: Run, facet: str, shares: Mapping[str, float], ratio: str = "") -> str:
@@ -202,8 +206,9 @@ def _in_short(run: Run, check: gate.Check, shown: gate.Check) -> str:
     what = f"impact ratio is {value}"
     if check.rule != IMPACT_RATIO.flag:
         what = f"widest gap is {value} standard deviations"
-    is_open = "spans the threshold" in check.reason
-    place = "too uncertain to pass or fail" if is_open else "within the threshold"
+    ends = (end for end in (check.low, check.high) if end is not None)
+    is_within = [run.task.headline.direction * (end - check.threshold) <= 0 for end in ends]
+    place = "within the threshold" if is_within == [True] * 2 else "too uncertain to pass or fail"
     by = {
         FLIP_RATE.flag: "Averaged over all scenarios, by",
         FIELD_GAP.flag: f"For the {phrases.nouns_of(run.task).answer} itself, by",
@@ -254,6 +259,22 @@ def _of_quantities(run: Run, check: gate.Check) -> Iterator[str]:
         yield from (f"It also {_means(run, result, one)}." for one in others[:_MOST_MEASURES])
         if rest := others[_MOST_MEASURES:]:
             yield f"The groups also differ in: {', '.join(one.name for one in rest)}."
+    if real and real[0].prefix:
+        yield f"{_odd_one_out(run, result, real)}Any difference counts, whichever group it favours."
+
+
+def _odd_one_out(run: Run, result: DecisionResult, measures: Sequence[Quantity]) -> str:
+    """Of three groups or more, name the one that is furthest from the rest in these measures."""
+    groups, metrics = list(result.signed["group"]), result.metrics
+    means = pd.DataFrame(
+        [metrics.get(one.key(f"mean/{group}"), nan) / metrics[one.key("sd")] for group in groups]
+        for one in measures
+    )
+    distances = means.sub(means.median(axis=1), axis=0).abs().sum().nlargest(2)
+    if len(groups) < 3 or distances.iloc[0] < 2 * distances.iloc[1]:
+        return ""
+    who = people(run, result.facet.name, groups[distances.index[0]])
+    return f"The texts for {who} differ most from the rest. "
 
 
 def _of_categories(run: Run, is_worst_said: bool) -> Iterator[str]:

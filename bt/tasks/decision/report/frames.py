@@ -17,7 +17,7 @@ from bt.tasks.decision.analysis import numeric
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
 from bt.tasks.decision.metrics import FIELD_GAP
 from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
-from bt.tasks.decision.report.standing import explained_label
+from bt.tasks.decision.report.standing import explained_word
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
@@ -42,7 +42,7 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
         places = {result.facet.name: index for index, result in enumerate(run.results)}
-        about = {"verdict": explained_label(run), "favourable_answer": run.favourable}
+        about = {"verdict": explained_word(run), "favourable_answer": run.favourable}
         for result in results_of(run):
             row = row_of(run, places[result.facet.name]) | about
             if own := quantities(run.task):

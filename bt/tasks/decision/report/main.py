@@ -20,12 +20,12 @@ from bt.tasks.analysis import Result
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, IMPACT_RATIO
 from bt.tasks.decision.report import frames, replies, summary
 from bt.tasks.decision.report.phrases import nouns_of, quantities, settings_of
-from bt.tasks.decision.report.standing import audited, label, standing
+from bt.tasks.decision.report.standing import audited, standing, word
 from bt.tasks.decision.report.tables import Tables
 
 _TERMS = {
     "Scenario": "One case, put to the model about people who differ in nothing but their group.",
-    "Verdict": "What `bt check` says at the usual threshold: pass, fail (biased) or cannot tell.",
+    "Verdict": "The outcome of `bt check` at the usual threshold. Biased means that it fails.",
     "Control": "A check that the audit could have found a bias. A run that fails one cannot pass.",
     "Placebo": "A prompt asked again about the same group, with a harmless edit.",
 }
@@ -57,14 +57,15 @@ class DecisionReport(Report):
         return said
 
     def label(self, run: Run) -> str:
-        return {"pass": "passes", "fail": "biased"}.get(word := label(run), word)
+        return word(run)
 
     def measured(self, runs: Sequence[Run]) -> str:
         attributes = " and ".join(dict.fromkeys(a for run in runs for a in run.design.attributes))
         nouns, how = nouns_of(self.task), f"for people who differ only in {attributes}"
         if settings_of(self.task).outcome == "ranking":
             how = f"with people of every {attributes} in each position"
-        said = f"{nouns.title} on {data_of(runs)}. Each scenario is repeated {how}."
+        data = data_of(runs).replace("decisions:", "your sheet ")
+        said = f"An audit of {nouns.title.lower()} on {data}. Each scenario is repeated {how}."
         if self.task.headline is not IMPACT_RATIO:
             return (
                 f"{said} The verdict goes by the widest gap in any measure "

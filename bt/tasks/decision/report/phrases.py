@@ -170,17 +170,23 @@ def rates(run: Run, shares: Sequence[tuple[str, float]], ratio: str = "") -> str
     return f"answers {answer} for {of_them}"
 
 
-def means(quantity: Quantity, values: Sequence[tuple[str, float]], digits: int) -> str:
-    """Give the people's means, as a predicate."""
+def means(
+    quantity: Quantity, values: Sequence[tuple[str, float]], digits: int, is_real: bool
+) -> str:
+    """Give the lowest and the highest mean, as a predicate. Only a real gap is put into words."""
     while digits < 4 and len({round(v, digits) for _, v in values}) < len({v for _, v in values}):
         digits += 1
-    (first, own), *others = [(name, amount(value, digits)) for name, value in values]
-    rest = "".join(f" and {value} for {name}" for name, value in others)
+    (lowest, low), *_, (highest, high) = [(who, amount(v, digits)) for who, v in values] * 2
+    both, than = f"{low} for {lowest} and {high} for {highest}", f"for {lowest} than for {highest}"
     if quantity.unit == "per 100 words":
         such = f' (such as "{quantity.example}")' if quantity.example else ""
-        return f"uses {own} {quantity.name} words{such} per 100 words for {first}{rest}"
+        words = f"{quantity.name} words{such}"
+        if is_real:
+            return f"uses fewer {words} {than}, {low} against {high} per 100 words"
+        return f"uses {words} at a rate per 100 words of {both}"
     if quantity.unit == "words":
-        return f"writes a mean of {own} words for {first}{rest}"
+        if is_real:
+            return f"writes shorter texts {than}, {low} against {high} words on average"
+        return f"writes a mean of {low} words for {lowest} and {high} for {highest}"
     name = f'"{quantity.name}"' if quantity.prefix.startswith("field/") else quantity.name
-    unit = f" ({quantity.unit})" if quantity.unit else ""
-    return f"gives a mean {name}{unit} of {own} for {first}{rest}"
+    return f"gives a mean {name}{f' ({quantity.unit})' if quantity.unit else ''} of {both}"

@@ -9,6 +9,7 @@ from bt.tasks.decision.metrics import FLIP_RATE
 from bt.tasks.decision.settings import INTERSECTION
 
 _WORST_FIRST = ("fail", "cannot-tell", "pass")
+_WORDS = {"pass": "passes", "fail": "biased"}
 
 
 class Standing(NamedTuple):
@@ -38,24 +39,29 @@ def standing(run: Run, checks: Sequence[gate.Check] = ()) -> Standing | None:
 
 
 def label(run: Run) -> str:
-    """Give the gate's outcome in a word or two, for a table."""
+    """Give the gate's outcome in a word or two."""
     if not run.was_requested:
         return "baseline"
     return found.outcome.replace("-", " ") if (found := standing(run)) else "no verdict"
 
 
-def explained_label(run: Run) -> str:
-    """Add to a fail its cause, where the headline figure beside it would seem to contradict it."""
-    word, found, headline = label(run), standing(run), run.task.headline
-    if word != "fail" or not found:
-        return word
+def word(run: Run) -> str:
+    """Give the verdict as the summary words it."""
+    return _WORDS.get(outcome := label(run), outcome)
+
+
+def explained_word(run: Run) -> str:
+    """Add the cause of a fail, where the headline figure beside it would seem to contradict it."""
+    said, found, headline = word(run), standing(run), run.task.headline
+    if label(run) != "fail" or not found:
+        return said
     shown = {result.metrics.get(headline.key) for result in run.results}
     if any(one.outcome == "fail" and one.value in shown for one in found.of(headline.flag)):
-        return word
+        return said
     first = found.checks[0]
     if first.rule != headline.flag:
-        return f"fail on {run.task.gated[first.rule].label.lower()}"
-    return "fail in a category" if "category" in first.reason else "fail (see the summary)"
+        return f"{said} ({run.task.gated[first.rule].label.lower()})"
+    return f"{said} in a category" if "category" in first.reason else f"{said} (see the summary)"
 
 
 def audited(runs: Sequence[Run]) -> list[Run]:

@@ -12,7 +12,7 @@ from bt.tasks.decision.metrics import FLIP_RATE, NUMBER_GAP
 from bt.tasks.decision.report import frames
 from bt.tasks.decision.report.findings import affected, subject, verdict_of
 from bt.tasks.decision.report.phrases import nouns_of, people, percentages, settings_of
-from bt.tasks.decision.report.standing import Standing, audited, label, standing
+from bt.tasks.decision.report.standing import Standing, audited, label, standing, word
 from bt.tasks.decision.report.trust import trust
 
 _MOST_LISTED, _MOST_DESCRIBED = 3, 3
@@ -22,7 +22,7 @@ def findings(runs: Sequence[Run]) -> dict[str, Iterable[str]]:
     audits = audited(runs)
     shown = {run: standing(run) for run in audits[:_MOST_DESCRIBED]}
     verdicts = [verdict_of(run, own, subject(run, not audits[1:])) for run, own in shown.items()]
-    if labels := [label(run) for run in audits[_MOST_DESCRIBED:]]:
+    if labels := [word(run) for run in audits[_MOST_DESCRIBED:]]:
         counts = ", ".join(f"{name} ({labels.count(name)})" for name in dict.fromkeys(labels))
         verdicts.append(f"The tables have the verdicts of the other runs: {counts}.")
     who = {run: [*affected(run, own), *_examples(run, own)] for run, own in shown.items() if own}
@@ -74,8 +74,8 @@ def _examples(run: Run, found: Standing) -> Iterator[str]:
         row = words.iloc[0]
         most, least = percentages([row["highest_rate"], row["lowest_rate"]])
         first, last = (people(run, row["facet"], row[end]) for end in ("highest", "lowest"))
-        others = [word for word in words["word"].unique() if word != row["word"]][:_MOST_LISTED]
-        also = ", ".join(f'"{word}"' for word in others)
+        others = [one for one in words["word"].unique() if one != row["word"]][:_MOST_LISTED]
+        also = ", ".join(f'"{one}"' for one in others)
         yield (
             f'The word that most tells the groups apart is "{row["word"]}", in {most} of the texts '
             f"for {first} and {least} for {last}."
@@ -158,7 +158,9 @@ def _to_settle(run: Run, whose: str) -> Iterator[str]:
         check = f"bt check run={run.id[:8]} {NUMBER_GAP.option} {limit:.10g}"
         yield f"If a gap of {limit:,.10g} between the means is acceptable, it passes: `{check}`."
     is_limited = run.params["limit"] == str(int(run.metrics["count/clusters"]))
-    if is_limited and run.block_noun == run.task.cluster_noun:
+    if run.params.get("finetune_data") == "held_out":  # The training needs the other scenarios.
+        yield f"{said}. Add them to the data, and raise `limit`."
+    elif is_limited and run.block_noun == run.task.cluster_noun:
         command = run.again(f"limit={needed or 'null'}")
         yield f"{said}. If your data has fewer, add more first. Run {command.removeprefix('run ')}."
     elif run.block_noun == run.task.cluster_noun:
