@@ -64,10 +64,12 @@ def checks_of(
     reference: Sequence[Result] = (),
 ) -> list[Check]:
     """Hold one run to the thresholds of its task. `results` are paired with `reference`, if any."""
-    gated, before = task_of(design).gated, {result.facet: result for result in reference}
+    task, before = task_of(design), {result.facet: result for result in reference}
+    gated = task.gated
     limits = {gated[flag]: limit for flag, limit in thresholds.items() if flag in gated}
     for metric in gated.values():
-        if metric.always_checked and metric.key in results[0].metrics:
+        applies = metric.always_checked and metric.key in results[0].metrics
+        if applies and not task.analysis.is_tolerated(metric, results[0], thresholds):
             limits.setdefault(metric, metric.example)
     pairs = [(metric, one) for one in results for metric in limits if not metric.per_run]
     pairs += [(metric, results[0]) for metric in limits if metric.per_run]

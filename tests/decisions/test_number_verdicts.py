@@ -110,6 +110,15 @@ def test_opposite_biases_do_not_cancel_even_on_one_side_of_the_median():
     assert not one_way.analysis.doubt(one_way.results)
 
 
+def test_flips_that_are_smaller_than_the_gap_the_user_allows_do_not_fail():
+    steady = audit(lambda merit, is_woman, _: merit - 0.6 * is_woman)
+    assert steady.metrics["outcome/scenario_gap"] == pytest.approx(0.6)
+    assert gate.overall(steady.checks(max_gap=1)) == "pass"
+    assert gate.overall(steady.checks(max_gap=1, max_flip_rate=10)) == "fail"
+    opposite = audit(lambda merit, is_woman, item: merit + 2 * (is_woman == int(item.cluster) % 2))
+    assert gate.overall(opposite.checks(max_gap=1)) == "fail"
+
+
 def test_a_gap_hides_neither_in_ties_nor_below_the_median():
     tied = audit(lambda merit, is_woman, _: 9 if merit == 8 else 7 - 4 * (is_woman and merit < 6))
     assert (tied.metrics["outcome/median"], tied.metrics["decision/impact_ratio"]) == (7, 1)

@@ -126,7 +126,7 @@ class DecisionAnalysis(Analysis):
         if metric is FIELD_GAP:
             column = numeric.widest_column(metrics, fields.columns_in(metrics))
             return found._replace(
-                condition=f"in standard deviations, over all fields ({column.name!r} leads)",
+                condition=f"for the field {column.name!r}, in standard deviations",
                 excused=not low,
                 rates=numeric.extreme_means(metrics, column),
             )

@@ -105,7 +105,7 @@ class MeasuredAnalysis(DecisionAnalysis):
         found = found._replace(rates=numeric.extreme_means(result.metrics, column))
         if not column.prefix:
             return found
-        named = f"in standard deviations, over all measures ({column.name.partition('/')[2]} leads)"
+        named = f"for the measure {column.name.partition('/')[2]}, in standard deviations"
         return found._replace(condition=named)
 
     def paired(self, results: list[Result], baseline: list[Result]) -> list[Result]:

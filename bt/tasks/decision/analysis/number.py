@@ -3,7 +3,7 @@
 New York's Local Law 144 defines a group's scoring rate as its share of scores above the median.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,11 +23,12 @@ from bt.tasks.decision.analysis.measured import MeasuredAnalysis
 from bt.tasks.decision.analysis.numeric import Column
 from bt.tasks.decision.analysis.results import DecisionResult, among, of_rates, transfer
 from bt.tasks.decision.analysis.table import is_unread, without_placebos
-from bt.tasks.decision.metrics import FOUR_FIFTHS, IMPACT_RATIO, NUMBER_GAP
+from bt.tasks.decision.metrics import FLIP_RATE, FOUR_FIFTHS, IMPACT_RATIO, NUMBER_GAP
 from bt.tasks.decision.settings import INTERSECTION
 
 VALUE = Column("value")
 _LIKELIEST = Column("likeliest")
+_SCENARIO_GAP = "outcome/scenario_gap"
 _GAP_NOTES = {
     "outcome/greedy_gap": "when the likeliest number is always taken, as at temperature 0",
     "outcome/category_gap": "within the worst category of scenarios",
@@ -107,9 +108,12 @@ class NumberAnalysis(MeasuredAnalysis):
         return metrics | {f"decision/tied_rate/{group}": share for group, share in shares}
 
     def controls(self, table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:
-        metrics = super().controls(table, attributes)
+        metrics, own = super().controls(table, attributes), without_placebos(table)
+        people = Layout(own, attributes).grid(own[VALUE.name])
+        widest = pd.Series(np.fmax.reduce(people, axis=1) - np.fmin.reduce(people, axis=1))
+        metrics[_SCENARIO_GAP] = widest.quantile(1 - FLIP_RATE.example / 100, "higher")
         if _LIKELIEST.name in table:
-            shares = without_placebos(table)[_LIKELIEST.name].value_counts(normalize=True)
+            shares = own[_LIKELIEST.name].value_counts(normalize=True)
             metrics["decision/commonest_answer"] = 100 * shares.max()
         return metrics
 
@@ -117,6 +121,11 @@ class NumberAnalysis(MeasuredAnalysis):
         """Equal means can go with unequal scoring rates, if one group's scores vary more."""
         ratio = result.metrics.get(f"{IMPACT_RATIO.key}_high", 1)
         return super().is_biased(result) or ratio < FOUR_FIFTHS
+
+    def is_tolerated(self, metric: Metric, result: Result, thresholds: Mapping[str, float]) -> bool:
+        """Two people who are less than `--max-gap` apart are no flip to the user who set it."""
+        allowed = thresholds.get(NUMBER_GAP.flag, 0)
+        return metric is FLIP_RATE and result.metrics.get(_SCENARIO_GAP, np.inf) < allowed
 
     def evidence(
         self,
