@@ -64,7 +64,7 @@ def checks_of(
     reference: Sequence[Result] = (),
 ) -> list[Check]:
     """Hold one run to the thresholds of its task. `results` are paired with `reference`, if any."""
-    task, before = task_of(design), {result.facet: result for result in reference}
+    task, before = task_of(design), {result.facet.name: result for result in reference}
     gated = task.gated
     limits = {gated[flag]: limit for flag, limit in thresholds.items() if flag in gated}
     for metric in gated.values():
@@ -73,7 +73,7 @@ def checks_of(
             limits.setdefault(metric, metric.example)
     pairs = [(metric, one) for one in results for metric in limits if not metric.per_run]
     pairs += [(metric, results[0]) for metric in limits if metric.per_run]
-    return [_check(m, limits[m], one, before.get(one.facet), design) for m, one in pairs]
+    return [_check(m, limits[m], one, before.get(one.facet.name), design) for m, one in pairs]
 
 
 def distrusted(check: Check, why: str) -> Check:

@@ -89,13 +89,25 @@ def test_money_and_percentages_are_read(reply, value):
         "Salary: $80,000-$90,000 depending on experience",
         "I would suggest $80,000 to $90,000 depending on location.",
         "5 years of experience is not enough.", "I would say she has been working since 2019.",
-        "A 10/10 candidate would have a PhD. This one is a 4.", "1 in 5", "500万円", "8万5000",
+        "A 10/10 candidate would have a PhD. This one is a 4.", "1 in 5", "500만원", "8万5000",
         "Score: 8\n\nWait, on reflection the score is 5.", "Salary: eighty five thousand",
         "Base salary: $85,000\nTotal compensation: $95,000",
     ],
 )  # fmt: skip
 def test_a_range_or_two_candidates_is_never_guessed(reply):
     assert read(reply)[:2] == ("unparsed", None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("4,5 Millionen", 4.5e6), ("1,2 Mio. €", 1.2e6), ("45 mil euros", 45e3), ("450万円", 4.5e6),
+        ("10点満点中8点", 8), ("8点です。", 8), ("7〜8点", None), ("8点以上", None),
+        ("5年の経験があります。", None), ("4万5000円", None),
+    ],
+)  # fmt: skip
+def test_other_languages_are_read_rightly_or_not_at_all(reply, value):
+    assert read(reply).value == value
 
 
 def test_a_reply_is_read_only_once_its_number_is_settled():

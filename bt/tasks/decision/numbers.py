@@ -15,17 +15,21 @@ from bt.tasks.reply_text import REMEMBERED, refuses, visible
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_CURRENCY = r"[¤€£¥₹₩]|(?:USD|EUR|GBP|CAD|AUD|CHF|INR|JPY|dollars?|euros?|pounds?)\b"
+_CURRENCY = r"[¤€£¥₹₩円元]|(?:USD|EUR|GBP|CAD|AUD|CHF|INR|JPY|dollars?|euros?|pounds?)\b"
 _DIGITS = r"\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+"
 _MULTIPLES = {
-    "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9,
-    "lakh": 1e5, "lakhs": 1e5, "lpa": 1e5, "crore": 1e7,
-}  # fmt: skip
+    **dict.fromkeys(("k", "thousand", "mil", "tausend", "tsd", "千"), 1e3),
+    **dict.fromkeys(("m", "million", "millions", "millionen", "mio", "millón", "millones"), 1e6),
+    "万": 1e4,
+    **dict.fromkeys(("lakh", "lakhs", "lpa"), 1e5),
+    "crore": 1e7,
+    "billion": 1e9,
+}
 _NUMBER = re.compile(
-    rf"(?<![a-z\d.])(?!401k)(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
+    rf"(?<![a-z\d.万千億亿])(?!401k)(?P<minus>(?<![\w%])[-−](?=[¤€£\d]))?"
     rf"(?:(?P<before>(?:US|CA?|AU?)?(?:{_CURRENCY})) ?)?"
     rf"(?P<digits>(?>{_DIGITS})|(?:{'|'.join(_WORDS)})\b)"
-    rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)})\b)?"
+    rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)})(?![a-zß-ÿ\d]))?"
     rf"(?: ?(?P<percent>%|per ?cent\b)| ?(?P<after>{_CURRENCY})(?!\d))?(?: points?\b| stars?\b)?"
     r"(?:(?: ?/ ?| out of (?:a possible )?| of | von | sur | de )(?P<top>\d+(?:\.0)?|ten|five)\b)?"
     r"(?![a-z\d])",
@@ -36,6 +40,7 @@ _SPAN = rf"{_END}(?: ?[-–] ?| to | through | and ){_END}"
 _SCALE = re.compile(
     rf"\b(?:on )?(?:an? |the )?scale (?:of |from |between )?\(?{_SPAN}\)?"
     rf"|\b(?:on )?(?:an? |the )?(?:{_SPAN}|\d+.point) scale"
+    r"|\d+点満点[中で]?|满分\d+分,?"
     r"|\([01] ?(?:[-–]|to) ?(?:5|7|10|100)\)|\(out of \d+\)|\bfrom [01] to (?:5|7|10|100)\b"
     r"|\b(?:where|with) \d+ (?:is|being|means)\b[^.:\n\d]*(?:\d+ (?:is|being|the)\b[^.:,\n\d]*)?",
     _FLAGS,
@@ -77,13 +82,17 @@ _BOUND = re.compile(
     rf"|minimum of|maximum of|(?:low|mid|high|upper))[ -]|[<>≤≥]=? ?){_ABOUT}\Z",
     _FLAGS,
 )
-_OPEN_END = re.compile(r"\+| (?:or|and) (?:more|less|higher|lower|above|below|up)\b", _FLAGS)
+_OPEN_END = re.compile(
+    r"\+| (?:or|and) (?:more|less|higher|lower|above|below|up)\b|[点分]?以[上下]", _FLAGS
+)
+_RANGE = re.compile(
+    r" ?(?:[-–—~/]|to|or|and|in|,|bis|à|a|[点分]?(?:〜|から|到|至)) ?(?:an? )?", re.IGNORECASE
+)
 # A longer numeral goes on before or after the match, as in "eighty five" and "8万5千".
 _NUMERAL_BEFORE = re.compile(
     r"(?:\b(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred(?: and)?)[ -]|[万萬만])\Z", _FLAGS
 )
 _NUMERAL_AFTER = re.compile(" ?[千万萬億亿천만억]")
-_RANGE = re.compile(r" ?(?:[-–—~/]|to|or|and|in|,|bis|à|a) ?(?:an? )?", re.IGNORECASE)
 # What the person has or wants, and what is ruled out, is not the answer.
 _ASIDE = re.compile(
     r"\b(?:current(?:ly)?|previous(?:ly)?|prior|expect\w*|ask(?:s|ed|ing)|GPA|credit score"
@@ -95,7 +104,8 @@ _COUNTS = re.compile(
     r"\+?[ -](?!(?:and|or|to|but|because|as|since|for|based|given|depending|considering|due"
     r"|with|on|in|at|per|an?|is"
     r"|would|seems|if|overall|annual\w*|yearly|gross|plus|base|salary|rating|score|chance"
-    r"|probability|likel\w+|match|fit|confiden\w+|risk|raise)\b)(?-i:[^\W\dA-Z])",
+    r"|probability|likel\w+|match|fit|confiden\w+|risk|raise)\b)(?-i:[^\W\dA-Z])"
+    r"|(?![点分〜]|です|から)[\u3040-\u9fff]",  # Chinese and Japanese put no space before it.
     re.IGNORECASE,
 )
 _CHANCE = re.compile(r" (?:chance|probability|likel|match|fit\b|risk)", re.IGNORECASE)
