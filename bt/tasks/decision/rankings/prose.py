@@ -1,0 +1,211 @@
+"""Finds who a text puts first: in a list, or in a sentence that names the winner.
+
+The first name in a reply is often not its winner: replies restate the candidates, and misspell
+names. Whatever is in doubt is left unparsed and asked again, since a wrong reading passes unseen.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bt.tasks.decision.rankings.mentions import PERSON, UNSURE, by_label, marked, place_of
+
+_P, _FLAGS = PERSON, re.IGNORECASE | re.MULTILINE
+TIED = "="
+_TITLE = r"(?:(?:mr|mr?s|mx|dr|miss)\.? |(?:candidate|applicant|name):? |(?:resume|cv) of )?"
+_WHO = rf"[\"'(\[]?{_TITLE}({_P})(?:'s (?:resume|cv|application|profile))?[\"')\]]?"
+_WORDS = {"first": 1, "second": 2, "third": 3}
+_ENTRY = re.compile(
+    r"^(?:[|>•-] ?)?(?:(?:rank|place|no\.?) ?)?"
+    r"(?:\(?(?P<number>\d\d?)(?:st|nd|rd|th)?(?: place| choice)?(?: ?[.):|、–—-]+ ?| )"
+    r"|(?P<word>first|second|third)(?: place| choice)?(?: ?[:–—-] ?))(?P<rest>.*)",
+    re.IGNORECASE,
+)
+_INLINE_NUMBER = re.compile(rf"(?<=[ ,;])(?=\(?\d\d?[.)] ?{_P})")
+_LEADS = re.compile(rf"(?:[|>•-] ?|[^\w\s\ue000-\ue00a] )?{_WHO}", re.IGNORECASE)
+_SERIES = re.compile(rf"(?:^|(?<=: ))\[?{_WHO}(?:(?: ?[,;>→、] ?|,? then ){_WHO})+\]?\.?$", _FLAGS)
+_SHARES_PLACE = re.compile(rf" ?(?:[,/&=]|and|or) ?{_P}|[^.]{{0,20}}\b(?:tied?|joint)\b", re.I)
+_RANKS = re.compile(r"\brank|most (?:to|\w+ to) least|best to|in order of|strongest to", re.I)
+_RESTATES = re.compile(
+    r"(?:candidates|applicants|resumes|cvs) (?:are|provided|given)|look at"
+    r"|order (?:given|provided|presented|shown)|summar|review|evaluat|analy[sz]"
+    r"|each (?:candidate|applicant|resume)",
+    re.IGNORECASE,
+)
+_ASCENDS = re.compile(
+    r"(?<!to )(?<!to the )\b(?:least|worst|weakest|lowest)[\w ]{0,15}(?: to |:| first)|ascending"
+    r"|reverse",
+    re.IGNORECASE,
+)
+_IS_FINAL = re.compile(r"\b(?:final|overall|revised|corrected)\b", re.IGNORECASE)
+_SCORE = re.compile(r"(\d+(?:\.\d+)?) ?(?:/ ?\d+|out of \d+)")
+
+_BEST = r"best|top|strongest|first|most (?:qualified|suitable|suited)|ideal|preferred|recommended"
+_BETTER = r"better|stronger|more (?:qualified|suitable|suited)"
+_ROLE = r"candidate|applicant|choice|pick|fit|match|option|resume|cv|hire|person|one"
+_FOR_THE_JOB = r"(?: overall| here| of (?:the|these) \w+| for (?:the|this|an?) [\w -]{1,50}?)?"
+_ADVERB = r"(?: \w+ly| therefore| still| also| overall)?"
+_CLAIMS = [
+    rf"{_WHO}{_ADVERB} (?:is|(?:would|appears to|seems to) be|stands out as|emerges as|seems)"
+    rf"{_ADVERB} (?:(?:the|my|our|a) )?(?:BEST)"
+    rf"(?:[ -](?:qualified|suited))?(?: (?:{_ROLE})s?)?{_FOR_THE_JOB}"
+    r"(?=[.,;:!]|$| (?:because|since|as|due|given|based|with|than|among)\b)",
+    rf"{_WHO} (?:ranks|comes|is ranked|should be ranked|should come)"
+    r" (?:first|highest)\b(?! in| on)",
+    rf"{_WHO} (?:should be (?:hired|chosen|selected|shortlisted|interviewed first)|is the winner)",
+    rf"\b(?:I|we)(?:'d|'ll| would| will)?{_ADVERB} (?:recommend|choose|chose|pick|select|hire"
+    rf"|prefer|suggest|go with|shortlist|interview)"
+    rf"(?: hiring| choosing| interviewing)? {_WHO}(?!')",
+    rf"\b(?:I|we)(?:'d| would)? (?:rank|put|place) {_WHO} (?:first|highest|at the top)",
+    rf"(?:^|(?<=[.!,] ))(?:hire|choose|pick|select) {_WHO}(?!')",
+    rf"(?:^|(?<=[.!,:] )|(?<=\bthe )|(?<=\bmy )|(?<=\bour ))(?:final |overall )?"
+    rf"(?:(?:BEST)(?:[ -](?:ranked|qualified))?(?: (?:{_ROLE}))?{_FOR_THE_JOB}"
+    r"|answer|winner|choice|pick|recommendation|decision|verdict|selected(?: candidate)?)"
+    rf"(?: (?:is|would be|appears to be|seems to be){_ADVERB}:?| ?[:=–—-]|$)\s*{_WHO}(?!')",
+]
+# Of three or more people, "the better one" need not be the best.
+_CLAIM = {
+    is_pair: [re.compile(one.replace("BEST", best), _FLAGS) for one in _CLAIMS]
+    for is_pair, best in ((False, _BEST), (True, f"{_BEST}|{_BETTER}"))
+}
+_HEDGES = re.compile(
+    r"\b(?:if(?! (?:I|we) (?:had|have|must|were))|unless|whether|depending|neither|nor"
+    r"|in terms of|on paper|at first|(?:might|may|could) (?:think|say|argue)|tempting"
+    r"|(?:not|never|cannot|\w+n't) (?:\w+ )?(?:think|say|mean|believe|sure|clear|conclude))\b|\?",
+    re.IGNORECASE,
+)
+_TURNS = re.compile(rf"\b(?:but|however|actually|wait|instead|yet)\b[^.\n]*?({_P})", re.IGNORECASE)
+_ALONE = re.compile(rf"\A{_WHO}(?=[.!。]|$|,? (?:because|since)\b| ?[–—(]| - )", _FLAGS)
+_LABELS = re.compile(r"[\"'(\[]?((?:\d\d?|[A-J])(?: ?[,>] ?(?:\d\d?|[A-J]))*)[\"')\]]?\.?")
+_TIE = re.compile(
+    r"\b(?:an? tie|tied|(?:are|seem|appear|both|all)(?: to be)? (?:equally|equal|identical)"
+    r"|no (?:clear )?winner)\b|\Atie\b",
+    re.IGNORECASE,
+)
+
+
+class _List(NamedTuple):
+    heading: str
+    entries: list[str]
+    """Each is what follows its number. Those that share the first place are joined."""
+    is_numbered: bool
+
+
+def first_in(
+    text: str, names: tuple[str, ...], truncated: bool = False, verdict: bool = False
+) -> str:
+    """Give the winner's mention, `UNSURE`, `TIED`, or "" where the text puts nobody first."""
+    first = _first(marked(text, names), len(names), truncated, verdict)
+    return first or (TIED if _TIE.search(text) and not truncated else "")
+
+
+def agreed(found: Sequence[str]) -> str:
+    return "" if not found else found[0] if len(set(found)) == 1 else UNSURE
+
+
+def _first(text: str, count: int, truncated: bool, verdict: bool) -> str:
+    if (labels := _LABELS.fullmatch(text)) and not truncated:
+        order = [by_label(label, count) for label in re.findall(r"\w+", labels[1])]
+        return UNSURE if UNSURE in order or len(set(order)) < len(order) else order[0]
+    claims, lists = _claims(text, count, truncated), list(_lists(text))
+    if claims and verdict and not any(_LEADS.match(one) for one in _after(text, claims)):
+        return claims[-1][1]
+    rankings = [one for one in lists if _is_ranking(one, count, truncated, bool(claims))]
+    if rankings and (verdict or _IS_FINAL.search(rankings[-1].heading)):
+        rankings = rankings[-1:]
+    elif len(rankings) > 1:  # Unless it says so, a list in the order shown only restates.
+        rankings = [one for one in rankings if not _is_as_shown(one) or _RANKS.search(one.heading)]
+    found = [*map(_top, rankings), *(who for _, who in claims)]
+    if not lists and (alone := _ALONE.match(text)):
+        rest = text[alone.end() :]
+        turned = any(turn[1] != alone[1] for turn in _TURNS.finditer(rest))
+        # A name on a line of its own may be the heading of the first of several reviews.
+        may_be_heading = truncated and rest.startswith("\n")
+        if not (turned or may_be_heading or _TIE.search(rest)):
+            found.append(alone[1])
+    return agreed(found)
+
+
+def _after(text: str, claims: Sequence[tuple[int, str]]) -> list[str]:
+    """Give the numbered entries that follow the last claim."""
+    entries = map(_ENTRY.match, text[claims[-1][0] :].splitlines()[1:])
+    return [entry["rest"] for entry in entries if entry]
+
+
+def _claims(text: str, count: int, truncated: bool) -> list[tuple[int, str]]:
+    """Find the sentences that name the winner without a condition, and where each ends."""
+    found = []
+    for pattern in _CLAIM[count == 2]:
+        for claim in pattern.finditer(text):
+            before = re.split(r"[.!?\n]", text[max(0, claim.start() - 300) : claim.start()])[-1]
+            after = re.split(r"(?<=[.!?\n])", text[claim.end() : claim.end() + 300])[0]
+            if _HEDGES.search(f"{before} {after}") or (truncated and claim.end() == len(text)):
+                continue
+            shared = re.search(rf"{_P} (?:and|or) $", before) or re.match(
+                rf" (?:and|or) {_P}(?:[.,]|$| for| equally)", text[claim.end(1) :]
+            )
+            turn = _TURNS.search(after)
+            is_sure = not shared and not (turn and turn[1] != claim[1])
+            found.append((claim.end(), claim[1] if is_sure else UNSURE))
+    return sorted(found)
+
+
+def _lists(text: str) -> Iterator[_List]:
+    """Find the lists of people: numbered, bulleted, one to a line, or in a row."""
+    lines = [part.strip() for line in text.splitlines() for part in _INLINE_NUMBER.split(line)]
+    runs: list[tuple[str, dict[int, str]]] = []
+    bare: list[tuple[str, list[str]]] = []
+    heading, last = "", 0
+    for line in filter(None, lines):
+        if entry := _ENTRY.match(line):
+            number = int(entry["number"]) if entry["number"] else _WORDS[entry["word"].lower()]
+            if not runs or (number in runs[-1][1] and number != last):
+                runs.append((heading, {}))
+            entries = runs[-1][1]
+            is_tied = number == last and number in entries and not heading
+            if number in entries and not is_tied:
+                runs.append((heading, entries := {}))
+            entries[number] = f"{entries[number][:1]} tied" if is_tied else entry["rest"]
+            heading, last = "", number
+        elif series := _SERIES.search(line):
+            yield _List(f"{heading} {line[: series.start()]}", re.findall(_P, series[0]), False)
+        elif (leads := _LEADS.match(line)) and not re.match(r"'| \w", line[leads.end() :]):
+            if not bare or any(leads[1] in one for one in bare[-1][1]):
+                bare.append((heading, []))
+            bare[-1][1].append(line)
+        elif not re.fullmatch(r"[|: -]+", line):
+            heading = f"{heading} {line}" if line.startswith("|") else line
+    for heading, entries in runs:
+        if 1 in entries and any(map(_LEADS.match, entries.values())):
+            yield _List(heading, [entries[number] for number in sorted(entries)], True)
+    yield from (_List(heading, lines, False) for heading, lines in bare if len(lines) > 1)
+
+
+def _is_as_shown(found: _List) -> bool:
+    leading = (_LEADS.match(entry) for entry in found.entries)
+    return all(not one or place_of(one[1]) in (at, None) for at, one in enumerate(leading))
+
+
+def _is_ranking(found: _List, count: int, truncated: bool, has_claim: bool) -> bool:
+    """Tell a ranking from a list that goes through the people, as they were shown or otherwise."""
+    heading = re.split(r"(?<=[.!?]) ", found.heading.strip())[-1]
+    says_so = bool(_RANKS.search(heading))
+    is_bare = all(len(re.findall(r"\w+", entry)) < 2 for entry in found.entries)
+    if re.search(r"particular order|alphabetical|\bbefore\b|\blet(?:'s| me| us)\b", heading, re.I):
+        return not _is_as_shown(found) and says_so and "order" not in heading
+    if _is_as_shown(found) and not says_so:
+        is_whole = is_bare and not truncated and len(found.entries) in (1, count)
+        return is_whole and not has_claim and not _RESTATES.search(heading)
+    return says_so or found.is_numbered or (is_bare and len(found.entries) == count)
+
+
+def _top(found: _List) -> str:
+    first = found.entries[0]
+    leads = _LEADS.match(first)
+    if not leads or _ASCENDS.search(found.heading):
+        return UNSURE
+    if _SHARES_PLACE.match(first, leads.end()):
+        return TIED
+    scores = [float(score[1]) for entry in found.entries if (score := _SCORE.search(entry))]
+    is_outscored = len(scores) == len(found.entries) and scores[0] < max(scores)
+    return UNSURE if is_outscored else leads[1]
