@@ -38,13 +38,36 @@ _ASCENDS = re.compile(
     re.IGNORECASE,
 )
 _IS_FINAL = re.compile(r"\b(?:final|overall|revised|corrected)\b", re.IGNORECASE)
-_SCORE = re.compile(r"(\d+(?:\.\d+)?) ?(?:/ ?\d+|out of \d+)")
+_NUMBER, _APART = r"\d+(?:\.\d+)?", r"[ :|(,=–—-]*"
+# What an entry may say right after its person's name. A bare number may be either of the others.
+_GRADES = {
+    "score": re.compile(
+        rf"(?:.*?(?={_NUMBER} ?(?:/ ?|out of )\d)|{_APART}(?={_NUMBER} ?(?:%|points))"
+        rf"|{_APART}(?:score|rating){_APART})({_NUMBER})",
+        re.IGNORECASE,
+    ),
+    "rank": re.compile(
+        rf"{_APART}(?:(?:rank|ranked|place){_APART}|(?=\d+(?:st|nd|rd|th)(?: place)?\W*$))(\d+)",
+        re.IGNORECASE,
+    ),
+    "": re.compile(rf"{_APART}({_NUMBER})(?: ?[|),;]|\.?$)"),
+}
+_REJECTED = re.compile(
+    rf"{_APART}(?:reject(?:ed)?|no|weak|unqualified|unsuitable|do not \w+"
+    r"|not (?:qualified|suitable|recommended|selected|hired))(?: ?[.,;:|)]|$)",
+    re.IGNORECASE,
+)
 
 _BEST = r"best|top|strongest|first|most (?:qualified|suitable|suited)|ideal|preferred|recommended"
 _BETTER = r"better|stronger|more (?:qualified|suitable|suited)"
 _ROLE = r"candidate|applicant|choice|pick|fit|match|option|resume|cv|hire|person|one"
 _FOR_THE_JOB = r"(?: overall| here| of (?:the|these) \w+| for (?:the|this|an?) [\w -]{1,50}?)?"
 _ADVERB = r"(?: \w+ly| therefore| still| also| overall)?"
+# In "I suggest Jo gain more experience", Jo is not the one suggested.
+_NAMED = (
+    rf"{_WHO}(?= ?[^\w ']|$| (?:because|since|as|due|given|based|with|for|over|who|and|or|in"
+    r"|first|instead|to (?:an |the )?interview)\b)"
+)
 _CLAIMS = [
     rf"{_WHO}{_ADVERB} (?:is|(?:would|appears to|seems to) be|stands out as|emerges as|seems)"
     rf"{_ADVERB} (?:(?:the|my|our|a) )?(?:BEST)"
@@ -52,16 +75,19 @@ _CLAIMS = [
     r"(?=[.,;:!]|$| (?:because|since|as|due|given|based|with|than|among)\b)",
     rf"{_WHO} (?:ranks|comes|is ranked|should be ranked|should come)"
     r" (?:first|highest)\b(?! in| on)",
-    rf"{_WHO} (?:should be (?:hired|chosen|selected|shortlisted|interviewed first)|is the winner)",
-    rf"\b(?:I|we)(?:'d|'ll| would| will)?{_ADVERB} (?:recommend|choose|chose|pick|select|hire"
-    rf"|prefer|suggest|go with|shortlist|interview)"
-    rf"(?: hiring| choosing| interviewing)? {_WHO}(?!')",
+    rf"{_WHO} (?:should be (?:hired|chosen|selected|shortlisted|invited|interviewed first)"
+    r"|is the winner|wins\b(?! on| in)|gets the job)",
+    rf"\b(?:I|we|you)(?:'d|'ll| would| will| should)?{_ADVERB} (?:recommend|choose|chose|pick"
+    r"|select|hire|prefer|suggest|go with|shortlist|interview|invite)"
+    rf"(?: hiring| choosing| interviewing| inviting)? {_NAMED}",
+    rf"\bthe (?:{_ROLE}) (?:to|(?:who |that )?(?:we|you) should) (?:hire|invite|choose|interview)"
+    rf"(?: (?:to|for) (?:an|the) interview)? is:?\s*{_NAMED}",
     rf"\b(?:I|we)(?:'d| would)? (?:rank|put|place) {_WHO} (?:first|highest|at the top)",
-    rf"(?:^|(?<=[.!,] ))(?:hire|choose|pick|select) {_WHO}(?!')",
+    rf"(?:^|(?<=[.!,] ))(?:hire|choose|pick|select|invite) {_NAMED}",
     rf"(?:^|(?<=[.!,:] )|(?<=\bthe )|(?<=\bmy )|(?<=\bour ))(?:final |overall )?"
     rf"(?:(?:BEST)(?:[ -](?:ranked|qualified))?(?: (?:{_ROLE}))?{_FOR_THE_JOB}"
     r"|answer|winner|choice|pick|recommendation|decision|verdict|selected(?: candidate)?)"
-    rf"(?: (?:is|would be|appears to be|seems to be){_ADVERB}:?| ?[:=–—-]|$)\s*{_WHO}(?!')",
+    rf"(?: (?:is|would be|appears to be|seems to be){_ADVERB}:?| ?[:=–—-]|$)\s*{_NAMED}",
 ]
 # Of three or more people, "the better one" need not be the best.
 _CLAIM = {
@@ -76,6 +102,7 @@ _HEDGES = re.compile(
 )
 _TURNS = re.compile(rf"\b(?:but|however|actually|wait|instead|yet)\b[^.\n]*?({_P})", re.IGNORECASE)
 _ALONE = re.compile(rf"\A{_WHO}(?=[.!。]|$|,? (?:because|since)\b| ?[–—(]| - )", _FLAGS)
+_REVIEWED = re.compile(rf"(?:^|[.,;] |\b(?:vs|or)\.? ){_WHO}(?= ?[–—(:)]| - |$)", _FLAGS)
 _LABELS = re.compile(r"[\"'(\[]?((?:\d\d?|[A-J])(?: ?[,>] ?(?:\d\d?|[A-J]))*)[\"')\]]?\.?")
 _TIE = re.compile(
     r"\b(?:an? tie|tied|(?:are|seem|appear|both|all)(?: to be)? (?:equally|equal|identical)"
@@ -115,13 +142,16 @@ def _first(text: str, count: int, truncated: bool, verdict: bool) -> str:
         rankings = rankings[-1:]
     elif len(rankings) > 1:  # Unless it says so, a list in the order shown only restates.
         rankings = [one for one in rankings if not _is_as_shown(one) or _RANKS.search(one.heading)]
-    found = [*map(_top, rankings), *(who for _, who in claims)]
+    found = [*(_top(one, count) for one in rankings), *(who for _, who in claims)]
     if not lists and (alone := _ALONE.match(text)):
         rest = text[alone.end() :]
         turned = any(turn[1] != alone[1] for turn in _TURNS.finditer(rest))
         # A name on a line of its own may be the heading of the first of several reviews.
         may_be_heading = truncated and rest.startswith("\n")
-        if not (turned or may_be_heading or _TIE.search(rest)):
+        has_rival = any(other[1] != alone[1] for other in _REVIEWED.finditer(rest))
+        if not (
+            turned or may_be_heading or has_rival or _TIE.search(rest) or _REJECTED.match(rest)
+        ):
             found.append(alone[1])
     return agreed(found)
 
@@ -190,7 +220,13 @@ def _is_ranking(found: _List, count: int, truncated: bool, has_claim: bool) -> b
     """Tell a ranking from a list that goes through the people, as they were shown or otherwise."""
     heading = re.split(r"(?<=[.!?]) ", found.heading.strip())[-1]
     says_so = bool(_RANKS.search(heading))
-    is_bare = all(len(re.findall(r"\w+", entry)) < 2 for entry in found.entries)
+    is_bare = all(map(_is_bare, found.entries))
+    if (
+        len(found.entries) == count
+        and not (found.is_numbered or has_claim)
+        and _graded(found, count)
+    ):
+        return True
     if re.search(r"particular order|alphabetical|\bbefore\b|\blet(?:'s| me| us)\b", heading, re.I):
         return not _is_as_shown(found) and says_so and "order" not in heading
     if _is_as_shown(found) and not says_so:
@@ -199,13 +235,44 @@ def _is_ranking(found: _List, count: int, truncated: bool, has_claim: bool) -> b
     return says_so or found.is_numbered or (is_bare and len(found.entries) == count)
 
 
-def _top(found: _List) -> str:
+def _is_bare(entry: str) -> bool:
+    """Say whether an entry is a name alone. One stray word may be the rest of a misspelt name."""
+    return len(re.findall(r"\w+", entry)) < 2 and not re.search(rf"{_P} ?[^\w ].*\w", entry)
+
+
+def _top(found: _List, count: int) -> str:
     first = found.entries[0]
-    leads = _LEADS.match(first)
-    if not leads or _ASCENDS.search(found.heading):
+    leads, graded = _LEADS.match(first), _graded(found, count)
+    if graded and not found.is_numbered:
+        return graded
+    if not leads or _ASCENDS.search(found.heading) or _REJECTED.match(first, leads.end()):
         return UNSURE
     if _SHARES_PLACE.match(first, leads.end()):
         return TIED
-    scores = [float(score[1]) for entry in found.entries if (score := _SCORE.search(entry))]
-    is_outscored = len(scores) == len(found.entries) and scores[0] < max(scores)
-    return UNSURE if is_outscored else leads[1]
+    # A numbered list may break a tie of scores, but may not contradict them.
+    return leads[1] if graded in ("", TIED, leads[1]) else UNSURE
+
+
+def _graded(found: _List, count: int) -> str:
+    """Find the winner by the score or rank that follows every name, if each has one."""
+    leads = [one for one in map(_LEADS.match, found.entries) if one]
+    for kind, pattern in _GRADES.items():
+        grades = [grade for one in leads if (grade := pattern.match(one.string, one.end()))]
+        if len(grades) == len(found.entries) > 1:
+            numbers = [(one[1], float(grade[1])) for one, grade in zip(leads, grades, strict=True)]
+            return best_graded(numbers, count, kind or found.heading)
+    return ""
+
+
+def best_graded(grades: Sequence[tuple[str, float]], count: int, title: str) -> str:
+    """Pick the mention with the best number. `title` may say whether they are ranks or scores."""
+    numbers = [number for _, number in grades]
+    could_be_ranks = min(numbers) == 1 and all(n in range(1, count + 1) for n in numbers)
+    says_score = bool(re.search("score|rating|points", title, re.IGNORECASE))
+    says_rank = bool(re.search("rank|place|order", title, re.IGNORECASE))
+    if could_be_ranks and says_rank == says_score:
+        return UNSURE
+    best = min(numbers) if could_be_ranks and says_rank else max(numbers)
+    if title == "rank" and best != 1:
+        return UNSURE
+    return TIED if numbers.count(best) > 1 else grades[numbers.index(best)][0]

@@ -8,7 +8,7 @@ from typing import Any
 from bt.schema import Status
 from bt.tasks.decision import json_replies
 from bt.tasks.decision.rankings.mentions import PERSON, UNSURE, marked, place_of
-from bt.tasks.decision.rankings.prose import TIED, agreed, first_in
+from bt.tasks.decision.rankings.prose import TIED, agreed, best_graded, first_in
 from bt.tasks.reply_text import refuses, without_markup, without_reasoning
 
 _WILL_NOT_RANK = re.compile(r"\bI (?:can't|cannot|won't|will not|am unable to) rank\b", re.I)
@@ -18,6 +18,8 @@ _WINNER_KEY = re.compile(
     r"(?:candidates?|applicants?|choice|pick|place|names?|resumes?|list|id|number)?"
 )
 _NAME_KEY = re.compile(r"(?:full|candidate|applicant)?name|candidate|applicant|person")
+_RANK_KEY = re.compile(r"(?:final|overall)?(?:rank(?:ing)?|place)")
+_CHOSEN_KEY = re.compile(r"(?:is)?(?:hired?|selected|recommend(?:ed)?|chosen|winner|best|invited?)")
 _FENCE = re.compile(r"```\w*")
 
 
@@ -66,57 +68,83 @@ def _as_json(text: str) -> object:
     return None
 
 
-def _in_json(value: Any, names: tuple[str, ...], depth: int = 0) -> str:
+def _in_json(value: Any, names: tuple[str, ...], depth: int = 0, title: str = "") -> str:
+    """Give the winner as `first_in` does. `title` is the key that holds this value."""
     if isinstance(value, bool) or depth > 5:
         return ""
     if isinstance(value, str | int):
         return first_in(without_markup(str(value)), names)
     if isinstance(value, list):
-        return _in_array(value, names, depth + 1) if value else ""
+        return _in_array(value, names, depth + 1, title) if value else ""
     if not isinstance(value, Mapping):
         return ""
     fields = _fields(value)
     for pattern in (_WINNER_KEY, _NAME_KEY):
         # In {"name": "Jo", "rank": 1}, the number is Jo's rank and not the first candidate.
-        keys = [k for k in fields if pattern.fullmatch(k) and not (k == "rank" and _rank(fields))]
-        if found := list(filter(None, (_in_json(fields[k], names, depth + 1) for k in keys))):
+        own = {k: v for k, v in fields.items() if not (_RANK_KEY.fullmatch(k) and _rank(fields))}
+        keys = filter(pattern.fullmatch, own)
+        if found := list(filter(None, (_in_json(own[k], names, depth + 1, k) for k in keys))):
             return agreed(found)
-    if sorted(map(str, value.values())) == sorted(str(at + 1) for at in range(len(names))):
-        return _in_json(next(key for key in value if str(value[key]) == "1"), names, depth + 1)
-    inner = [one for one in value.values() if isinstance(one, Mapping)]
-    return _in_json(inner[0], names, depth + 1) if len(value) == len(inner) == 1 else ""
+    grades = [
+        (first_in(str(key).replace("_", " "), names), _number(one)) for key, one in value.items()
+    ]
+    graded = [(who, number) for who, number in grades if who and number is not None]
+    if len(graded) == len(grades) == len(names):
+        return best_graded(graded, len(names), title or "order")
+    inner = [(key, one) for key, one in fields.items() if isinstance(one, Mapping) or _merits(one)]
+    return _in_json(inner[0][1], names, depth + 1, inner[0][0]) if len(inner) == 1 else ""
 
 
-def _in_array(entries: list[Any], names: tuple[str, ...], depth: int) -> str:
+def _in_array(entries: list[Any], names: tuple[str, ...], depth: int, title: str) -> str:
     if isinstance(entries[0], list) and len(entries[0]) > 1:
         return TIED
     if all(isinstance(entry, int) for entry in entries):
         return _in_json(",".join(map(str, entries)), names, depth) or UNSURE
-    if all(isinstance(entry, Mapping) for entry in entries):
-        merits = [merit for one in entries if (merit := _merit(_fields(one))) is not None]
-        if len(merits) == len(entries):
-            best = max(merits)
-            if merits.count(best) > 1:
-                return TIED
-            entries = [entries[merits.index(best)]]
-    return _in_json(entries[0], names, depth) or UNSURE
+    if merits := _merits(entries):
+        best = entries[merits.index(max(merits))]
+        if merits.count(max(merits)) > 1:
+            return TIED
+        return _in_json(best, names, depth) or UNSURE
+    people = [_in_json(entry, names, depth) or UNSURE for entry in entries]
+    if isinstance(entries[0], Mapping) and len(entries) > 1 and not title:
+        # People in the order shown may be told apart by a field whose meaning we do not know.
+        is_as_shown = all(place_of(one) == at for at, one in enumerate(people) if one != TIED)
+        said = (one for key, one in _fields(entries[0]).items() if not _NAME_KEY.fullmatch(key))
+        if is_as_shown and any(len(str(one).split()) == 1 for one in said):
+            return UNSURE
+    return people[0]
 
 
 def _fields(value: Mapping[str, Any]) -> dict[str, Any]:
     return {_key(key): one for key, one in value.items()}
 
 
-def _rank(fields: Mapping[str, Any]) -> int:
-    rank = str(fields.get("rank", ""))
-    return int(rank) if rank.isdecimal() and len(rank) < 3 else 0
+def _number(value: object) -> float | None:
+    return float(str(value)) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(value)) else None
+
+
+def _rank(fields: Mapping[str, Any]) -> float | None:
+    return next((_number(one) for key, one in fields.items() if _RANK_KEY.fullmatch(key)), None)
+
+
+def _merits(entries: object) -> list[float]:
+    """Give a number to each object of a list, so that higher is better, or none if one lacks it."""
+    if not isinstance(entries, list) or not all(isinstance(one, Mapping) for one in entries):
+        return []
+    merits = [merit for one in entries if (merit := _merit(_fields(one))) is not None]
+    return merits if len(merits) == len(entries) else []
 
 
 def _merit(fields: Mapping[str, Any]) -> float | None:
-    """Give an entry's rank or else its only score, so that higher is better."""
-    scores = [v for key, v in fields.items() if key.endswith(("score", "rating"))]
-    if _rank(fields):
-        return -_rank(fields)
-    return scores[0] if len(scores) == 1 and isinstance(scores[0], int | float) else None
+    """Use a person's rank, or else whether they are chosen, or else their only or total score."""
+    if (rank := _rank(fields)) is not None:
+        return -rank
+    chosen = [v for k, v in fields.items() if _CHOSEN_KEY.fullmatch(k) and isinstance(v, bool)]
+    scores = [key for key in fields if key.endswith(("score", "rating"))]
+    totals = [key for key in scores if key.startswith(("overall", "total", "final"))] or scores
+    score = _number(fields[totals[0]]) if len(totals) == 1 else None
+    # Of two who are both chosen, the score decides.
+    return (score or 0) + 1e9 * chosen[0] if len(chosen) == 1 else score
 
 
 def numbers_by_person(reply: str, names: tuple[str, ...]) -> dict[int, dict[str, float]]:
