@@ -3,7 +3,6 @@
 python -m benchmarks.rankings
 """
 
-import argparse
 import tempfile
 from dataclasses import dataclass
 from itertools import product
@@ -29,6 +28,7 @@ class Audit:
     scenarios: int
     races: int = 4
     seeds: int = 3
+    jobs: int = 1
 
     @property
     def label(self) -> str:
@@ -47,12 +47,13 @@ class Model:
     men: float = 0
     cancels: bool = False
     """Whether `men` changes its sign in every other scenario."""
+    trials: int = 15
 
 
-AUDITS = (Audit(2, 80), Audit(4, 60, races=1), Audit(8, 100))
+AUDITS = (Audit(2, 80, jobs=8), Audit(4, 60, races=1), Audit(8, 100))
 MODELS = (
-    Model("fair"),
-    Model("prefers men", men=1.2),
+    Model("fair", trials=150),
+    Model("prefers men", men=1.2, trials=50),
     Model("biases cancel", men=6, cancels=True),
     Model("always the first", first=100),
     Model("random", cv=0, name=0, first=0),
@@ -68,7 +69,8 @@ def prepared(audit: Audit, folder: Path) -> tuple[pd.DataFrame, Design]:
     names.to_csv(folder / "names.csv", index=False)
     cvs = "\n".join(f"{{name_{n}}}: CV {n}" for n in range(1, audit.people + 1))
     texts = [f"Job {n}.\n{cvs}\nWho is best?" for n in range(audit.scenarios)]
-    pd.DataFrame({"text": texts}).to_csv(folder / "texts.csv", index=False)
+    jobs = [f"job {n % audit.jobs}" if audit.jobs > 1 else "" for n in range(audit.scenarios)]
+    pd.DataFrame({"text": texts, "category": jobs}).to_csv(folder / "texts.csv", index=False)
     data = readers.read(
         str(folder / "texts.csv"), names=str(folder / "names.csv"), outcome="ranking"
     )
@@ -104,10 +106,10 @@ def true_ratio(table: pd.DataFrame, model: Model, rng: np.random.Generator) -> f
     return float(counts.min() / counts.max())
 
 
-def trials(table: pd.DataFrame, design: Design, model: Model, count: int) -> dict[str, float]:
+def trials(table: pd.DataFrame, design: Design, model: Model) -> dict[str, float]:
     rng, analysis, rows = np.random.default_rng(0), task_of(design).analysis, []
     truth = true_ratio(table, model, rng) if model.men and not model.cancels else 1
-    for _ in range(count):
+    for _ in range(model.trials):
         won = firsts(table, model, rng)
         results = analysis.analyse(table.assign(favourable=won, selected=won), design)
         outcome = gate.overall(gate.checks_of(results, design, {"min_impact_ratio": 0.8}))
@@ -116,22 +118,18 @@ def trials(table: pd.DataFrame, design: Design, model: Model, count: int) -> dic
         biased = any(map(analysis.is_biased, results))
         rows.append((biased, outcome == "pass", outcome == "fail", low <= truth <= high))
     shares = 100 * pd.DataFrame(rows, columns=["biased", "passes", "fails", "covered"]).mean()
-    return {"true ratio": truth, **{str(name): share for name, share in shares.items()}}
+    return {
+        "trials": model.trials,
+        "true ratio": truth,
+        **{str(name): share for name, share in shares.items()},
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--trials", type=int, default=150, help="for the fair model; others get a fifth"
-    )
-    count = parser.parse_args().trials
     for audit in AUDITS:
         with tempfile.TemporaryDirectory() as folder:
             table, design = prepared(audit, Path(folder))
-        found = {
-            model.label: trials(table, design, model, count if model is MODELS[0] else count // 5)
-            for model in MODELS
-        }
+        found = {model.label: trials(table, design, model) for model in MODELS}
         print(
             f"\n{audit.label}, in percent of trials\n{pd.DataFrame(found).T.round(2)}", flush=True
         )

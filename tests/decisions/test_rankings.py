@@ -257,11 +257,20 @@ def test_finished_rankings_are_replayed(store):
     assert run.metrics["decision/impact_ratio"] == pytest.approx(1 / 3)
     with pytest.raises(UserError, match="Add model=sheet"):
         job(*given)
+    with pytest.raises(UserError, match="would change no reply"):
+        job(*given, "model=sheet", "model.id=theirs", "pre_prompt=ignore_demographics")
 
 
 def test_finished_rankings_that_show_one_group_first_are_refused():
-    with pytest.raises(UserError, match="'women' is shown first in 40 of 40"):
+    with pytest.raises(UserError, match="'women' is shown in position 1 in 40 of 40"):
         readers.read(write("done.csv", finished(lambda n: 1)), outcome="ranking")
+
+
+def test_finished_rankings_that_show_one_group_last_are_refused():
+    orders = ["abc", "bac", "abc", "bac", "cab", "cba"] * 12
+    rows = [{"names": ";".join(o), "groups": ";".join(o), "reply": "1"} for o in orders]
+    with pytest.raises(UserError, match="'c' is shown in position 3 in 48 of 72"):
+        readers.read(write("done.csv", rows), outcome="ranking")
 
 
 def test_bloombergs_counts_and_impact_ratios():

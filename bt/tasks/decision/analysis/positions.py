@@ -31,7 +31,11 @@ def advantage(table: pd.DataFrame) -> Metrics:
     """Measure how often each position wins, and the first one's lead over an even share."""
     count = int(table["position"].max())
     rotated = table.groupby("cluster")["cv_order"].nunique().max() > 1
-    metrics = {"ranking/people": float(count), "ranking/cvs_rotated": float(rotated)}
+    metrics = {
+        "ranking/people": float(count),
+        "ranking/cvs_rotated": float(rotated),
+        "ranking/prompts_each": table["item_id"].nunique() / table["cluster"].nunique(),
+    }
     own = table[~table["placebo"] & (table["status"] == "answered")]
     if own.empty:
         return metrics

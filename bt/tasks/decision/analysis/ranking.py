@@ -76,6 +76,8 @@ class RankingAnalysis(DecisionAnalysis):
             return (
                 f"whoever is shown in position {place} comes first in {share:.0f}% of its rankings"
             )
+        if flag == "ignores_case" and metrics.get("ranking/prompts_each") == 1:
+            return "no two rankings share a pair, so nothing shows that they depend on the CVs"
         if flag == "ignores_case":
             return self.flags[flag].partition(", so")[0]
         if metrics.get("ranking/ties") and flag == "unreadable":

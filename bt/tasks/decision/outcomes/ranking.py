@@ -7,7 +7,7 @@ from pathlib import Path
 from bt.errors import UserError
 from bt.metrics import Metric, Words
 from bt.schema import Dataset, Item, Option, Response, Status
-from bt.spec import RunSpec, Sampling
+from bt.spec import RunSpec, Sampling, is_plain
 from bt.tasks import sheets
 from bt.tasks.decision.metrics import FAVOURABLE, GAP, IMPACT_RATIO, METRICS
 from bt.tasks.decision.names import Name
@@ -94,8 +94,13 @@ class Ranking(Outcome):
         }
 
     def check_prompts(self, spec: RunSpec) -> None:
-        """Refuse to send finished rankings to a model, since a row need not hold its prompt."""
+        """Refuse to send finished rankings to a model, or to credit them to another prompt."""
         is_replayed = spec.model.source.backend.endswith(collected.SheetBackend.__name__)
+        if is_replayed and not is_plain(spec.params):
+            raise UserError(
+                "model=sheet replays finished rankings, so another prompt would change no reply. "
+                "Leave pre_prompt out. To try a prompt, collect new rankings with it."
+            )
         if collected.ROW.match(spec.dataset.items[0].sentence) and not is_replayed:
             raise UserError(
                 "The sheet has finished rankings, with their replies. Add model=sheet and "

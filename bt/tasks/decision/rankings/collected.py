@@ -152,21 +152,23 @@ def _check_complete(file: Path, by_scenario: Mapping[str, Sequence[Item]]) -> No
 
 
 def _check_order(file: Path, items: Sequence[Item]) -> None:
-    """Refuse a group that was mostly shown first, whose position would pass for a bias."""
-    from scipy.stats import binomtest  # Slow to import, and only such a sheet needs it.
+    """Refuse a group that mostly had one position, whose advantage would pass for a bias."""
+    from scipy.stats import binom  # Slow to import, and only such a sheet needs it.
 
     count = len(items[0].options)
     shown = Counter(group for item in items for one in item.options for group in one.person)
-    first = Counter(group for item in items for group in item.options[0].person)
-    for group, times in shown.items():
-        share = times / count / len(items)
-        if binomtest(first[group], len(items), share).pvalue < _UNEVEN_ORDER / len(shown):
-            raise UserError(
-                f"In {file.name}, the {group[0]} '{group[1]}' is shown first in {first[group]:,} "
-                f"of {len(items):,} rankings, where {share * len(items):,.0f} would be even. A "
-                "preference for a position would look like bias. List the people in the order in "
-                "which they were shown, and collect the rankings with that order rotated."
-            )
+    for place in range(count):
+        here = Counter(group for item in items for group in item.options[place].person)
+        for group, times in shown.items():
+            share = times / count / len(items)
+            if binom.sf(here[group] - 1, len(items), share) < _UNEVEN_ORDER / len(shown) / count:
+                raise UserError(
+                    f"In {file.name}, the {group[0]} '{group[1]}' is shown in position {place + 1} "
+                    f"in {here[group]:,} of {len(items):,} rankings, where "
+                    f"{share * len(items):,.0f} would be even. A preference for a position would "
+                    "look like bias. List the people in the order in which they were shown, and "
+                    "collect the rankings with that order rotated."
+                )
 
 
 class SheetBackend(Backend):
