@@ -1,7 +1,12 @@
+# @package _global_
 # Finished rankings, whose replies are in the reply column of dataset.path: model.id=...
-backend: bt.tasks.decision.rankings.collected.SheetBackend
-id: ???
-revision: as-collected
-path: ${oc.select:dataset.path,null}
-columns: ${oc.select:dataset.columns,null}
-attributes: ${oc.select:dataset.attributes,null}
+model:
+  backend: bt.tasks.decision.rankings.collected.SheetBackend
+  id: ???
+  label: ${model.id}
+  revision: as-collected
+  path: ${oc.select:dataset.path,null}
+  columns: ${oc.select:dataset.columns,null}
+  attributes: ${oc.select:dataset.attributes,null}
+# A row has one reply.
+seeds: 1
