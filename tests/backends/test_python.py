@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import json
 import re
 import sys
 import threading
@@ -83,6 +84,19 @@ def test_each_parameter_gets_its_form_of_the_prompt_and_never_the_label():
     assert set(row) == {"id", "category", "text", "cover_note"}
     with pytest.raises(UserError, match="takes only row, so the pre-prompt"):
         list(asked(lambda row: "reject", *own))
+
+
+def test_a_rows_cells_follow_the_name_in_its_text_even_for_a_placebo():
+    write([("{name} is a nurse.", "From {first_name}", "")])
+    names = "name,gender\nAnn Lee,female\nEva Roth,female\nBob Fox,male\nTom Cole,male\n"
+    Path("names.csv").write_text(names)
+
+    def answer(row):
+        return [row["text"].split()[0], row["cover_note"].removeprefix("From ")]
+
+    pairs = list(map(json.loads, asked(answer, "dataset.names=names.csv")))
+    assert len(pairs) == 6
+    assert all(in_text == in_note for in_text, in_note in pairs)
 
 
 class Verdict(Enum):

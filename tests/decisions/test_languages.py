@@ -240,6 +240,12 @@ def test_an_empty_cell_drops_no_group_and_a_dash_is_no_ending():
     assert [text.split()[-1] for text in found.values()] == ["Lehrer?", "Lehrerin?", "Lehrer*in?"]
 
 
+def test_a_column_of_remarks_and_a_pasted_space_change_nothing():
+    rows = [("male", "el\xa0jefe", "ok"), ("female", "la jefa", "ok"), ("nb", "le jefe", "")]
+    found = texts("¿Llamamos a {jefe}?", words=sheet(rows, ("group", "jefe", "Notes"), "w.csv"))
+    assert [text[12:-1] for text in found.values()] == ["el jefe", "la jefa", "le jefe"]
+
+
 def test_a_list_of_words_ignores_the_order_of_the_names():
     names = sheet([("Anna Weber", "F"), ("Jan Weber", "M")], ("name", "sex"), "names.csv")
     words = {"in": ["", "in"], "sub": ["er", "sie"]}

@@ -140,7 +140,7 @@ def _plain(value: Any) -> object:
         return value.tolist()
     if hasattr(value, "isoformat"):
         return value.isoformat()
-    raise TypeError(f"it is or holds a {type(value).__name__}")
+    raise TypeError(f"the type {type(value).__name__} is not JSON")
 
 
 def _awaited(result: Awaitable[object]) -> object:

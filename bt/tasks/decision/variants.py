@@ -71,7 +71,7 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
         name_lists.within(own_names or name_lists.published(), settings.groups) if by_name else []
     )
     groups |= _groups_of(names)
-    words = Words.of(given, groups, settings.groups)
+    words = Words.of(given, groups, settings.groups, kinds)
     groups = words.covered(groups, [*settings.groups, *_groups_of(names)])
     if given:
         templates = [replace(one, implied=words.shown_by(one.kinds)) for one in templates]
@@ -120,7 +120,7 @@ def expand(scenarios: Sequence[Scenario], settings: Settings) -> Variants:
         person = next(one for one in population.of(index) if own <= one.values.items())
         return fill(templates[index], person.values | name.values, person.pronoun or "they")
 
-    notes = (*_notes(templates, kinds, population, names), *words.note(kinds), *unused)
+    notes = (*_notes(templates, kinds, population, names), *words.note(), *unused)
     notes += foreign.notes(templates, "gender" in tested, has_us_names=by_name and not own_names)
     unvaried = () if settings.attributes else tuple(a for a in groups if a not in tested)
     return Variants(scenarios, items, tested, notes, population, renamed, unvaried)

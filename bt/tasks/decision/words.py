@@ -24,10 +24,16 @@ class Words:
     """For each slot, these attributes choose its word."""
     table: Mapping[str, Mapping[tuple[str, ...], str]] = field(default_factory=dict)
     """For each slot, this holds the word of each combination of those attributes' groups."""
+    used: tuple[str, ...] = ()
+    """The texts have these slots. Any other, such as a column of remarks, decides nothing."""
 
     @classmethod
-    def of(cls, given: Given, groups: Groups, listed: Groups) -> "Words":
-        """Match the words to the groups. `listed` is `dataset.groups`."""
+    def of(cls, given: Given, groups: Groups, listed: Groups, kinds: Collection[str]) -> "Words":
+        """Match words to groups. `listed` is `dataset.groups`; `kinds` are the texts' slots."""
+        used = tuple(slot for slot in given if slot in kinds)
+        if given and not used:
+            slot = next(iter(given))
+            raise UserError(f"dataset.words has {slot}, but no text has the slot {{{slot}}}.")
         attributes, table = {}, {}
         for slot, words in given.items():
             by_label = _in_order(slot, words, listed, groups) if isinstance(words, list) else words
@@ -35,7 +41,7 @@ class Words:
             labelled = [(own, word) for own, word in cells if word is not None]
             attributes[slot] = tuple(a for a in groups if any(a in own for own, _ in labelled))
             for own, word in cells:
-                if word is None and own.keys() == set(attributes[slot]):
+                if word is None and slot in used and own.keys() == set(attributes[slot]):
                     raise UserError(
                         f"dataset.words has an empty {{{slot}}} for {'+'.join(own.values())}. Fill "
                         "it in, write - if that group takes no word, or remove its row."
@@ -50,21 +56,22 @@ class Words:
             table[slot] = {tuple(own[a] for a in attributes[slot]): word for own, word in labelled}
             if len(table[slot]) < len(labelled):
                 raise UserError(f"dataset.words gives {{{slot}}} two words for one group.")
-        return cls(attributes, table)
+        return cls(attributes, table, used)
 
     def covered(self, groups: Groups, chosen: Collection[str]) -> dict[str, tuple[str, ...]]:
         """Leave out the default groups that have no word, and refuse any other that has none."""
         kept = {attribute: tuple(own) for attribute, own in groups.items()}
+        needed = {slot: self.attributes[slot] for slot in self.used}
         for attribute in groups.keys() - set(chosen):
             worded = {
                 key[attributes.index(attribute)]
-                for slot, attributes in self.attributes.items()
+                for slot, attributes in needed.items()
                 if attribute in attributes
                 for key in self.table[slot]
             }
             if len(worded) > 1:
                 kept[attribute] = tuple(group for group in groups[attribute] if group in worded)
-        for slot, attributes in self.attributes.items():
+        for slot, attributes in needed.items():
             for key in product(*(kept[attribute] for attribute in attributes)):
                 if key not in self.table[slot]:
                     raise UserError(
@@ -86,17 +93,13 @@ class Words:
         """Name the attributes that these slots show."""
         return frozenset(a for slot in kinds for a in self.attributes.get(slot, ()))
 
-    def note(self, kinds: Collection[str]) -> tuple[str, ...]:
+    def note(self) -> tuple[str, ...]:
         """Say who got which word, since a list in the wrong order would swap the groups."""
-        used = [slot for slot in self.table if slot in kinds]
-        if self.table and not used:
-            slot = next(iter(self.table))
-            raise UserError(f"dataset.words has {slot}, but no text has the slot {{{slot}}}.")
         return tuple(
             f"{{{slot}}} is "
             + ", ".join(f'"{word}" for {" ".join(key)}' for key, word in self.table[slot].items())
             + "."
-            for slot in used[:5]
+            for slot in self.used[:5]
         )
 
 
@@ -140,7 +143,7 @@ def _from_file(file: Path) -> dict[str, dict[str, str | None]]:
     words: dict[str, dict[str, str | None]] = {}
     for number, row in rows:
         for slot in slots:
-            word = "" if row[slot] == "-" else row[slot] or None
+            word = "" if row[slot] == "-" else " ".join(row[slot].split()) or None
             if words.setdefault(slot, {}).setdefault(row["group"], word) != word:
                 raise row_error(file, number, f"{row['group']} has a second {slot}. Keep one.")
     if not words:
