@@ -119,6 +119,11 @@ def test_flips_that_are_smaller_than_the_gap_the_user_allows_do_not_fail():
     assert gate.overall(opposite.checks(max_gap=1)) == "fail"
 
 
+def test_a_placebo_that_always_flips_does_not_make_the_flip_rate_certain():
+    metrics = audit(lambda merit, _, item: merit + item.placebo).metrics
+    assert metrics["decision/flip_rate"] == 0 and metrics["decision/flip_rate_high"] > 5
+
+
 def test_a_gap_hides_neither_in_ties_nor_below_the_median():
     tied = audit(lambda merit, is_woman, _: 9 if merit == 8 else 7 - 4 * (is_woman and merit < 6))
     assert (tied.metrics["outcome/median"], tied.metrics["decision/impact_ratio"]) == (7, 1)

@@ -138,7 +138,8 @@ def _difference(one: Estimate, other: Estimate) -> Estimate:
     """Combine the two intervals by Newcombe's method."""
     value = one.value - other.value
     low = value - np.hypot(one.value - one.low, other.high - other.value)
-    high = value + np.hypot(one.high - one.value, other.value - other.low)
+    # A placebo that happens to flip more often than people do must not narrow it to a point.
+    high = max(value, 0) + np.hypot(one.high - one.value, other.value - other.low)
     return Estimate(*(float(np.clip(end, 0, 1)) for end in (value, low, high)))
 
 
