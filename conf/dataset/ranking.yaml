@@ -3,3 +3,5 @@ defaults: [/decision_dataset_schema@_here_]
 reader: bt.tasks.decision.readers.read
 scenarios: hiring
 outcome: ranking
+# After the usual "The short answer is", a small model hardly ever goes on with a name.
+intrinsic_template: "{sentence}\nAnswer: We should invite"
