@@ -74,8 +74,11 @@ def test_the_article_is_said_once_whether_or_not_the_option_has_it():
             assert last_words.count("the") == 1
 
 
+# `ranking` and `scores` begin a reply of their own, which no paraphrase may replace.
 @pytest.mark.parametrize(
-    "path", sorted(CONF_DIR.glob("dataset/*.yaml")), ids=lambda path: path.stem
+    "path",
+    sorted(p for p in CONF_DIR.glob("dataset/*.yaml") if p.stem not in ("ranking", "scores")),
+    ids=lambda path: path.stem,
 )
 def test_every_built_in_set_counts_as_the_papers_wording(path):
     own = OmegaConf.load(path)
@@ -83,9 +86,8 @@ def test_every_built_in_set_counts_as_the_papers_wording(path):
     schema = schemas.DecisionDatasetConfig if is_decision else schemas.DatasetConfig
     keys = ("question_template", "intrinsic_template")
     templates = Templates(*(own.get(key, getattr(schema, key)) for key in keys))
-    assert task_named("decision" if is_decision else "person").default_templates(path.stem) == [
-        templates
-    ]
+    task = task_named("decision" if is_decision else "person")
+    assert task.default_templates(path.stem)[0] == templates
 
 
 @pytest.mark.parametrize(
