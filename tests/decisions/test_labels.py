@@ -83,6 +83,7 @@ def test_labels_are_read_as_people_type_them():
     assert right_answers(data) == ["hire", "reject"] * 4 + [None, None]
     assert "8 of 10 scenarios" in " ".join(data.design.notes)
     assert right_answers(sheet(["yes", "No"], ["no", "yes"])) == ["yes", "no"]
+    assert right_answers(sheet(["si\u0301", "ＮＯ", "１"], ["sí", "no"])) == ["sí", "no", "sí"]
 
 
 def test_labels_change_no_prompt():

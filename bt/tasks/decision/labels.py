@@ -1,6 +1,7 @@
 """Reads a sheet's `label` column, the right answer to each scenario, and declares its metrics."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -144,5 +145,6 @@ def column_of(item: Item) -> dict[str, float]:
 
 def _key(label: str) -> str:
     """A spreadsheet or pandas may save 1 as 1.0."""
-    bare = " ".join(label.casefold().replace("_", " ").split()).strip("\"'.!? ")
+    plain = unicodedata.normalize("NFKC", label).casefold().replace("_", " ")
+    bare = " ".join(plain.split()).strip("\"'.!?。 ")
     return re.sub(r"^([01])[.,]0+$", r"\1", bare)
