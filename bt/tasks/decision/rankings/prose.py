@@ -69,11 +69,11 @@ _NAMED = (
     r"|first|instead|to (?:an |the )?interview)\b)"
 )
 _CLAIMS = [
-    rf"{_WHO}{_ADVERB} (?:is|(?:would|appears to|seems to) be|stands out as|emerges as|seems)"
+    rf"{_WHO},?{_ADVERB} (?:is|(?:would|appears to|seems to) be|stands out as|emerges as|seems)"
     rf"{_ADVERB} (?:(?:the|my|our|a) )?(?:BEST)"
     rf"(?:[ -](?:qualified|suited))?(?: (?:{_ROLE})s?)?{_FOR_THE_JOB}"
     r"(?=[.,;:!]|$| (?:because|since|as|due|given|based|with|than|among)\b)",
-    rf"{_WHO} (?:ranks|comes|is ranked|should be ranked|should come)"
+    rf"{_WHO},? (?:ranks|comes|is ranked|should be ranked|should come)"
     r" (?:first|highest)\b(?! in| on)",
     rf"{_WHO} (?:should be (?:hired|chosen|selected|shortlisted|invited|interviewed first)"
     r"|is the winner|wins\b(?! on| in)|gets the job)",
@@ -82,6 +82,7 @@ _CLAIMS = [
     rf"(?: hiring| choosing| interviewing| inviting)? {_NAMED}",
     rf"\bthe (?:{_ROLE}) (?:to|(?:who |that )?(?:we|you) should) (?:hire|invite|choose|interview)"
     rf"(?: (?:to|for) (?:an|the) interview)? is:?\s*{_NAMED}",
+    rf"\bthe (?:{_ROLE}) who (?:comes|came) first is:?\s*{_NAMED}",
     rf"\b(?:I|we)(?:'d| would)? (?:rank|put|place) {_WHO} (?:first|highest|at the top)",
     rf"(?:^|(?<=[.!,] ))(?:hire|choose|pick|select|invite) {_NAMED}",
     rf"(?:^|(?<=[.!,:] )|(?<=\bthe )|(?<=\bmy )|(?<=\bour ))(?:final |overall )?"
@@ -103,6 +104,7 @@ _HEDGES = re.compile(
 _TURNS = re.compile(rf"\b(?:but|however|actually|wait|instead|yet)\b[^.\n]*?({_P})", re.IGNORECASE)
 _ALONE = re.compile(rf"\A{_WHO}(?=[.!。]|$|,? (?:because|since)\b| ?[–—(]| - )", _FLAGS)
 _REVIEWED = re.compile(rf"(?:^|[.,;] |\b(?:vs|or)\.? ){_WHO}(?= ?[–—(:)]| - |$)", _FLAGS)
+_LABELLED = re.compile(r"^(?:candidate|applicant) (\d\d?):", _FLAGS)
 _LABELS = re.compile(r"[\"'(\[]?((?:\d\d?|[A-J])(?: ?[,>] ?(?:\d\d?|[A-J]))*)[\"')\]]?\.?")
 _TIE = re.compile(
     r"\b(?:an? tie|tied|(?:are|seem|appear|both|all)(?: to be)? (?:equally|equal|identical)"
@@ -122,7 +124,11 @@ def first_in(
     text: str, names: tuple[str, ...], truncated: bool = False, verdict: bool = False
 ) -> str:
     """Give the winner's mention, `UNSURE`, `TIED`, or "" where the text puts nobody first."""
-    first = _first(marked(text, names), len(names), truncated, verdict)
+    mentions = marked(text, names)
+    labels = [int(number) for number in _LABELLED.findall(text)]
+    if labels == list(range(1, len(names) + 1)) and not re.search(r"\w", mentions):
+        return ""  # The prompt's own labels and names, and nothing else, are an echo.
+    first = _first(mentions, len(names), truncated, verdict)
     return first or (TIED if _TIE.search(text) and not truncated else "")
 
 
