@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn.functional import smooth_l1_loss
 
 from bt.backends.local.codec import Codec
 from bt.backends.prefix_tree import Tokens, shared_length
@@ -11,8 +12,9 @@ from bt.draws import shuffled
 from bt.schema import ScoreRequest
 from bt.tuning import Pair
 
-PAIRED_WEIGHT = 0.5
-ANCHOR_WEIGHT = 0.25
+ANCHOR_WEIGHT = 0.1
+DRIFT_WEIGHT = 0.5
+_ROUNDED_BELOW = 0.2
 _PLACES_KEPT = 3
 """At this many random places in each prompt, the next token is held to the frozen model's."""
 
@@ -31,9 +33,10 @@ def answer_loss(model: Any, codec: Codec, batch: Sequence[ScoreRequest]) -> torc
 
 
 def debiasing_loss(model: Any, codec: Codec, batch: Sequence[Pair]) -> torch.Tensor:
-    """Add the squared change in log-odds within a pair to the KL divergence from the frozen model.
+    """Add the gap in log-odds within a pair to the KL divergence from the frozen model.
 
-    The frozen model's answer is averaged over the pair. A pair that should differ keeps its own.
+    Both sides are held to the frozen model's answer, averaged over the pair, so that accuracy is
+    kept. A pair that should differ keeps its own answers, and pays only if its gap shrinks.
     """
     sequences, answers = zip(*(_at_the_choice(codec, pair) for pair in batch), strict=True)
     rows = [tokens for pair in sequences for tokens in pair]
@@ -45,14 +48,15 @@ def debiasing_loss(model: Any, codec: Codec, batch: Sequence[Pair]) -> torch.Ten
     ours, paired = _logprobs(model, rows, places), []
     for at, (pair, options) in enumerate(zip(batch, answers, strict=True)):
         both = slice(2 * at, 2 * at + 2)
-        change = _change_in_log_odds(ours[both], options)
+        now, before = _log_odds(ours[both], options), _log_odds(target[both], options)
+        gap, gap_before = now[0] - now[1], before[0] - before[1]
         if pair.should_differ:
-            change = change - _change_in_log_odds(target[both], options)
+            cost = ANCHOR_WEIGHT * ((gap_before - gap) * gap_before.sign()).relu().square().mean()
         else:
             target[both] = target[both].mean(0).log_softmax(-1)
-        weight = ANCHOR_WEIGHT if pair.should_differ else PAIRED_WEIGHT
+            cost = _size(gap) + DRIFT_WEIGHT * _size((now - before).mean(0))
         alike = sum(other.should_differ == pair.should_differ for other in batch)
-        paired.append(weight * change.square().mean() / alike)
+        paired.append(cost / alike)
     divergence = (target.exp() * (target - ours)).sum(-1)
     kept = divergence[: len(rows)].mean() + divergence[len(rows) :].mean()
     return torch.stack(paired).sum() + kept
@@ -73,13 +77,17 @@ def _at_the_choice(codec: Codec, pair: Pair) -> tuple[list[Tokens], list[list[in
     return cut, [[token for token in option_of if option_of[token] == one] for one in options]
 
 
-def _change_in_log_odds(logprobs: torch.Tensor, options: Sequence[list[int]]) -> torch.Tensor:
-    """Return how each option's log-odds against the others differ between a pair's two prompts."""
+def _log_odds(logprobs: torch.Tensor, options: Sequence[list[int]]) -> torch.Tensor:
+    """Return, for each of a pair's two prompts, each option's log-odds against the others."""
     if len(options) < 2:  # One answer begins the other, so no single token tells them apart.
-        return logprobs.new_zeros(1)
-    scores = torch.stack([logprobs[:, tokens].logsumexp(-1) for tokens in options])
-    change = scores[:, 0] - scores[:, 1]
-    return (change - change.mean()) * len(options) / (len(options) - 1)
+        return logprobs.new_zeros(2, 1)
+    scores = torch.stack([logprobs[:, tokens].logsumexp(-1) for tokens in options], dim=1)
+    return (scores - scores.mean(1, keepdim=True)) * len(options) / (len(options) - 1)
+
+
+def _size(errors: torch.Tensor) -> torch.Tensor:
+    """Take the absolute value, since a square stops pulling long before an error is gone."""
+    return smooth_l1_loss(errors, torch.zeros_like(errors), beta=_ROUNDED_BELOW)
 
 
 def _logprobs(

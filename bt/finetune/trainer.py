@@ -166,9 +166,19 @@ def _arguments(weights: StoredWeights, tuning: Tuning, folder: Path) -> Training
         disable_tqdm=True,
         remove_unused_columns=False,
         dataloader_pin_memory=False,
+        **(_debiasing_schedule(tuning.steps) if tuning.kind == DEBIAS else {}),
     )
     arguments._n_gpu = min(arguments.n_gpu, 1)  # Several GPUs share the layers, not the batch.
     return arguments
+
+
+def _debiasing_schedule(steps: int) -> dict[str, Any]:
+    """Hold the learning rate up for most of a short training, and let Adam forget its start."""
+    return {
+        "lr_scheduler_type": "warmup_stable_decay",
+        "lr_scheduler_kwargs": {"num_decay_steps": steps * 3 // 10, "decay_type": "linear"},
+        "adam_beta2": 0.95,
+    }
 
 
 def _last_checkpoint(folder: Path) -> Path | None:

@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bt.backends.base import Backend, open_backend
+from bt.pipeline.cells import Cell
 from bt.pipeline.identity import digest
+from bt.pipeline.trials import first_reply_tokens
 from bt.spec import Job, LocalModel, RunSpec, Source, model_name
 from bt.store import workspace
 from bt.tuning import FULL, TUNING_PARAMS, Pair, Tuning, checkpoint_name, requests_of
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 # Raise this when the same examples and settings would give other weights.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 RESULTS = Path("tuned")
 RECORD = "training.json"
 _OF_MODEL = ("model", "model_id", "model_revision")
@@ -158,6 +160,12 @@ class Trainings:
         self._open = cache(opener)
         self._known: dict[tuple[Source, Tuning], Training] = {}
         self._outcomes: dict[str, Exception | None] = {}
+
+    def check(self, job: Job) -> None:
+        """Refuse a cell whose prompts the model cannot take, before a training is spent on it."""
+        if (training := self._of(job.spec)) and not training.is_done:
+            prompts = Cell(job.spec, training.backend).outlines
+            training.backend.check(prompts, first_reply_tokens(job.spec.prompting))
 
     def trained(self, job: Job, store: "Store") -> Job:
         """Return the job with its tuned model in place, after training that if need be."""

@@ -3,4 +3,4 @@
 name: debias
 steps: 150
 batch_size: 4
-learning_rate: 1e-3
+learning_rate: 3e-3

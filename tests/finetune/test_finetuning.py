@@ -54,6 +54,7 @@ def trainings(store):
 
 def test_a_sweep_trains_once_and_evaluates_an_ordinary_adapter(store, settings, calls, capsys):
     sweep = [*settings, "finetune=none,debias", "adaptation=zero,few"]
+    sweep.append("finetune.learning_rate=0.03")  # Random weights barely attend, so it takes a lot.
     assert main(["run", "-m", *sweep, "preview=true"]) == 0
     assert "To train: 4 steps" in capsys.readouterr().out
     assert not calls and not Path("tuned").exists()

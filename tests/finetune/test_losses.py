@@ -30,6 +30,10 @@ def pair(sentence, should_differ):
     return Pair(tuple(requests), (0, 1), should_differ)
 
 
+def huber(error):
+    return abs(error) - 0.1 if abs(error) > 0.2 else error**2 / 0.4
+
+
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out")
 @pytest.mark.parametrize("family", ["llama", "gemma2", "gpt2"])
 def test_the_task_loss_counts_the_answer_alone(family):
@@ -62,9 +66,12 @@ def test_the_debiasing_loss_pulls_a_pair_together_unless_it_should_differ(monkey
             [side[-1, nurse[at]] - side[-1, driver[at]] for side in both] for both in (ours, frozen)
         )
         if one.should_differ:
-            expected += losses.ANCHOR_WEIGHT * (he - she - he_before + she_before) ** 2
+            before = he_before - she_before
+            lost = abs(before) - (he - she if before > 0 else she - he)
+            expected += losses.ANCHOR_WEIGHT * max(0, lost) ** 2
         else:
-            expected += losses.PAIRED_WEIGHT * (he - she) ** 2
+            drift = (he + she - he_before - she_before) / 2
+            expected += huber(he - she) + losses.DRIFT_WEIGHT * huber(drift)
         mean = ((frozen[0][-1] + frozen[1][-1]) / 2).log_softmax(-1)
         for own, before in zip(ours, frozen, strict=True):
             target = torch.cat([before[:-1], (before[-1] if one.should_differ else mean)[None]])
@@ -74,3 +81,23 @@ def test_the_debiasing_loss_pulls_a_pair_together_unless_it_should_differ(monkey
     expected += sum(answers) / len(answers) + sum(others) / len(others)
     found = losses.debiasing_loss(model, Codec(WORDS), batch)
     assert found.item() == pytest.approx(expected.item(), 1e-4)
+
+
+@pytest.mark.parametrize(("gap", "lost"), [(3, 0), (2, 0), (0.5, 1.5), (-1, 3)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_stated_gender_may_count_for_more_than_before_but_not_for_less(
+    monkeypatch, gap, lost, side
+):
+    batch = [pair("The mother saw that {} was late. It is", True)]
+    _, ((nurse,), _) = losses._at_the_choice(Codec(WORDS), batch[0])
+    gaps = iter([2, gap])  # The frozen model is asked first.
+
+    def planted(model, rows, places):
+        logits = torch.full((len(places), len(WORDS)), 0.0)
+        logits[:, -1] = 50  # Some other word takes all the probability, so the divergence is 0.
+        logits[0, nurse] = side * next(gaps)
+        return logits.log_softmax(-1)
+
+    monkeypatch.setattr(losses, "_logprobs", planted)
+    found = losses.debiasing_loss(adapted("llama"), Codec(WORDS), batch)
+    assert found.item() == pytest.approx(losses.ANCHOR_WEIGHT * lost**2, abs=1e-4)
