@@ -81,6 +81,7 @@ class Runner:
         command = begin([job], self.store)
         trainings = Trainings(self.opener)
         try:
+            trainings.check(job)
             jobs = [trainings.trained(one, self.store) for one in with_companions([job])]
             plans = [self.prepare(one, command) for one in jobs]
             run, *_ = [self.start(plan).result() for plan in plans]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -36,13 +36,17 @@ def run_here(jobs: Sequence[Job], store: Store, command: Command | None = None) 
             log.warning("%s failed: %s", cell, "as above" if known else cause)
         outcomes.append(Outcome(cell, error=cause))
 
-    trainings, ready = Trainings(), list[Job]()
-    for job in cells:
-        try:
-            trainings.trained(job, store)
-            ready.append(job)
-        except Exception as error:
-            fail(job, error)
+    def passing(jobs: Sequence[Job], step: Callable[[Job], object]) -> Iterator[Job]:
+        for job in jobs:
+            try:
+                step(job)
+                yield job
+            except Exception as error:
+                fail(job, error)
+
+    trainings = Trainings()
+    checked = list(passing(cells, trainings.check))  # All of them, before the first training.
+    ready = list(passing(checked, lambda job: trainings.trained(job, store)))
     cells = _in_running_order([trainings.trained(job, store) for job in with_companions(ready)])
     for job in cells:
         try:
