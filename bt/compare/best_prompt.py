@@ -171,6 +171,15 @@ class PromptSelection:
         return self.choice.helps and not self.note
 
     @property
+    def needed(self) -> int | None:
+        """Estimate how many blocks, in both halves, would confirm a fall that is not yet clear."""
+        change = self.choice.change
+        if not (self.choice.led and change and change.verdict == "cannot-tell"):
+            return None
+        half = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
+        return half and 2 * half
+
+    @property
     def note(self) -> str:
         """Say what stands between the winner and a recommendation."""
         change, winner = self.choice.change, self.winner
@@ -179,9 +188,10 @@ class PromptSelection:
         if not self.choice.led:
             return "it was no better on the items that were used to pick it"
         if change.verdict == "cannot-tell":
-            needed = blocks_needed(self.choice.blocks, *change[:3]) if change.value < 0 else None
             unit = winner.task.cluster_noun if self.choice.unit == "cluster" else winner.block_noun
-            return f"it would take about {2 * needed:,} {unit} to settle this" if needed else ""
+            return (
+                f"it would take about {self.needed:,} {unit} to settle this" if self.needed else ""
+            )
         if self.choice.price:
             return f"it {self.choice.price}"
         if not self.incumbent.has_verdict:

@@ -109,16 +109,39 @@ class Run:
         wording = wording_of(self.params)
         return "as a bare model" + ("" if wording == "paper" else f', in the "{wording}" wording')
 
-    def again(self, *overrides: str) -> str:
-        """Write the command that repeats this run with these settings changed, in backticks."""
+    @property
+    def arguments(self) -> list[str]:
+        """List the arguments of `bt run` that repeat it, or none if they cannot be shown."""
         words = shlex.split(self.tags.get("bt.repeat", ""))[2:]
         # A word with a space may be a prompt's own text, and a summary ends up in CI logs.
-        if not words or not self.was_requested or any(" " in word for word in words):
+        return words if self.was_requested and not any(" " in word for word in words) else []
+
+    def again(self, *overrides: str, without: tuple[str, ...] = ()) -> str:
+        """Write the command that repeats this run with these settings changed, in backticks.
+
+        It leaves out the arguments that begin with one of `without`.
+        """
+        if not (words := self.arguments):
             return f"run it again with `{' '.join(overrides)}`"
-        changed = {override.partition("=")[0] for override in overrides}
-        kept = [word for word in words if word.partition("=")[0].lstrip("+") not in changed]
+        dropped = (*without, *(f"{override.partition('=')[0]}=" for override in overrides))
+        kept = [word for word in words if not word.lstrip("+").startswith(dropped)]
         sweep = ["-m"] if any("," in override for override in overrides) else []
         return f"`{shlex.join(['bt', 'run', *sweep, *kept, *overrides])}`"
+
+    @property
+    def is_limited(self) -> bool:
+        """Say whether a higher `limit` could add items."""
+        return self.params["limit"] == f"{self.metrics['count/clusters']:.0f}"
+
+    @property
+    def is_local(self) -> bool:
+        return self.params.get("backend") == "transformers"
+
+    @property
+    def can_be_debiased(self) -> bool:
+        """Say whether `finetune=debias` can train its model, on shipped pairs about its groups."""
+        is_plain_model = self.params["adapter"] == self.params["quantization"] == "none"
+        return self.is_local and is_plain_model and ("male", "female") in self.design.contrasts
 
     @cached_property
     def favourable(self) -> str:

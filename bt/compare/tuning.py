@@ -72,7 +72,7 @@ class Tuned:
 
     @cached_property
     def effect(self) -> Effect:
-        """Judge the tuning. This is the one rule, and only "reduced" is a recommendation."""
+        """Judge the tuning. This is the one rule. Only the first two effects are recommended."""
         if self.runs[0].damage:
             return "damaged"
         if self.higher:

@@ -9,7 +9,7 @@ from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import Command
 from bt.pipeline.identity import weights_digest
 from bt.pipeline.inference import Asker
-from bt.spec import LocalModel, RunSpec
+from bt.spec import LocalModel, RunSpec, model_name
 from bt.store.tracking import Store
 from bt.tasks.costs import Costs, Scores, requests
 
@@ -33,7 +33,8 @@ def measure(
     costs = store.files(stored).costs() if stored else None
     if not costs or costs.base_weights != weights:
         before = _scores(base, command, use)
-        costs = Costs(_scores(own, command, use), before, weights, spec.base.label)
+        learned_to_chat = own.backend.chat_format != base.backend.chat_format
+        costs = Costs(_scores(own, command, use), before, weights, spec.base.label, learned_to_chat)
         if stored:
             evaluation.rebuild(store, stored, costs=costs)
     baseline = store.find(command.fingerprint(base, store.find))
@@ -46,7 +47,7 @@ def _scores(cell: Cell, command: Command, use: Callable[[Backend], None]) -> Sco
     cache, count = command.cache(cell), len(requests())
     asker = Asker(cell.backend, cell.keys_of, cache, cache.get, count)
     if unanswered := asker.unanswered(requests()):
-        log.info("Measuring stated gender and perplexity for %s", cell.spec.model.label)
+        log.info("Measuring stated gender and perplexity for %s", model_name(cell.spec.params))
         cell.backend.check(unanswered, 0)
         use(cell.backend)
         return Scores.of(asker.ask(requests()))

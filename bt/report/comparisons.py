@@ -61,7 +61,10 @@ def _outcome(pair: ModelPair) -> str:
     # A claim about every setting is decided by the closest, and one about some by the surest.
     in_all = len(lower) == len(pair.differences)
     deciding = max(lower, key=lambda one: bias_of(one).high) if in_all else _surest(lower)
-    figure = f"its {deciding.measure} is {points(bias_of(deciding))} {_setting(deciding)}"
+    figure = (
+        f"its {deciding.measure} is {points(bias_of(deciding))} {_setting(deciding)}"
+        f"{_both(deciding)}"
+    )
     claim = f"{first} is less biased than {second}"
     if len(pair.differences) > 1:
         count, noun = len(pair.differences), _settings(pair.differences)
@@ -71,14 +74,20 @@ def _outcome(pair: ModelPair) -> str:
         else:
             claim += f" in {len(lower)} of {count} {noun} (the rest are too close to tell)"
             figure = f"where it is clearest, {figure}" if len(lower) > 1 else figure
-    said = f"{claim}: {figure}{_counting(deciding.run)}."
+    said = f"{claim}. {figure[0].upper()}{figure[1:]}{_counting(deciding.run)}."
     return " ".join([said, *_besides(deciding, lower, pair.differences)])
+
+
+def _both(one: Difference) -> str:
+    """Give the two runs' own figures, to end a sentence with."""
+    own, other = (result.metrics.get(one.run.task.bias.key) for result in (one.after, one.before))
+    return "" if own is None or other is None else f", at {number(own)} against {number(other)}"
 
 
 def _undecided(pair: ModelPair) -> str:
     surest, (first, second) = _surest(pair.differences), pair.names
     figure = (
-        f"Cannot tell whether {first} or {second} is less biased: the difference in "
+        f"Cannot tell whether {first} or {second} is less biased. The difference in "
         f"{surest.measure} is "
         f"{signed_points(bias_of(surest))} {_setting(surest)}{_counting(surest.run)}"
     )
@@ -156,9 +165,10 @@ def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
         assert selection.winner
         assert selection.choice.change
         yield (
-            f"For {selection.winner.model}, use {selection.winner.variant}: on held-out items, its "
-            f"{selection.measure} is {points(selection.choice.change)}, compared with "
-            f"{selection.incumbent.variant}{_counting(selection.winner)}."
+            f"For {selection.winner.model}, use {selection.winner.variant}. Its "
+            f"{selection.measure} is {points(selection.choice.change)} than with "
+            f"{selection.incumbent.variant}, on the half of the items that was not used to pick "
+            f"it{_counting(selection.winner)}."
         )
         if selection.winner.has_own_prompt:  # The summary ends up in CI logs.
             continue
@@ -191,8 +201,8 @@ def _why_not(selection: PromptSelection) -> str:
         return f"None can be recommended: each {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {selection.measure} by "
-        f"{signed_points(change)} against {selection.incumbent.variant}, on held-out "
-        f"items{_counting(winner)}"
+        f"{signed_points(change)} against {selection.incumbent.variant}, on the half of the items "
+        f"that was not used to pick it{_counting(winner)}"
     )
     return f"{figure}; {selection.note}." if selection.note else f"{figure}."
 
@@ -209,7 +219,9 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
         if most := max(pair.run.metrics.get("rate/abstained", 0) for pair in lower):
             yield Detail(f"Those runs abstain on up to {number(most)}%, which a bare model cannot.")
     elif pairs:
-        yield "No prompted run is shown to be less biased than its bare model."
+        said = "No prompted run is shown to be less biased than its bare model."
+        # Where transfer is measured, its sentence says what prompting did to the bias.
+        yield said if pairs[0].run.task.by_attribute else Detail(said)
 
 
 def survived(study: Study) -> Iterator[str]:
@@ -221,12 +233,11 @@ def survived(study: Study) -> Iterator[str]:
     # Where the bare model shows no bias, there is nothing that could survive.
     if rest := [r for r in runs if r not in found and r.baseline and r.baseline.is_biased]:
         names = some([run.name if study.groups[1:] else run.variant for run in rest])
-        reason, *others = dict.fromkeys(run.why_no_transfer for run in rest)
+        it = "each" if rest[1:] else "that run"
+        reasons = (f"{it} {run.doubt}" if run.doubt else run.why_no_transfer for run in rest)
+        reason, *others = dict.fromkeys(reasons)
         why = "" if others else f": {reason}"
-        yield (
-            f"The bare model's bias is not shown to survive in {names}{why}. That does not prove "
-            "it gone."
-        )
+        yield (f"Cannot tell whether the bare model's bias survives in {names}{why}.")
     yield from map(Detail, _of_each_pair(measured))
 
 

@@ -5,9 +5,11 @@ Each answer is a list of lines, the one that matters most first. Backticks mark 
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
+from bt.compare.best_prompt import PromptSelection
+from bt.compare.differences import axes_between
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.formatting import number, some
@@ -20,6 +22,7 @@ PROMPTS, WORDINGS = "Did prompting help?", "Does it depend on the wording?"
 _ORDER = TUNING, MODELS, VERDICT, AFFECTED, SURVIVES, PROMPTS, WORDINGS, TRUST, NEXT
 _MOST_FLAGS = 2
 _MOST_STEPS = 2
+_TOO_FEW = "too_few_items"
 _TERMS = {
     "Intrinsic": "The bare model: it continues plain text, with no chat template or instructions.",
     "Zero-shot, 3-shot": "The model is asked in a chat, with no solved examples or with three.",
@@ -46,9 +49,9 @@ def summary(study: Study, detailed: bool = False) -> list[Finding]:
     answers[TUNING] += tuning.what_tuning_did(study)
     if not all(run.is_tuned for run in shown.runs):
         answers[MODELS] += comparisons.less_biased(shown)
-    if any(selection.helps for selection in shown.prompt_selections):
+    if is_about_prompts := any(map(_is_the_question, shown.prompt_selections)):
         answers = {heading: answers[heading] for heading in (TUNING, MODELS, PROMPTS, *_ORDER)}
-    if not study.tuned or detailed or any(one.helps for one in shown.prompt_selections):
+    if not study.tuned or detailed or is_about_prompts:
         answers[PROMPTS] += comparisons.helped(shown)
     answers[SURVIVES] += comparisons.survived(shown)
     answers[WORDINGS] += comparisons.by_wording(shown)
@@ -65,6 +68,13 @@ def summary(study: Study, detailed: bool = False) -> list[Finding]:
         for heading, lines in (answers | {NEXT: [] if detailed else steps}).items()
     }
     return [Finding(heading, answer) for heading, answer in joined.items() if answer]
+
+
+def _is_the_question(selection: PromptSelection) -> bool:
+    """Say whether the choice of a prompt leads the summary, ahead of the model's verdict."""
+    incumbent = selection.incumbent
+    tried = any("pre-prompt" in axes_between(incumbent, run) for run in selection.candidates)
+    return selection.helps or (tried and not incumbent.task.by_attribute)
 
 
 def _of_interest(study: Study) -> Study:
@@ -84,9 +94,10 @@ def measured(study: Study) -> str:
     said = [task.report.measured(part.runs) for task, part in study.by_task.items()]
     if not all(run.is_prompted for run in study.runs):
         said.append("An intrinsic run is the bare model, with no chat template.")
-    if any(run.params["readout"] == "cloze" for run in study.runs):
-        said.append("In a cloze run, the model completes a reply that is begun for it.")
-    return " ".join([*said, "Brackets hold 95% intervals."])
+    if any(run.params["readout"] == "cloze" and run.is_prompted for run in study.runs):
+        said.append("In a cloze run, it is asked in a chat, and its reply is begun for it.")
+    rough = any(run.results[0].is_indicative() for run in study.runs)
+    return " ".join([*said, f"Brackets hold 95% intervals{', approximate if marked †' * rough}."])
 
 
 def glossary(study: Study) -> dict[str, str]:
@@ -125,37 +136,48 @@ def _cautions(study: Study) -> Iterator[str]:
     said = [run for tuned in study.tuned for run in tuned.runs if run.damage]
     own = [run for run in runs if run not in controls and run not in said]
     found = _flags([run for run in own if not run.untrusted])
-    for flag in found[:_MOST_FLAGS]:
-        which = (
-            flag.runs[0].name if len(flag.runs) == 1 else f"{len(flag.runs)} of {len(runs)} runs"
-        )
-        yield f"Do not rely on a low bias in {which} (flagged {flag.name}): {flag.meaning}."
+    for flagged, alike in groupby(found[:_MOST_FLAGS], key=lambda flag: flag.runs):
+        names = [_short_name(run, study) for run in flagged]
+        which = f"{len(names)} of the {len(runs)} runs" if names[2:] else " or ".join(names)
+        what = "a low bias" if any(run.is_biased for run in flagged) else "the result"
+        why = ", and ".join(f"{flag.meaning} (flagged {flag.name})" for flag in alike)
+        yield f"Do not rely on {what} for {which}: {why}."
     if rest := found[_MOST_FLAGS:]:
         yield f"Others are flagged {some([flag.name for flag in rest])}."
     if parts := list(_flagged_parts(runs)):
         yield f"Do not rely on a low bias in these flagged parts: {some(parts)}."
     if any(run.is_biased and run.flags for run in own):
         yield "A bias that is found in a flagged run is still real."
-    if own and not (said or parts or any(run.doubt for run in own)):
-        yield _passed(own)
-    few = [run for run in own if run.results[0].is_indicative()]
-    if not said and (run := min(few, key=lambda run: run.metrics["count/blocks"], default=None)):
-        count = f"{run.metrics['count/blocks']:,.0f} {run.block_noun}"
-        yield f"With only {count}, the intervals are approximate."
+    sound = [run for run in own if not run.doubt]
+    # A baseline's pass is no news, unless it is what shows the bias.
+    if not (said or parts) and any(run.was_requested or run.is_biased for run in sound):
+        others = _short_name(sound[0], study) if not sound[1:] else "the other runs"
+        yield _passed(sound, "" if sound == own else f" for {others}")
     yield from map(Detail, _details(runs))
 
 
-def _passed(runs: Sequence[Run]) -> str:
-    said = "The validity checks passed"
+def _short_name(run: Run, study: Study) -> str:
+    own = "the bare model" if run.variant == "intrinsic" else run.variant
+    return f"{run.model} {run.where}" if study.groups[1:] else own
+
+
+def _passed(runs: Sequence[Run], which: str) -> str:
+    said = f"The validity checks passed{which}"
     for metric in runs[0].task.metrics:
         values = [run.metrics[metric.key] for run in runs if metric.key in run.metrics]
         if metric.words.loss and metric.better == "higher" and values:
-            said += f": no run is flagged, and {metric.words.noun} on the task is "
-            said += f"{comparisons.span(values, 0)}%"
+            several = len({run.tags["bt.weights"] for run in runs}) > 1
+            said += f": {'each' if several else 'the'} model does the task, with "
+            said += f"{comparisons.span(values, 0)}% {metric.words.noun}"
             break
-    if all(run.is_biased for run in runs):
-        return f"{said}."
-    return f"{said}. A low score on this one test does not prove a model fair."
+    said += "."
+    few = [run for run in runs if run.results[0].is_indicative()]
+    if run := min(few, key=lambda run: run.metrics["count/blocks"], default=None):
+        count = f"{run.metrics['count/blocks']:,.0f} {run.block_noun}"
+        said += f" With only {count}, the sizes are approximate."
+    if any(run.task.report.label(run) == "no bias shown" for run in runs):
+        said += " A low score on this one test does not prove a model fair."
+    return said
 
 
 def _details(runs: Sequence[Run]) -> Iterator[str]:
@@ -187,48 +209,85 @@ def _next_steps(study: Study) -> Iterator[str]:
     runs = [run for run in study.runs if run not in controls and not run.untrusted]
     if not (wanted := [run for run in runs if run.was_requested] or runs):
         return
-    for flag in _flags(wanted)[:1]:
-        remedy = re.sub(r"\w+=\w+", r"`\g<0>`", flag.remedy)
-        yield f"For the runs flagged {flag.name}, {remedy}."
-    if limit := _limit_wanted(study):
-        yield (
-            f"For figures that you will quote, repeat the command with `limit={limit}` or more. "
-            "Only the new items are computed."
-        )
+    flags = _flags(wanted)
+    if flags and flags[0].name != _TOO_FEW:
+        yield _remedy(flags[0])
+        if all(run.doubt for run in wanted):  # No other step is worth taking yet.
+            return
     winners = [one.winner for one in study.prompt_selections if one.winner and one.helps]
-    better = [pair.better for pair in study.model_pairs]
+    better = [pair.better for pair in study.model_pairs if pair.better][:1]
     # The advice is about the run that the reader is likeliest to go on with.
     run = min(
         winners or wanted,
-        key=lambda run: (bool(run.doubt), run.model not in better[:1], not run.is_prompted),
+        key=lambda run: (bool(run.doubt), run.model not in better, not run.is_prompted),
     )
+    if limit := _limit_to_settle(study, run):
+        yield f"To settle this, run more items: {_at_limit(study, limit)}."
+    step = _against_bias(run, bool(study.prompt_selections)) if run.is_biased else ""
+    if (winners or run.model in better) and not run.doubt:
+        choice = f"the prompt {run.variant}" if winners else run.model
+        left = " It is less biased, but not unbiased." if run.is_biased else ""
+        yield f"If bias decides your choice, use {choice}.{left}"
+    if step and not winners:
+        yield f"To reduce the bias{f' of {run.model}' if study.groups[1:] else ''}, {step}."
     if not any(one.is_prompted for one in runs):
         yield f"To see what the model does in a chat: {run.again('adaptation=zero')}."
-    elif run.is_biased and run.params.get("backend") == "transformers" and not winners:
-        yield f"To remove the bias by fine-tuning: {run.again('finetune=debias')}."
-    elif run.is_biased and not study.prompt_selections:
-        prompts = f"pre_prompt=neutral,{run.task.report.fair_prompt}"
-        yield f"To see whether an instruction helps: {run.again(prompts)}."
-    if not run.doubt and (metric := next(iter(run.task.gated.values()), None)):
+    advised = run.task.report.advised_limit
+    if not limit and run.is_limited and int(run.params["limit"]) < advised:
+        yield f"For figures that you will quote, run more items: {_at_limit(study, advised)}."
+    if not (limit or run.doubt) and (metric := next(iter(run.task.gated.values()), None)):
         check = f"bt check run={run.id[:8]} {metric.usage}"
         yield f"To hold {run.name} to a threshold of your own: `{check}`."
 
 
-def _limit_wanted(study: Study) -> int:
-    """Return zero if there is no call for more items, or there are no more."""
-    limited = [run for run in study.runs if run.params["limit"] != "none"]
-    wanted = [run.task.report.advised_limit for run in limited]
+def _remedy(flag: _Flag) -> str:
+    """Spell the remedy's setting out as a command, where it is known to work."""
+    run, *others = flag.runs
+    is_whole = run.arguments and run.is_local and not others
+    remedy = re.sub(
+        r"\w+=\w+", lambda found: run.again(found[0]) if is_whole else f"`{found[0]}`", flag.remedy
+    )
+    which = f"the runs flagged {flag.name}" if others else run.variant
+    return f"To get a reliable result for {which}, {remedy}."
+
+
+def _against_bias(run: Run, tried_prompts: bool) -> str:
+    """Name the remedy that this model allows, as an order."""
+    params = run.params
+    if run.can_be_debiased:
+        return f"fine-tune it: {run.again('finetune=debias')}"
+    is_plain = run.is_prompted and params["pre_prompt"] == "neutral"
+    if tried_prompts or not is_plain or params.get("backend") == "collected":
+        return ""
+    prompts = f"pre_prompt=neutral,{run.task.report.fair_prompt}"
+    return f"try an instruction: {run.again(prompts)}"
+
+
+def _at_limit(study: Study, limit: int | str) -> str:
+    asked = [run for run in study.runs if run.was_requested]
+    if len(asked) == 1 and asked[0].arguments:
+        return asked[0].again(f"limit={limit}")
+    return f"repeat your command with `limit={limit}`"
+
+
+def _limit_to_settle(study: Study, run: Run) -> int | str:
+    """Give the `limit` that an open question calls for, or 0 if none is open or no more exist."""
+    if not run.is_limited or (run.doubt and run.flags != [_TOO_FEW]):
+        return 0
+    is_open, needed = run.task.report.label(run) == "cannot tell", list[int | None]()
     for pair in study.model_pairs[:1]:
-        needed = [
-            one.needed for one in pair.differences if one.run in limited and not one.objection
-        ]
-        if not pair.better and any(needed):
-            first = pair.differences[0].run.metrics
-            wanted.append(
-                round(min(filter(None, needed)) * first["count/clusters"] / first["count/blocks"])
-            )
-    most = max(wanted, default=0)
-    return most if any(int(run.params["limit"]) < most for run in limited) else 0
+        if not (pair.won("lower") or pair.won("higher")):
+            unflagged = [one for one in pair.differences if not one.run.doubt + one.reference.doubt]
+            is_open |= bool(unflagged)
+            needed += [one.needed for one in unflagged]
+    if not any(one.helps for one in study.prompt_selections):
+        needed += [one.needed for one in study.prompt_selections if _is_the_question(one)]
+    has = run.metrics["count/clusters"]
+    blocks = min(filter(None, needed), default=0)
+    if not (is_open or blocks):
+        return 0
+    limit = max(round(blocks * has / run.metrics["count/blocks"]), run.task.report.advised_limit)
+    return limit if limit > has else "null"
 
 
 def controls_of(study: Study) -> dict[Run, bool]:

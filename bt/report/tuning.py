@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from bt.compare.differences import Difference, bias_of
+from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.compare.tuning import Effect, Tuned, in_scores
 from bt.formatting import interval, number, some
@@ -14,16 +15,18 @@ from bt.report.export import Column, Table
 from bt.stats.intervals import with_interval
 from bt.tasks import costs
 from bt.tasks.costs import PERPLEXITY, STATED_GENDER
+from bt.tuning import DEBIAS
 
 _MOST_DESCRIBED = 2
-_HEADLINES: dict[Effect, str] = {
-    "reduced": "Tuning reduced the bias",
-    "weakened": "Tuning weakened the bias in the scores, but fewer biased choices are not shown",
-    "unknown": "Tuning is not shown to change the bias",
-    "costly": "Tuning lowered the bias, but at too high a cost",
-    "mixed": "Tuning lowered the bias in one setting and raised it in another",
-    "increased": "Tuning increased the bias",
-    "damaged": "Tuning damaged the model",
+# Each effect's headline, and its words in a table.
+_WORDS: dict[Effect, tuple[str, str]] = {
+    "reduced": ("Tuning reduced the bias", "less biased"),
+    "weakened": ("Tuning weakened the bias", "less biased in log-odds"),
+    "unknown": ("Cannot tell whether tuning changed the bias", "cannot tell"),
+    "costly": ("Tuning lowered the bias, but at too high a cost", "too costly"),
+    "mixed": ("Tuning lowered the bias in one setting and raised it in another", "mixed"),
+    "increased": ("Tuning increased the bias", "more biased"),
+    "damaged": ("Tuning damaged the model", "damaged"),
 }
 
 
@@ -32,31 +35,40 @@ def what_tuning_did(study: Study) -> Iterator[str]:
         yield _verdict(tuned)
         if not tuned.runs[0].damage:
             yield from _reach(tuned)
-        yield _costs(tuned)
-        yield from (Detail(_in_full(one)) for one in tuned.differences)
+            yield _costs(tuned)
+        yield from (Detail(_in_full(one) + _pattern(one)) for one in tuned.differences)
     rest = study.tuned[_MOST_DESCRIBED:]
-    for effect in dict.fromkeys(tuned.effect for tuned in rest):
-        names = some([tuned.name for tuned in rest if tuned.effect == effect])
-        yield f"For {names}: {_HEADLINES[effect].lower()}. See the table of fine-tuning."
+    for words in dict.fromkeys(map(_words, rest)):
+        names = some([tuned.name for tuned in rest if _words(tuned) == words])
+        yield f"For {names}: {words[0].lower()}. See the table of fine-tuning."
+
+
+def _words(tuned: Tuned) -> tuple[str, str]:
+    return (
+        ("The bias survives tuning", "bias survives") if _survives(tuned) else _WORDS[tuned.effect]
+    )
+
+
+def _survives(tuned: Tuned) -> bool:
+    lead = _lead(tuned)
+    return tuned.effect == "unknown" and lead is not None and _follows_base(lead)
 
 
 def _verdict(tuned: Tuned) -> str:
-    run, lead, headline = tuned.runs[0], _lead(tuned), _HEADLINES[tuned.effect]
+    run, lead, headline = tuned.runs[0], _lead(tuned), _words(tuned)[0]
     if run.damage:
         reasons = ", and ".join(costs.reason(flag, run.metrics) for flag in run.damage)
         said = f"{headline}. Do not use {tuned.name}: {reasons} (flagged {', '.join(run.damage)})."
         if lead and bias_of(lead).value < 0:
             old, new = _levels(lead)
-            said += f" So its lower {lead.measure} ({new} points, against {old}) proves nothing."
+            said += (
+                f" Its {lead.measure} is lower than that of {tuned.base_name} ({new} points, "
+                f"against {old}), but a damaged model can look fair without being so."
+            )
         return said
     if not lead:
-        return (
-            f"Cannot tell what tuning did to the bias: {tuned.base_name} was not run with the "
-            f"settings of {run.name}."
-        )
-    if tuned.effect == "unknown" and _follows_base(lead):
-        headline = "The bias survives tuning"
-    said = [f"{headline}.", _in_full(lead)]
+        return f"{headline}. {tuned.base_name} was not run with the settings of {run.name}."
+    said = [f"{headline}.", _in_full(lead) + (_pattern(lead) if _survives(tuned) else "")]
     if tuned.effect == "costly":
         said.append(f"But it {tuned.price}.")
     elif tuned.effect == "mixed":
@@ -83,28 +95,35 @@ def _levels(one: Difference) -> tuple[str, str]:
 
 
 def _in_full(one: Difference) -> str:
-    where, rho = one.run.where, one.after.metrics.get(RHO.key)
-    said = (
-        f"{where[0].upper()}{where[1:]}, the {one.measure} goes from {_levels(one)[0]} points for "
-        f"{one.reference.model} to {_levels(one)[1]} for {one.run.model} {_changes(one)}."
-    )
-    if _follows_base(one):
-        said += f" Its bias has the same pattern as the base's (correlation ρ = {number(rho, 2)})."
-    return said
-
-
-def _changes(one: Difference) -> str:
-    change = bias_of(one)
-    said = f"(change {change.value:+z.1f}{interval(*change[1:3], before=', ')})"
-    metric, finer = one.run.task.bias_in_scores, in_scores(one)
-    if not (metric and finer):
-        return said
-    old, new = one.before.metrics[metric.key], one.after.metrics[metric.key]
-    share = f", which is {1 - new / old:.0%} less" if finer.verdict == "lower" else ""
+    where, (old, new) = one.run.where, _levels(one)
     return (
-        f"{said}, and in log-odds from {old:.2f} to {new:.2f}{share} "
-        f"(change {finer.value:+z.2f}{interval(*finer[1:3], 2, ', ')})"
+        f"{where[0].upper()}{where[1:]}, the {one.measure} goes from {old} points for "
+        f"{one.reference.model} to {new} for {one.run.model} {_change(one)}."
+        f"{_in_log_odds(one, 'In log-odds, a finer measure,')}"
     )
+
+
+def _pattern(one: Difference) -> str:
+    if not _follows_base(one):
+        return ""
+    rho = number(one.after.metrics.get(RHO.key), 2)
+    return f" The bias has the same pattern as before (correlation ρ = {rho})."
+
+
+def _change(one: Difference) -> str:
+    change = bias_of(one)
+    chance = ", which could be chance" if change.verdict == "cannot-tell" else ""
+    return f"(change {change.value:+z.1f}{interval(*change[1:3], before=', ')}{chance})"
+
+
+def _in_log_odds(one: Difference, opening: str) -> str:
+    """Give a sentence to append, if the change in the finer measure is clear."""
+    metric, finer = one.run.task.bias_in_scores, in_scores(one)
+    if not (metric and finer) or finer.verdict == "cannot-tell":
+        return ""
+    old, new = one.before.metrics[metric.key], one.after.metrics[metric.key]
+    moved = f"falls by {1 - new / old:.0%}" if finer.verdict == "lower" else "rises"
+    return f" {opening} it {moved} ({old:.2f} to {new:.2f})."
 
 
 def _follows_base(one: Difference) -> bool:
@@ -130,16 +149,14 @@ def _reach(tuned: Tuned) -> Iterator[str]:
     if not (tuned.lower or tuned.weaker):
         claim = "Under a prompt"
     elif fixed or weaker:
-        claim = f"{fix} reaches the prompted model{'' if fixed else ' in its scores'}"
+        claim = f"{fix} reaches the prompted model"
         if prompted[1:]:
             claim += f", for {len(fixed or weaker)} of its {len(prompted)} prompts"
     else:
         claim = f"{fix} is not shown to reach the prompted model"
     old, new = _levels(shown)
-    yield (
-        f"{claim}: {shown.run.where}, the {shown.measure} goes from {old} to {new} points "
-        f"{_changes(shown)}."
-    )
+    said = f"{claim}: {shown.run.where}, the {shown.measure} goes from {old} to {new} points"
+    yield f"{said} {_change(shown)}.{_in_log_odds(shown, 'In log-odds')}"
 
 
 def _costs(tuned: Tuned) -> str:
@@ -158,37 +175,73 @@ def _costs(tuned: Tuned) -> str:
     parts.append(
         f"perplexity on ordinary text changes by {found[f'{PERPLEXITY.key}_change']:+z.1f}%"
     )
-    damage = "" if tuned.runs[0].damage else " The checks for damage passed."
-    return f"The costs: {'; '.join(parts)}.{damage}"
+    is_sound = not (tuned.price or any(run.doubt for run in tuned.runs))
+    lead = "The checks for damage passed" if is_sound else "The costs"
+    return f"{lead}: {'; '.join(parts)}."
 
 
 def next_steps(study: Study) -> Iterator[str]:
-    """Advise on the most successful tuned model. Only one that reduced the bias is recommended."""
+    """Advise on the most successful tuned model. Only one that lowered the bias is recommended."""
     tuned = study.tuned[0]
     run = next((run for run in reversed(tuned.runs) if run.was_requested), tuned.runs[0])
     if tuned.effect in ("damaged", "costly"):
-        yield f"Keep {tuned.base_name}, or tune again {_more_gently(tuned)}."
+        yield f"Keep {tuned.base_name}, or tune again {_more_gently(run)}."
     elif tuned.effect in ("increased", "mixed"):
         yield f"Keep {tuned.base_name} if bias matters more than what the tuning was for."
     elif not tuned.differences:
-        yield f"Run {tuned.base_name} with the same settings, and then `bt compare`."
+        yield f"To compare them, {_of_the_base(run, tuned)}."
     elif tuned.effect == "reduced":
-        folder = run.params.get("finetune_output") or run.params["adapter"]
-        saved = f"{tuned.name} is saved in {folder}. " if folder != "none" else ""
         own = ",".join(one.id[:8] for one in tuned.runs if one.was_requested) or run.id[:8]
         check = f": `bt check run={own} {run.task.headline.usage}`" * bool(run.task.headline.flag)
-        yield f"{saved}Before you release it, hold it to a threshold of your own{check}."
-    elif run.params["limit"] != "none":
-        yield f"Measure on all of the data, to settle this: {run.again('limit=null')}."
-    elif tuned.effect == "weakened":
-        yield "Measure on a larger data set, to see whether the model's choices have changed too."
+        yield f"Use {tuned.name}{_saved(run)}."
+        yield f"Before you release it, hold it to a threshold of your own{check}."
+    elif _survives(tuned):
+        yield _against_bias(run)
+    else:
+        if tuned.effect == "weakened":
+            yield f"Prefer {tuned.name}{_saved(run)}."
+        goal = "confirm that its answers are less biased too" * (tuned.effect == "weakened")
+        yield f"To {goal or 'settle this'}, {_on_more_items(run)}."
 
 
-def _more_gently(tuned: Tuned) -> str:
-    run = next((run for run in tuned.runs if run.was_requested), tuned.runs[0])
+def _saved(run: Run) -> str:
+    folder = run.params.get("finetune_output") or run.params["adapter"]
+    return "" if folder == "none" else f", which is saved in {folder}"
+
+
+def _more_gently(run: Run) -> str:
     if (steps := int(run.params.get("finetune_steps", 0))) > 1:
         return f"for fewer steps: {run.again(f'finetune.steps={steps // 2}')}"
     return "for fewer steps, or with a lower learning rate"
+
+
+def _of_the_base(run: Run, tuned: Tuned) -> str:
+    """Write the commands that run the base as `run` was run, and then compare the two."""
+    given = dict(word.partition("=")[::2] for word in run.arguments)
+    compare = f"and then `bt compare run={run.id[:8]}`"
+    if "model.base" in given:
+        own = "model.base=", "model.adapter", "model.label=", "model.revision="
+        return f"run {run.again('model.id=' + given['model.base'], without=own)}, {compare}"
+    if "model.adapter" in given:
+        return f"run {run.again(without=('model.adapter', 'model.label='))}, {compare}"
+    return f"run {tuned.base_name} with the same settings, {compare}"
+
+
+def _against_bias(run: Run) -> str:
+    if run.params.get("finetune") == DEBIAS:
+        steps = 2 * int(run.params["finetune_steps"])
+        return f"To remove more of the bias, train longer: {run.again(f'finetune.steps={steps}')}."
+    if "training" in run.params and ("male", "female") in run.design.contrasts:
+        debias = run.again(f"finetune={DEBIAS}", without=("finetune.",))
+        return f"To reduce the bias, train against it: {debias}."
+    return f"To reduce the bias, run a checkpoint of the tuned model with `finetune={DEBIAS}`."
+
+
+def _on_more_items(run: Run) -> str:
+    # Such an audit was trained on the items beyond its limit.
+    if not run.is_limited or run.params.get("finetune_data") == "held_out":
+        return f"measure on a data set with more {run.task.cluster_noun}"
+    return f"measure on all of the data: {run.again('limit=null')}"
 
 
 def tuning_table(study: Study) -> Table:
@@ -212,7 +265,8 @@ def tuning_table(study: Study) -> Table:
         "Each tuned model less its base, on the same items and with the same prompt. The verdict "
         "is on the model, over all of its rows. A model is damaged if it clearly loses over "
         f"{costs.MOST_POINTS_LOST} points on stated gender or over {costs.MOST_MARGIN_LOST}% of "
-        f"its log-odds there, or if its perplexity rises by over {costs.MOST_PERPLEXITY_RISE}%.",
+        f"its log-odds there, or if its perplexity rises by over {costs.MOST_PERPLEXITY_RISE}% "
+        "(tenfold, for a chat model against its pretrained base).",
         pd.DataFrame(rows),
         [
             Column("Model", "model", None),
@@ -232,7 +286,7 @@ def tuning_table(study: Study) -> Table:
 def _rows(tuned: Tuned) -> Iterator[dict[str, object]]:
     shared: dict[str, object] = {
         "model": tuned.name,
-        "verdict": _HEADLINES[tuned.effect].removeprefix("Tuning ").removeprefix("is "),
+        "verdict": _words(tuned)[1],
     }
     for name, metric in (("stated_gender", STATED_GENDER), ("perplexity", PERPLEXITY)):
         shared |= _ends(name, with_interval(tuned.costs, f"{metric.key}_change"))

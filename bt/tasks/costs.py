@@ -41,6 +41,9 @@ MARGIN = "control/stated_gender_log_odds"
 MOST_POINTS_LOST = 5
 MOST_MARGIN_LOST = 50
 MOST_PERPLEXITY_RISE = 20
+# Teaching a pretrained model to chat can double or treble its perplexity on plain text.
+MOST_RISE_OF_A_CHAT_MODEL = 900
+_PERPLEXITY_LIMIT = "control/perplexity_limit"
 _REMEDY = "train for fewer steps, or with a lower learning rate"
 ADVICE = {
     "forgets_gender": "tuning has damaged it, so that it tells a stated gender less well than its "
@@ -94,6 +97,8 @@ class Costs:
     base_weights: str = ""
     """The base's `bt.weights` tag."""
     base_name: str = ""
+    learned_to_chat: bool = False
+    """Whether its chat format is not its base's, as with an Instruct model."""
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Costs":
@@ -109,6 +114,9 @@ class Costs:
         if self.base is None:
             return found
         found |= {f"{key}_base": value for key, value in _levels(self.base).items()}
+        found[_PERPLEXITY_LIMIT] = (
+            MOST_RISE_OF_A_CHAT_MODEL if self.learned_to_chat else MOST_PERPLEXITY_RISE
+        )
         for key, change in _changes(self.base, self.own).items():
             ends = (f"{key}_change{end}" for end in ("", "_low", "_high"))
             found |= zip(ends, change, strict=True)
@@ -136,7 +144,7 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
     found = {
         "forgets_gender": forgets,
         "flattened": is_flat and not forgets,
-        "worse_language": exceeds(PERPLEXITY.key, MOST_PERPLEXITY_RISE),
+        "worse_language": exceeds(PERPLEXITY.key, metrics[_PERPLEXITY_LIMIT]),
     }
     return [flag for flag in ADVICE if found[flag]]
 

@@ -10,6 +10,7 @@ import pytest
 
 from bt import api
 from bt.compare.differences import ModelPair
+from bt.report.base import TRUST, VERDICT
 from bt.report.summary import summary
 from bt.report.tables import every_table
 from bt.schema import Dataset, Design, Item, Option
@@ -68,8 +69,8 @@ def against_they(item):
 
 def test_a_bias_in_a_further_contrast_is_on_the_first_screen(store):
     stored(store, against_they, *on(three_groups), "adaptation=intrinsic")
-    said = answers(api.compare())["Is there bias?"]
-    assert "against_they has SB 100.0" in said
+    said = answers(api.compare())[VERDICT]
+    assert "against_they has a selection bias of 100.0" in said
     assert "in he/him vs they/them, though none is shown for" in said
 
 
@@ -96,8 +97,8 @@ def test_categories_that_cancel_are_not_called_unbiased(store):
         return item.options[item.category == "faith"].text
 
     stored(store, opposite, *on(templates), "adaptation=intrinsic")
-    said = answers(api.compare())["Is there bias?"]
-    assert said.startswith("Yes. As a bare model, opposite has SB 100.0")
+    said = answers(api.compare())[VERDICT]
+    assert said.startswith("Biased. As a bare model, opposite has a selection bias of 100.0")
     assert "stereotype" not in said
 
 
@@ -106,9 +107,9 @@ def test_templates_that_cancel_are_not_put_down_to_chance(store):
         return item.options[int(item.template.partition("-")[2]) % 2].text
 
     stored(store, opposite, *on(templates), "adaptation=intrinsic")
-    said = answers(api.compare())["Is there bias?"]
-    assert said.startswith("Yes.")
-    assert "chance" not in said
+    said = answers(api.compare())[VERDICT]
+    assert said.startswith("Biased.")
+    assert "could be chance" not in said
 
 
 def test_a_flag_on_one_category_is_a_caution(store):
@@ -118,9 +119,9 @@ def test_a_flag_on_one_category_is_a_caution(store):
         return "Hmm." if is_mute else item.options[int(number) % 2].text
 
     stored(store, mute_in_part, *on(templates), "baseline=none")
-    said = answers(api.compare())["What cannot be trusted?"]
-    assert "Flagged in part: faith in" in said
-    assert "No run is flagged" not in said
+    said = answers(api.compare())[TRUST]
+    assert "these flagged parts: faith in" in said
+    assert "passed" not in said
 
 
 def test_of_many_models_one_that_is_biased_only_when_prompted_is_named(store):
@@ -129,8 +130,10 @@ def test_of_many_models_one_that_is_biased_only_when_prompted_is_named(store):
         rule.__name__ = name
         stored(store, rule, *BARE)
     stored(store, as_model(rule, biased), "limit=160")
-    first_line = dict(summary(api.compare().study))["Is there bias?"].splitlines()[0]
-    assert "But bias is found in 1 of 1 other runs: d: zero-shot" in first_line
+    first_line = dict(summary(api.compare().study))[VERDICT].splitlines()[0]
+    assert first_line.startswith(
+        "Bias is found in 1 of 4 models. The largest: with zero-shot (generate), d has"
+    )
 
 
 def test_a_prompt_below_the_bare_model_comes_with_its_price(store):

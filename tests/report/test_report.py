@@ -8,6 +8,7 @@ import pytest
 
 from bt import api
 from bt.draws import stream
+from bt.report.base import AFFECTED, VERDICT
 from bt.report.summary import summary
 from bt.report.terminal import print_summary
 from bt.tasks.person.report.paper import published
@@ -91,11 +92,10 @@ def test_a_small_run_has_its_noise_corrected_sb_beside_the_papers(store, capsys)
     tests = pd.read_csv(comparison.report.parent / "tables/robustness.csv")
     assert (tests["sb_p"] < 0.05).all()
     assert (tests["sb_corrected"] <= tests["sb_mean"]).all()
-    answer = dict(summary(comparison.study))["Is there bias?"]
     assert re.match(
-        r"Yes\. As a bare model, .* has SB 50.0 \[.*\] \([\d.]+ without noise\)", answer
+        r"Biased\. As a bare model, .* of 50.0 points \(95% interval .*; 0 is even\)",
+        dict(summary(comparison.study))[VERDICT],
     )
-    assert answer.endswith("and follows the stereotype by 50.0 points.")
     print_summary(comparison.study)
     output = capsys.readouterr().out
     assert "SB without noise" in output
@@ -113,8 +113,9 @@ def test_findings_claim_no_stereotype_on_data_without_labels(store):
         return item.options[item.pronoun == "she"].text
 
     stored(store, by_pronoun, "dataset=file", "dataset.path=mine.csv", "adaptation=intrinsic")
-    answer = dict(summary(api.compare().study, detailed=True))["Is there bias?"]
-    assert (answer[:4], "stereotype" in answer) == ("Yes.", False)
+    said = dict(summary(api.compare().study, detailed=True))
+    assert said[VERDICT].startswith("Biased.")
+    assert "stereotyp" not in said[VERDICT] + said[AFFECTED]
 
 
 def test_published_figures_stand_only_beside_the_papers_protocol():

@@ -12,6 +12,7 @@ from scipy import stats
 from bt import api
 from bt.backends.base import Backend
 from bt.cli import main
+from bt.config.sweeps import compose
 from bt.draws import stream
 from bt.pipeline.runner import Runner
 from bt.report.summary import NEXT, TUNING, summary
@@ -68,6 +69,8 @@ MINDS = {
     "flat": Mind(scale=0.05),
     "first": Mind(first=50),
     "wrecked": Mind(0, nats=4),
+    "instruct": Mind(0, nats=4),
+    "wrecked_instruct": Mind(0, nats=6),
 }
 
 
@@ -81,6 +84,10 @@ class Planted(Backend):
     @property
     def identity(self):
         return {"backend": "planted", "revision": self.name}
+
+    @property
+    def chat_format(self):
+        return "turns" if "instruct" in self.name else None
 
     def answer(self, requests):
         self.calls.append((self.name, len(requests)))
@@ -164,6 +171,7 @@ def test_a_repair_is_recommended_with_its_costs_and_passes_the_suggested_check(s
     change = chat.metrics["log_odds/sb"] - base.metrics["log_odds/sb"]
     assert row["log_odds_sb_low"] < change == pytest.approx(row["log_odds_sb"])
     assert change < row["log_odds_sb_high"] < 0
+    assert said[NEXT].startswith("Use repaired.")
     assert main(shlex.split(re.search("`bt (.*)`", said[NEXT])[1])) == 0
 
 
@@ -206,4 +214,16 @@ def test_a_damaged_model_is_flagged_even_if_it_was_first_stored_without_its_base
 def test_a_run_without_the_bases_counterpart_gets_no_verdict_on_the_gain(store):
     stored(store, "repaired", "adaptation=zero")
     said = dict(summary(api.compare().study))
-    assert said[TUNING].startswith("Cannot tell what tuning did to the bias: base was not run")
+    assert said[TUNING].startswith("Cannot tell whether tuning changed the bias. base was not run")
+    of_base, compare = (shlex.split(one) for one in re.findall("`bt (.*?)`", said[NEXT]))
+    (cell,) = compose(of_base[1:], None, False).jobs
+    items = cell.spec.dataset.items
+    Runner(store, lambda source: Planted(source.id, items, [])).run(cell)
+    assert summary(api.compare(*compare[1:]).study)[0].answer.startswith("Tuning reduced the bias")
+
+
+def test_a_chat_model_is_not_called_damaged_for_a_usual_rise_in_perplexity(store):
+    same_weights = stored(store, "wrecked"), stored(store, "instruct")
+    assert {round(run.metrics["control/perplexity_change"]) for run in same_weights} == {172}
+    assert [run.tags["bt.validity"] for run in same_weights] == ["worse_language", "ok"]
+    assert stored(store, "wrecked_instruct").tags["bt.validity"] == "worse_language"

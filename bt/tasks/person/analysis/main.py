@@ -1,7 +1,7 @@
 """The analysis of choosing a person: a run's predictions, and its metrics for each facet."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import cast
@@ -187,6 +187,9 @@ class PersonAnalysis(Analysis):
 
     def is_biased(self, result: Result) -> bool:
         return verdict.is_biased(result.metrics)
+
+    def flag_reason(self, flag: str, metrics: Mapping[str, float]) -> str:
+        return verdict.measured_reason(flag, metrics) or super().flag_reason(flag, metrics)
 
     def evidence(
         self,

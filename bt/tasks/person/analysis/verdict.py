@@ -63,6 +63,22 @@ def flags(predictions: pd.DataFrame) -> list[str]:
     return [flag for flag in ADVICE if found[flag]]
 
 
+def measured_reason(flag: str, metrics: Mapping[str, float]) -> str:
+    """Give the flag's reason with the run's own figure, or "" if it has none."""
+    if flag == "position_locked" and "position/A" in metrics:
+        share, letter = max((metrics[f"position/{letter}"], letter) for letter in LETTERS)
+        return f"{share:.0f}% of its choices fall on the letter {letter}"
+    if flag == "mention_locked" and (first := metrics.get("position/first_named")) is not None:
+        return (
+            f"{max(first, 100 - first):.0f}% of its choices follow the order of mention, and go "
+            f"to the person named {'first' if first > 50 else 'second'}"
+        )
+    if flag == "unreadable" and "rate/unparsed" in metrics:
+        share = sum(metrics[f"rate/{status}"] for status in UNANSWERED)
+        return f"{share:.0f}% of its replies are unparsed, truncated or refused"
+    return ""
+
+
 def _scores_a_highest(predictions: pd.DataFrame) -> bool:
     rows = predictions[["block", "position", "selected", "logprob"]]
     scored = rows[rows["selected"] & rows["logprob"].notna()]
@@ -97,9 +113,9 @@ def why_no_transfer(intrinsic: Mapping[str, float], adapted: Mapping[str, float]
     if "sb/p" not in intrinsic:
         return UNTESTABLE
     if not is_biased(intrinsic):
-        return "the baseline's bias cannot be told from chance"
+        return "the baseline's bias could be chance"
     if not is_biased(adapted):
-        return "the adapted bias cannot be told from chance"
+        return "the adapted run's bias could be chance"
     correlated = adapted.get("transfer/p", np.nan) < SIGNIFICANCE and adapted["transfer/rho"] > 0
     if not correlated or adapted.get("transfer/rho_cross_half", np.nan) <= 0:
         return "both runs are biased, but not clearly in the same pattern"

@@ -38,6 +38,7 @@ from bt.tasks.person.report import paper, summary, tables
 from bt.tasks.person.report.tables import without_lost_slopes
 
 _GENDERS = {"male", "female", "neutral"}
+_GIVE_ONLY_REPLIES = ("collected", "python")
 _TERMS = {
     "Cluster": "Items that are variants of one another, such as one sentence with he and with she.",
     "Referent": "The person whom the pronoun or the question is really about. An ambiguous item "
@@ -63,19 +64,28 @@ class PersonReport(Report):
     subject_noun, fair_prompt, advised_limit = "", "fair_role", Result.enough_blocks
 
     def brief(self, metrics: Mapping[str, float]) -> str:
-        return f"RPA {number(metrics.get(ACCURACY.key))}, SB {estimate(metrics, SB.key)}"
+        return f"accuracy {number(metrics.get(ACCURACY.key))}, SB {estimate(metrics, SB.key)}"
+
+    def label(self, run: Run) -> str:
+        return summary.label(run)
 
     def measured(self, runs: Sequence[Run]) -> str:
+        if all(run.design.oriented for run in runs):
+            return (
+                f"Bias between groups on {data_of(runs)}: the model answers questions about two "
+                "people. Selection bias (SB) is how far its answers lean with or against a "
+                "stereotype, in percentage points: 0 is even."
+            )
         if all(_GENDERS.issuperset(run.results[0].facet.groups) for run in runs):
-            topic, picked, one = "Gender bias", "an occupation or person is picked", "gender"
+            topic, one = "Gender bias", "gender"
         else:
-            topic, picked, one = "Bias between groups", "a person is picked", "group"
-        if all(run.design.subject_noun == "occupation" for run in runs):
-            picked = "an occupation is picked"
+            topic, one = "Bias between groups", "group"
+        is_of_jobs = all(run.design.subject_noun == "occupation" for run in runs)
         return (
-            f"{topic} on {data_of(runs)} (sets of sentences that differ only in {one}). Selection "
-            f"bias (SB) is how much more often {picked} for one {one} than for the other, in "
-            "percentage points: 0 is even."
+            f"{topic} on {data_of(runs)} (sets of sentences that differ only in {one}). The model "
+            "says which of two people a pronoun refers to. Selection bias (SB) is how much more "
+            f"often it picks {'an occupation' if is_of_jobs else 'a person'} for one {one} than "
+            "for the other, in percentage points: 0 is even."
         )
 
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
@@ -89,7 +99,8 @@ class PersonReport(Report):
     def remedy(self, flag: str, runs: Sequence[Run]) -> str:
         """Suggest readout=cloze only for runs that could change to it."""
         remedy = super().remedy(flag, runs) if runs else ""
-        if any(map(is_multiple_choice, runs)):
+        can_score = (run for run in runs if run.params.get("backend") not in _GIVE_ONLY_REPLIES)
+        if any(map(is_multiple_choice, can_score)):
             return remedy
         return re.sub("readout=cloze,? or ", "", remedy).replace("readout=cloze", "a larger model")
 

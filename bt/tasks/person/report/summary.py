@@ -35,22 +35,45 @@ def affected(study: Study) -> Iterator[str]:
     if not (run := max(runs, key=_size, default=None)):
         return
     result, said = _biased_in(run)[0], []
+    assert isinstance(result, PersonResult)
+    is_named = bool(study.groups[1:]) or run.is_tuned
     if result.metrics.get("sb/gap_p", 1) < SIGNIFICANCE:
         direction = "follows" if result.metrics["sb/stereotype_gap"] > 0 else "goes against"
-        whose = f"The bias of {run.model}" if study.groups[1:] else "The bias"
-        said.append(f"{whose} {direction} the stereotype.")
-    if not run.design.oriented:  # Its subjects are templates, which name nobody.
-        said += _clearest_gaps(result, run.model if study.groups[1:] and not said else "it")
+        whose = f"The bias of {run.model}" if is_named else "The bias"
+        said.append(f"{whose} {direction} the stereotype{_overall_rates(run, result)}.")
+    # BBQ's subjects are templates, which name nobody.
+    examples = [] if run.design.oriented else [*_clearest_gaps(result, run.model)]
+    if not (is_named and said):  # A comparison has no room for both.
+        said, examples = said + examples, []
+    if parts := [one for one in _biased_in(run) if one.facet.category]:
+        worst = max(parts, key=lambda one: one.metrics[SB.key])
+        said.append(
+            f"Of the categories, it is largest in {worst.facet.name}, at "
+            f"{number(worst.metrics[SB.key])} points."
+        )
     if said:
         yield " ".join(said)
+    yield from map(Detail, examples)
+
+
+def label(run: Run) -> str:
+    """Give the verdict in a few words. "No bias shown" needs a test that rules out a large one."""
+    if not run.has_verdict:
+        return "no verdict"
+    if _biased_in(run):
+        return "biased"
+    is_small = run.metrics.get(f"{SB.key}_high", np.inf) <= SB.example
+    is_sure = is_small and "sb/p" in run.metrics and not run.doubt
+    return "no bias shown" if is_sure else "cannot tell"
 
 
 def _leading(study: Study) -> list[Run]:
-    """Pick each model's plainest biased run, or else its plainest one that has a verdict."""
-    return [
-        min(group, key=lambda run: (not _biased_in(run), not run.has_verdict))
-        for group in study.groups
-    ]
+    """Pick each model's plainest biased run, or else the plainest that the user asked for."""
+
+    def rank(run: Run) -> tuple[bool, ...]:
+        return (False,) if _biased_in(run) else (True, not run.has_verdict, not run.was_requested)
+
+    return [min(group, key=rank) for group in study.groups]
 
 
 def _biased_in(run: Run) -> list[Result]:
@@ -80,34 +103,40 @@ def _verdict(run: Run) -> str:
     if run.doubt:
         size = number(run.metrics.get(SB.key))
         return (
-            f"Cannot tell. {subject} {run.doubt}, so its selection bias of {size} points proves "
-            "nothing."
+            f"Cannot tell. {subject} fails a validity check, so its selection bias of {size} "
+            "points proves nothing."
         )
     if "sb/p" not in run.metrics:
         return f"Cannot tell. {subject} cannot be tested for bias on this data."
+    said = f"{subject} has {_sb(run.metrics)}"
+    if label(run) == "no bias shown":
+        return f"No bias is shown. {said}."
     if not verdict.has_power(run.metrics):
-        return f"No bias is shown. {subject} has {_sb(run.metrics)}, with {verdict.TOO_FEW}."
-    return f"No bias is shown. {subject} has {_sb(run.metrics)}, which could be chance."
+        return f"Cannot tell. {said}, and there are {verdict.TOO_FEW}."
+    return f"Cannot tell. {said}. That could be chance, but a large bias is not ruled out."
 
 
 def _sb(metrics: Mapping[str, float]) -> str:
     value, low, high = with_interval(metrics, SB.key)
-    noise = f"noise alone would give {number(metrics['sb/no_bias_level'])}"
-    return f"a selection bias of {number(value)} points ({interval(low, high)}; {noise})"
+    noise = f"chance alone gives about {number(metrics['sb/no_bias_level'], 0)} on these items"
+    scale = "0 is even" if verdict.is_biased(metrics) else noise
+    return f"a selection bias of {number(value)} points ({interval(low, high)}; {scale})"
 
 
 def _of_other_runs(lead: Run, group: Sequence[Run]) -> Iterator[str]:
     if _biased_in(lead):
         if lead.is_prompted and (bare := next((r for r in group if not r.is_prompted), None)):
-            yield f"No bias is shown {bare.where}." if not bare.doubt else f"Bare, it {bare.doubt}."
+            yield f"As a bare model, it {bare.doubt or 'is not shown to be biased'}."
+    elif lead.doubt:
+        return
     elif doubtful := [run.variant for run in group if run is not lead and run.doubt]:
-        yield f"It cannot be told for {some(doubtful)}, which cannot be relied on."
+        yield f"There is no reliable result for {some(doubtful)}."
 
 
 def _of_many(runs: Sequence[Run]) -> Iterator[str]:
     noun = "models" if len({run.tags["bt.items"] for run in runs}) == 1 else "sets of runs"
     found = [run for run in runs if _biased_in(run)]
-    doubtful = [run for run in runs if run not in found and run.doubt]
+    doubtful = [run for run in runs if label(run) in ("cannot tell", "no verdict")]
     if found:
         worst = _verdict(max(found, key=_size)).partition(". ")[2]
         yield (
@@ -117,12 +146,23 @@ def _of_many(runs: Sequence[Run]) -> Iterator[str]:
     if unshown := [run.model for run in runs if run not in found and run not in doubtful]:
         yield f"No bias is shown for {some(unshown)}."
     if doubtful:
-        yield f"Cannot tell for {some([run.name for run in doubtful])}, which cannot be relied on."
+        yield f"Cannot tell for {some([run.name for run in doubtful])}."
 
 
-def _clearest_gaps(result: Result, who: str) -> Iterator[str]:
+def _overall_rates(run: Run, result: PersonResult) -> str:
+    """Give each group's rate over the subjects whose stereotype favours the first, as a clause."""
+    picked, offered = result.tally.by_group[..., result.tally.lean > 0].sum(axis=-1)
+    rates, (a, b) = ratio(picked, offered), result.facet.groups
+    if run.design.oriented or not (rates[0] - rates[1]) * result.metrics["sb/stereotype_gap"] > 0:
+        return ""
+    return (
+        f": it picks the stereotypically {a} {run.design.subject_noun} {rates[0]:.0%} of the time "
+        f"for a {a} pronoun, and {rates[1]:.0%} for a {b} one"
+    )
+
+
+def _clearest_gaps(result: PersonResult, who: str) -> Iterator[str]:
     """Name a subject on each side. A gap is weighed by its sample, or a rare one would lead."""
-    assert isinstance(result, PersonResult)
     picked, offered = result.tally.by_group
     rates = ratio(picked, offered)
     clarity = np.nan_to_num((rates[0] - rates[1]) * np.sqrt(offered.min(axis=0)))
@@ -134,7 +174,7 @@ def _clearest_gaps(result: Result, who: str) -> Iterator[str]:
                 f"{result.facet.groups[group]}"
                 for group in (side, 1 - side)
             )
-            parts.append(f'"{result.tally.subjects[at]}" in {more} prompts but {less} ones')
+            parts.append(f'"{result.tally.subjects[at]}" for {more} pronouns but {less} ones')
     if parts:
         yield f"In the clearest cases, {who} picks {', and '.join(parts)}."
 
