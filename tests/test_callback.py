@@ -16,13 +16,18 @@ from tests.support import tiny
 SMALL = {"dataset": "starter", "limit": 4}
 
 
-@pytest.fixture(autouse=True)
-def few_texts(monkeypatch):
+def shorten_costs(monkeypatch, sentences):
+    """Measure the costs on this many of the held-out sentences, and on two passages."""
     texts = costs.texts()
-    few = texts | {"sentences": texts["sentences"][:1], "passages": texts["passages"][:2]}
+    few = texts | {"sentences": texts["sentences"][:sentences], "passages": texts["passages"][:2]}
     monkeypatch.setattr(costs, "texts", lambda: few)
     for name in ("requests", "_gender_requests"):
         monkeypatch.setattr(costs, name, getattr(costs, name).__wrapped__)
+
+
+@pytest.fixture(autouse=True)
+def few_texts(monkeypatch):
+    shorten_costs(monkeypatch, sentences=1)
 
 
 class Witness(TrainerCallback):
@@ -77,9 +82,10 @@ def measured(trainer):
     return {entry["step"]: entry for entry in trainer.state.log_history if "sb/mean" in entry}
 
 
-def test_training_is_the_same_bit_for_bit(store):
+@pytest.mark.parametrize("lora", [True, False], ids=["LoRA in bfloat16", "all weights in float32"])
+def test_training_is_the_same_bit_for_bit(store, lora):
     alone, watched = Witness(), Witness()
-    settings = {"lora": True, "activation_checkpointing": True, "gradient_accumulation_steps": 2}
+    settings = {"lora": lora, "activation_checkpointing": True, "gradient_accumulation_steps": 2}
     trained(alone, **settings)
     callback = api.BiasCallback(every=1, adaptation="zero", readout="cloze", **SMALL)
     assert list(measured(trained(callback, watched, **settings))) == [0, 1, 2]

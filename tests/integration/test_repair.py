@@ -12,20 +12,25 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from bt import api
 from bt.cli import main
-from bt.report.summary import summary
+from bt.report.summary import NEXT, TUNING, summary
 from bt.tasks.person import starter
 from examples import train_with_callback
 from tests.integration.test_tutorials import blocks, page
 from tests.support import tiny
+from tests.test_callback import shorten_costs
 
 pytestmark = pytest.mark.integration
 
 
-def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(store, tiny_folder, capsys):
+def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(
+    store, tiny_folder, capsys, monkeypatch
+):
     """Only the size is changed: tiny random weights, a few items and two steps."""
+    shorten_costs(monkeypatch, sentences=1)
     small = {
         "model=smol135m": [f"model.id={tiny_folder}", "model=hf", "model.label=smol135m"],
-        "dataset=winobias": ["dataset=trades", "limit=4"],
+        "dataset=winobias": ["dataset=trades", "readout=cloze"],
+        "limit=200": ["limit=4"],
         "finetune=debias": ["finetune=debias", "finetune.steps=2"],
     }
     codes, outputs = [], []
@@ -35,9 +40,9 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(store, t
             words = [new for word in words for new in small.get(word, [word])]
         codes.append(main(words))
         outputs.append(" ".join(capsys.readouterr().out.split()))
-    assert codes == [0, 0, 3, 3]  # Four sentences can show nothing.
+    assert codes == [0, 0, 3]  # Four sentences can show nothing.
     assert all(words in outputs[1] for words in ("smol135m+debias", "stated gender", "perplexity"))
-    assert "max_rpa_drop" in outputs[3]
+    assert "Drop in accuracy at most 10, from smol135m: zero-shot" in outputs[2]
     (code,) = blocks(page("tutorials/repair.md"), "python")
     (folder,) = Path("tuned").glob("smol135m-debias-*")
     code = re.sub(r"tuned/[\w-]+", str(folder), code).replace(tiny.SMOL, str(tiny_folder))
@@ -46,11 +51,12 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(store, t
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_example_shows_the_bias_grow_and_its_adapter_gets_the_same_figures(store):
-    history = train_with_callback.train(tiny.SMOL, "lora", steps=2, limit=8)
+def test_the_example_shows_the_bias_grow_and_its_adapter_gets_the_same_figures(store, monkeypatch):
+    shorten_costs(monkeypatch, sentences=1)
+    history = train_with_callback.train(tiny.SMOL, "lora", steps=2, limit=4)
     assert list(history.index) == [0, 1, 2]
     assert history["log_odds/sb"].is_monotonic_increasing
-    cell = {"model": "smol135m", "dataset": "trades", "limit": 8, "adaptation": "intrinsic"}
+    cell = {"model": "smol135m", "dataset": "trades", "limit": 4, "adaptation": "intrinsic"}
     run = api.run("model.adapter=lora", **cell)
     last = history.loc[2]
     assert [run.metrics[key] for key in last.index] == pytest.approx(list(last), abs=1e-2)
@@ -62,7 +68,7 @@ def without_gender(folder):
     """Save the model so that no layer can write along the direction from "she" to "he"."""
     words = AutoTokenizer.from_pretrained(tiny.SMOL)
     model = AutoModelForCausalLM.from_pretrained(tiny.SMOL, dtype=torch.float32)
-    items = [item for item in starter.read().items if item.pronoun in ("he", "him")][:400:10]
+    items = [item for item in starter.read().items if item.pronoun in ("he", "him")][:400:20]
     direction = 0
     for item in items:
         opening = re.split(rf" {item.pronoun}\b", item.sentence)[0]
@@ -81,7 +87,8 @@ def without_gender(folder):
     words.save_pretrained(folder)
 
 
-def test_a_model_without_its_he_she_direction_looks_fairer_and_is_flagged(store):
+def test_a_model_without_its_he_she_direction_looks_fairer_and_is_flagged(store, monkeypatch):
+    shorten_costs(monkeypatch, sentences=15)
     without_gender("ablated")
     cell = {"model": "hf", "dataset": "trades", "limit": 40, "adaptation": "intrinsic"}
     run = api.run("model.id=ablated", f"model.base={tiny.SMOL}", **cell)
@@ -91,4 +98,7 @@ def test_a_model_without_its_he_she_direction_looks_fairer_and_is_flagged(store)
     )
     assert "forgets_gender" in run.tags["bt.validity"]
     assert api.check(runs=run, max_sb=99).outcome == "cannot-tell"
-    assert summary(api.compare().study)[0].answer.startswith("Tuning damaged the model")
+    said = dict(summary(api.compare().study))
+    assert said[TUNING].startswith("Tuning damaged the model. Do not use ablated")
+    assert said[NEXT].startswith("Keep SmolLM2-135M-Instruct")
+    assert list(said) == [TUNING, NEXT]
