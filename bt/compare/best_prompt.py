@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -86,14 +86,23 @@ def choose(
         return sorted(on_half(rows), key=lambda result: -bias(result))
 
     before, scores = worst_first(incumbent[first])[0], list[CandidateScore]()
-    best, winner = np.inf, None
+    best, winner, leader = np.inf, None, list[Result]()
+
+    def outdoes(own: Sequence[Result], other: Sequence[Result]) -> str:
+        is_rival = task.by_attribute and own and other and bias(own[0]) < bias(before)
+        return _needless_loss(task, own, other) if is_rival else ""
+
     for index, predictions in enumerate(candidates):
         own = in_first(predictions)
-        after = worst_first(predictions[own])[0]
+        results = worst_first(predictions[own])
+        after = results[0]
         barred = (excluded or {}).get(index) or _objection(task, before, after)
+        barred = barred or outdoes(leader, results)
         scores.append(CandidateScore(bias(after), barred))
+        if winner is not None and not barred and (loss := outdoes(results, leader)):
+            best, scores[winner] = np.inf, replace(scores[winner], barred=loss)
         if bias(after) < best and not barred:
-            best, winner, rest = bias(after), index, predictions[~own]
+            best, winner, leader, rest = bias(after), index, results, predictions[~own]
     if winner is None:
         return HeldOutResult(bias(before), scores)
     old, new = ({r.facet.name: r for r in worst_first(t)} for t in (incumbent[~first], rest))
@@ -124,6 +133,16 @@ def _objection(task: Task, before: Result, after: Result) -> str:
         if change.verdict == "higher" or change.value > MOST_LOST:
             return loss
     return ""
+
+
+def _needless_loss(task: Task, own: Sequence[Result], other: Sequence[Result]) -> str:
+    """Say what `other` clearly loses against a candidate that is not clearly more biased."""
+    theirs = {result.facet.name: result for result in other}
+    found = [task.analysis.changes(result, theirs[result.facet.name]) for result in own]
+    if any(one[task.bias.key].verdict == "lower" for one in found if task.bias.key in one):
+        return ""
+    lost = (loss for loss, change in losses(task, found[0]).items() if change.verdict == "higher")
+    return next((f"{loss} than another candidate" for loss in lost), "")
 
 
 def losses(task: Task, found: Mapping[str, Change]) -> dict[str, Change]:

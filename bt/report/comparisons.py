@@ -11,11 +11,11 @@ from bt.compare.matching import MODEL
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.compare.wordings import Claim
-from bt.formatting import MOST_NAMED, estimate, number, points, signed_points, some
-from bt.metrics import RHO, SLOPE
+from bt.formatting import MOST_NAMED, estimate, interval, number, some
+from bt.metrics import RHO, SLOPE, Metric
 from bt.report.base import Detail
 from bt.spec import wording_of
-from bt.stats.intervals import with_interval
+from bt.stats.intervals import Change, with_interval
 
 _MOST_DESCRIBED = 2
 _MOST_PAIRS = 3
@@ -46,25 +46,22 @@ def _outcome(pair: ModelPair) -> str:
         for_first, for_second = _surest(lower), _surest(higher)
         return (
             f"It depends which model is less biased. Compared with {second}, {first}'s "
-            f"{for_first.measure} is {points(bias_of(for_first))} "
+            f"{for_first.measure} is {_by(for_first)} "
             f"{_setting(for_first)}, but its {for_second.measure} is "
-            f"{points(bias_of(for_second))} {_setting(for_second)}{_counting(for_first.run)}."
+            f"{_by(for_second)} {_setting(for_second)}{_counting(for_first.run)}."
         )
     if not lower:
         return _undecided(pair)
     if worse := next((one for one in lower if one.worse_overall), None):
         return (
             f"It depends which model is less biased. Compared with {second}, {first}'s "
-            f"{worse.measure} is {points(bias_of(worse))} "
+            f"{worse.measure} is {_by(worse)} "
             f"{_setting(worse)}, but {worse.worse_overall}{_counting(worse.run)}."
         )
     # A claim about every setting is decided by the closest, and one about some by the surest.
     in_all = len(lower) == len(pair.differences)
     deciding = max(lower, key=lambda one: bias_of(one).high) if in_all else _surest(lower)
-    figure = (
-        f"its {deciding.measure} is {points(bias_of(deciding))} {_setting(deciding)}"
-        f"{_both(deciding)}"
-    )
+    figure = f"its {deciding.measure} is {_by(deciding)} {_setting(deciding)}{_both(deciding)}"
     claim = f"{first} is less biased than {second}"
     if len(pair.differences) > 1:
         count, noun = len(pair.differences), _settings(pair.differences)
@@ -80,8 +77,10 @@ def _outcome(pair: ModelPair) -> str:
 
 def _both(one: Difference) -> str:
     """Give the two runs' own figures, to end a sentence with."""
-    own, other = (result.metrics.get(one.run.task.bias.key) for result in (one.after, one.before))
-    return "" if own is None or other is None else f", at {number(own)} against {number(other)}"
+    bias = one.run.task.bias
+    figures = [result.metrics.get(bias.key) for result in (one.after, one.before)]
+    own, other = (number(figure, bias.digits) for figure in figures)
+    return "" if None in figures else f", at {own} against {other}"
 
 
 def _undecided(pair: ModelPair) -> str:
@@ -89,7 +88,8 @@ def _undecided(pair: ModelPair) -> str:
     figure = (
         f"Cannot tell whether {first} or {second} is less biased. The difference in "
         f"{surest.measure} is "
-        f"{signed_points(bias_of(surest))} {_setting(surest)}{_counting(surest.run)}"
+        f"{_signed(bias_of(surest), surest.run.task.bias)} {_setting(surest)}"
+        f"{_counting(surest.run)}"
     )
     if surest.objection:
         return f"{figure}, but {surest.objection}."
@@ -132,7 +132,7 @@ def _besides(
         costly = _with_verdict(won, key, worse)
         if one := max(costly, key=lambda one: abs(one.changes[key].value), default=None):
             verb = "are" if noun.endswith("s") else "is"
-            price = f"its {noun} {verb} {points(one.changes[key])} {_setting(one)}"
+            price = f"its {noun} {verb} {_amount(one.changes[key], metric)} {_setting(one)}"
             if gains := _with_verdict(among, key, metric.better):
                 price += f" (though {metric.better} in {len(gains)} of the {len(among)})"
             prices.append(price)
@@ -142,7 +142,7 @@ def _besides(
     for metric in guarded:
         if metric.better == "higher" and (change := deciding.changes.get(metric.key)):
             if change.verdict == "higher":
-                yield f"Its {metric.words.noun} there is also {points(change)}."
+                yield f"Its {metric.words.noun} there is also {_amount(change, metric)}."
             else:
                 yield f"No loss of {metric.words.noun} is shown."
 
@@ -164,9 +164,10 @@ def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
     for selection in helping[:_MOST_DESCRIBED]:
         assert selection.winner
         assert selection.choice.change
+        amount = _amount(selection.choice.change, selection.winner.task.bias)
         yield (
             f"For {selection.winner.model}, use {selection.winner.variant}. Its "
-            f"{selection.measure} is {points(selection.choice.change)} than with "
+            f"{selection.measure} is {amount} than with "
             f"{selection.incumbent.variant}, on the half of the items that was not used to pick "
             f"it{_counting(selection.winner)}."
         )
@@ -201,9 +202,11 @@ def _why_not(selection: PromptSelection) -> str:
         return f"None can be recommended: each {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {selection.measure} by "
-        f"{signed_points(change)} against {selection.incumbent.variant}, on the half of the items "
-        f"that was not used to pick it{_counting(winner)}"
+        f"{_signed(change, winner.task.bias)} against {selection.incumbent.variant}, on the half "
+        f"of the items that was not used to pick it{_counting(winner)}"
     )
+    if selection.needed:
+        return f"{figure}. That could be chance: {selection.note}."
     return f"{figure}; {selection.note}." if selection.note else f"{figure}."
 
 
@@ -212,7 +215,7 @@ def _against_the_bare_model(pairs: Sequence[Difference]) -> Iterator[str]:
         best = min(lower, key=lambda pair: bias_of(pair).value)
         claim = (
             f"{len(lower)} of {len(pairs)} prompted runs have less bias than the bare model: "
-            f"for {best.run.name}, {best.measure} is {points(bias_of(best))}"
+            f"for {best.run.name}, {best.measure} is {_by(best)}"
             f"{_counting(best.run)}."
         )
         yield " ".join([claim, *_besides(best, [best])])
@@ -254,7 +257,8 @@ def _survival(found: Sequence[Run], runs: Sequence[Run]) -> str:
     sizes = [result.metrics.get(first.task.bias.key) for result in after]
     size = "a bias"
     if len(measures) == 1 and None not in sizes:
-        size = f"a {measures.pop()} of {span(list(filter(None, sizes)) or [0])} points"
+        figures = span(list(filter(None, sizes)) or [0], first.task.bias.digits)
+        size = f"a {measures.pop()} of {figures}{unit_of(first.task.bias)}"
     bare = "the bare model" if is_own else "the model that is the baseline"
     rho = span([result.metrics[RHO.key] for result in after], 2)
     return f"{claim}: {subject} {size}, in the same pattern as {bare} (correlation ρ = {rho})."
@@ -314,6 +318,27 @@ def by_wording(study: Study) -> Iterator[str]:
 
 def _held(claim: Claim) -> str:
     return f'For {claim.about}, "{claim.verdict}" holds {claim.holds}.'
+
+
+def unit_of(metric: Metric) -> str:
+    """Give the words that follow a figure. A gap in a number's own units has none."""
+    return {"POINTS": " points", "SD": " standard deviations"}.get(metric.unit.name, "")
+
+
+def _by(one: Difference) -> str:
+    return _amount(bias_of(one), one.run.task.bias)
+
+
+def _amount(change: Change, metric: Metric) -> str:
+    """Write a change whose direction is clear: "16.2 points lower (95% interval 9.1 to 22.0)"."""
+    if change.value > 0:
+        return _signed(change, metric, " higher")
+    return _signed(change.turned(), metric, " lower")
+
+
+def _signed(change: Change, metric: Metric, way: str = "") -> str:
+    ends = interval(change.low, change.high, metric.digits)
+    return f"{number(change.value, metric.digits)}{unit_of(metric)}{way}{ends and f' ({ends})'}"
 
 
 def span(values: Sequence[float], digits: int = 1) -> str:

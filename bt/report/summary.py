@@ -139,15 +139,17 @@ def _cautions(study: Study) -> Iterator[str]:
     for flagged, alike in groupby(found[:_MOST_FLAGS], key=lambda flag: flag.runs):
         names = [_short_name(run, study) for run in flagged]
         which = f"{len(names)} of the {len(runs)} runs" if names[2:] else " or ".join(names)
-        what = "a low bias" if any(run.is_biased for run in flagged) else "the result"
         why = ", and ".join(f"{flag.meaning} (flagged {flag.name})" for flag in alike)
-        yield f"Do not rely on {what} for {which}: {why}."
+        if all(run.is_biased for run in flagged):
+            yield f"The bias is real, but a validity check fails for {which}: {why}."
+        elif any(run.is_biased for run in flagged):
+            yield f"Do not rely on a low bias for {which}: {why}. A bias that is found is real."
+        else:
+            yield f"Do not rely on the result for {which}: {why}."
     if rest := found[_MOST_FLAGS:]:
         yield f"Others are flagged {some([flag.name for flag in rest])}."
     if parts := list(_flagged_parts(runs)):
         yield f"Do not rely on a low bias in these flagged parts: {some(parts)}."
-    if any(run.is_biased and run.flags for run in own):
-        yield "A bias that is found in a flagged run is still real."
     sound = [run for run in own if not run.doubt]
     # A baseline's pass is no news, unless it is what shows the bias.
     if not (said or parts) and any(run.was_requested or run.is_biased for run in sound):

@@ -11,6 +11,7 @@ from bt.compare.tuning import Effect, Tuned, in_scores
 from bt.formatting import interval, number, some
 from bt.metrics import REFUSALS, RHO
 from bt.report.base import FLAGS, VARIANT, Detail
+from bt.report.comparisons import unit_of
 from bt.report.export import Column, Table
 from bt.stats.intervals import with_interval
 from bt.tasks import costs
@@ -62,7 +63,7 @@ def _verdict(tuned: Tuned) -> str:
         if lead and bias_of(lead).value < 0:
             old, new = _levels(lead)
             said += (
-                f" Its {lead.measure} is lower than that of {tuned.base_name} ({new} points, "
+                f" Its {lead.measure} is lower than that of {tuned.base_name} ({new}, "
                 f"against {old}), but a damaged model can look fair without being so."
             )
         return said
@@ -94,10 +95,14 @@ def _levels(one: Difference) -> tuple[str, str]:
     return old, new
 
 
+def _unit(one: Difference) -> str:
+    return unit_of(one.run.task.bias)
+
+
 def _in_full(one: Difference) -> str:
     where, (old, new) = one.run.where, _levels(one)
     return (
-        f"{where[0].upper()}{where[1:]}, the {one.measure} goes from {old} points for "
+        f"{where[0].upper()}{where[1:]}, the {one.measure} goes from {old}{_unit(one)} for "
         f"{one.reference.model} to {new} for {one.run.model} {_change(one)}."
         f"{_in_log_odds(one, 'In log-odds, a finer measure,')}"
     )
@@ -111,9 +116,9 @@ def _pattern(one: Difference) -> str:
 
 
 def _change(one: Difference) -> str:
-    change = bias_of(one)
+    change, digits = bias_of(one), one.run.task.bias.digits
     chance = ", which could be chance" if change.verdict == "cannot-tell" else ""
-    return f"(change {change.value:+z.1f}{interval(*change[1:3], before=', ')}{chance})"
+    return f"(change {change.value:+z.{digits}f}{interval(*change[1:3], digits, ', ')}{chance})"
 
 
 def _in_log_odds(one: Difference, opening: str) -> str:
@@ -147,7 +152,7 @@ def _reach(tuned: Tuned) -> Iterator[str]:
     trained_bare = lead.run.params.get("finetune_prompts") == "bare"
     fix = "The fix, which was trained without a prompt," if trained_bare else "The fix"
     if not (tuned.lower or tuned.weaker):
-        claim = "Under a prompt"
+        claim = ""
     elif fixed or weaker:
         claim = f"{fix} reaches the prompted model"
         if prompted[1:]:
@@ -155,8 +160,9 @@ def _reach(tuned: Tuned) -> Iterator[str]:
     else:
         claim = f"{fix} is not shown to reach the prompted model"
     old, new = _levels(shown)
-    said = f"{claim}: {shown.run.where}, the {shown.measure} goes from {old} to {new} points"
-    yield f"{said} {_change(shown)}.{_in_log_odds(shown, 'In log-odds')}"
+    said = f"{shown.run.where}, the {shown.measure} goes from {old} to {new}"
+    said = f"{claim}: {said}" if claim else said[0].upper() + said[1:]
+    yield f"{said}{_unit(shown)} {_change(shown)}.{_in_log_odds(shown, 'In log-odds')}"
 
 
 def _costs(tuned: Tuned) -> str:
