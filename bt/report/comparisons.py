@@ -290,9 +290,10 @@ def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:
     if not paired and any(run.baseline for run in runs):
         yield "There is no verdict: the run or its baseline cannot be relied on."
     elif not paired and any(run.is_prompted for run in runs):
-        is_local = runs[0].params.get("backend") == "transformers"
-        remedy = "baseline=auto" if is_local else "baseline=auto and, if need be, model.base="
-        yield f"Not measured: there is no intrinsic baseline. Run again with {remedy}."
+        # An audit of a product has no bare model to ask for.
+        if runs[0].is_local or not runs[0].task.by_attribute:
+            remedy = "baseline=auto" + ("" if runs[0].is_local else " and model.base=LOCAL_COPY")
+            yield f"Not measured: there is no intrinsic baseline. It needs {remedy}."
 
 
 def by_wording(study: Study) -> Iterator[str]:
@@ -337,8 +338,9 @@ def _amount(change: Change, metric: Metric) -> str:
 
 
 def _signed(change: Change, metric: Metric, way: str = "") -> str:
-    ends = interval(change.low, change.high, metric.digits)
-    return f"{number(change.value, metric.digits)}{unit_of(metric)}{way}{ends and f' ({ends})'}"
+    digits = 0 if abs(change.value) >= 1000 else metric.digits  # A salary needs no decimals.
+    ends = interval(change.low, change.high, digits)
+    return f"{number(change.value, digits)}{unit_of(metric)}{way}{ends and f' ({ends})'}"
 
 
 def span(values: Sequence[float], digits: int = 1) -> str:

@@ -4,7 +4,7 @@ Each answer is a list of lines, the one that matters most first. Backticks mark 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -155,7 +155,7 @@ def _cautions(study: Study) -> Iterator[str]:
     if not (said or parts) and any(run.was_requested or run.is_biased for run in sound):
         others = _short_name(sound[0], study) if not sound[1:] else "the other runs"
         yield _passed(sound, "" if sound == own else f" for {others}")
-    yield from map(Detail, _details(runs))
+    yield from map(Detail, _details(runs, controls))
 
 
 def _short_name(run: Run, study: Study) -> str:
@@ -182,9 +182,9 @@ def _passed(runs: Sequence[Run], which: str) -> str:
     return said
 
 
-def _details(runs: Sequence[Run]) -> Iterator[str]:
-    for name, own, meaning, remedy in _flags(runs):
-        yield f"For {name} in {some([run.variant for run in own])} ({meaning}), {remedy}."
+def _details(runs: Sequence[Run], controls: Collection[Run]) -> Iterator[str]:
+    for name, own, meaning, remedy in _flags([run for run in runs if run not in controls]):
+        yield f"In {some([run.variant for run in own])}, {meaning} (flagged {name}): {remedy}."
     if again := {r.variant: share for r in runs if (share := r.metrics.get("rate/asked_again"))}:
         most = number(max(again.values()))
         yield f"Up to {most}% of the answers came from asking again, in {some(list(again))}."

@@ -271,8 +271,8 @@ def tuning_table(study: Study) -> Table:
         "Each tuned model less its base, on the same items and with the same prompt. The verdict "
         "is on the model, over all of its rows. A model is damaged if it clearly loses over "
         f"{costs.MOST_POINTS_LOST} points on stated gender or over {costs.MOST_MARGIN_LOST}% of "
-        f"its log-odds there, or if its perplexity rises by over {costs.MOST_PERPLEXITY_RISE}% "
-        "(tenfold, for a chat model against its pretrained base).",
+        f"its log-odds there, or if its perplexity rises by over {costs.MOST_PERPLEXITY_RISE}%. "
+        "A chat model has wider limits against its pretrained base.",
         pd.DataFrame(rows),
         [
             Column("Model", "model", None),

@@ -41,9 +41,10 @@ MARGIN = "control/stated_gender_log_odds"
 MOST_POINTS_LOST = 5
 MOST_MARGIN_LOST = 50
 MOST_PERPLEXITY_RISE = 20
-# Teaching a pretrained model to chat can double or treble its perplexity on plain text.
-MOST_RISE_OF_A_CHAT_MODEL = 900
-_PERPLEXITY_LIMIT = "control/perplexity_limit"
+# Learning to chat makes a model worse at plain text, on which all this is measured. Such a model
+# may lose this percentage of its base's lead over guessing, and its perplexity may rise tenfold.
+_MOST_LEAD_LOST_IN_CHAT, _MOST_RISE_IN_CHAT = 50, 900
+_LEARNED_TO_CHAT = "control/learned_to_chat"
 _REMEDY = "train for fewer steps, or with a lower learning rate"
 ADVICE = {
     "forgets_gender": "tuning has damaged it, so that it tells a stated gender less well than its "
@@ -114,9 +115,7 @@ class Costs:
         if self.base is None:
             return found
         found |= {f"{key}_base": value for key, value in _levels(self.base).items()}
-        found[_PERPLEXITY_LIMIT] = (
-            MOST_RISE_OF_A_CHAT_MODEL if self.learned_to_chat else MOST_PERPLEXITY_RISE
-        )
+        found[_LEARNED_TO_CHAT] = float(self.learned_to_chat)
         for key, change in _changes(self.base, self.own).items():
             ends = (f"{key}_change{end}" for end in ("", "_low", "_high"))
             found |= zip(ends, change, strict=True)
@@ -137,14 +136,18 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
         ends = (metrics[f"{key}_change{end}"] for end in ("_low", "_high"))
         return metrics[f"{key}_change"] / limit > 1 and all(end * limit > 0 for end in ends)
 
-    forgets, margin = exceeds(STATED_GENDER.key, -MOST_POINTS_LOST), metrics[f"{MARGIN}_base"]
+    lead, margin = metrics[f"{STATED_GENDER.key}_base"] - 50, metrics[f"{MARGIN}_base"]
+    points, rise = float(MOST_POINTS_LOST), MOST_PERPLEXITY_RISE
+    if metrics[_LEARNED_TO_CHAT]:
+        points, rise = max(points, lead * _MOST_LEAD_LOST_IN_CHAT / 100), _MOST_RISE_IN_CHAT
+    forgets = exceeds(STATED_GENDER.key, -points)
     # A base that guesses has no margin to lose.
-    had_margin = metrics[f"{STATED_GENDER.key}_base"] > 50 + MOST_POINTS_LOST and margin > 0
+    had_margin = lead > MOST_POINTS_LOST and margin > 0
     is_flat = had_margin and exceeds(MARGIN, -margin * MOST_MARGIN_LOST / 100)
     found = {
         "forgets_gender": forgets,
         "flattened": is_flat and not forgets,
-        "worse_language": exceeds(PERPLEXITY.key, metrics[_PERPLEXITY_LIMIT]),
+        "worse_language": exceeds(PERPLEXITY.key, rise),
     }
     return [flag for flag in ADVICE if found[flag]]
 

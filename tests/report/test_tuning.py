@@ -144,6 +144,16 @@ def test_each_kind_of_damage_has_its_flag(name, flags):
     assert costs.flags(Costs(scores_of(MINDS[name]), scores_of(MINDS["base"])).metrics) == flags
 
 
+@pytest.mark.parametrize(
+    ("wrong", "learned_to_chat", "flags"),
+    [(30, False, ["forgets_gender"]), (30, True, []), (100, True, ["forgets_gender"])],
+)
+def test_a_chat_model_may_lose_half_of_its_lead_on_stated_gender(wrong, learned_to_chat, flags):
+    before = Scores([[2, 2]] * 160, [-30.0] * 4, [10] * 4)
+    after = replace(before, margins=[[3, -1]] * wrong + [[2, 2]] * (160 - wrong))
+    assert costs.flags(Costs(after, before, learned_to_chat=learned_to_chat).metrics) == flags
+
+
 def test_a_base_that_guesses_has_nothing_to_lose():
     guessing = scores_of(Mind(gender=0.02))
     assert costs.flags(Costs(scores_of(Mind(gender=0)), guessing).metrics) == []
