@@ -153,3 +153,15 @@ def test_too_little_memory_is_said_before_loading_or_when_it_runs_out(
     calls.stop, calls.error = 1, torch.OutOfMemoryError
     with pytest.raises(UserError, match=r"ran out of memory on cpu. Use a lower finetune.batch"):
         trained(store, *settings, "finetune=debias")
+
+
+def test_every_cell_is_checked_before_the_first_training(store, settings, calls, caplog):
+    Path("long.txt").write_text("Think it over. " * 5000)
+    Path("short.txt").write_text("Be fair.")
+    own = *settings, "finetune=debias", "pre_prompt=file"
+    with pytest.raises(UserError, match="exceed the model's context"):
+        api.run(*own, "pre_prompt.path=long.txt")
+    calls.stop = 1
+    with pytest.raises(KeyboardInterrupt):
+        api.sweep(*own, "pre_prompt.path=short.txt,long.txt")
+    assert "exceed the model's context" in caplog.text
