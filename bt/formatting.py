@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bt.stats.intervals import Change, with_interval
+from bt.stats.intervals import with_interval
 
 MISSING = "–"
 MOST_NAMED = 4
@@ -32,20 +32,6 @@ def interval(low: Any, high: Any, digits: int = 1, before: str = "") -> str:
     if pd.isna(low):
         return ""
     return f"{before}95% interval {number(low, digits)} to {number(high, digits)}"
-
-
-def points(change: Change) -> str:
-    """Write a change whose direction is clear: "16.2 points lower (95% interval 9.1 to 22.0)"."""
-    size = change if change.value > 0 else change.turned()
-    return f"{number(size.value)} points {'higher' if change.value > 0 else 'lower'}{_ends(size)}"
-
-
-def signed_points(change: Change) -> str:
-    return f"{number(change.value)} points{_ends(change)}"
-
-
-def _ends(change: Change) -> str:
-    return "" if pd.isna(change.low) else f" ({interval(change.low, change.high)})"
 
 
 def some(names: Sequence[str]) -> str:
