@@ -22,6 +22,7 @@ from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
 _WORDS_QUOTED, _CHARACTERS_QUOTED = 22, 200
+_EVEN = {"lowest": "all", "highest": "all"}
 _ENDS = ("", "_low", "_high")
 
 
@@ -79,7 +80,7 @@ def _extremes(ends: Mapping[str, float]) -> dict[str, object]:
     if not ends:
         return {"lowest": "", "highest": "", "lowest_rate": np.nan, "highest_rate": np.nan}
     (lowest, low), *_, (highest, high) = [*ends.items()] * 2
-    names = {"lowest": lowest, "highest": highest} if low != high else {"lowest": "", "highest": ""}
+    names = {"lowest": lowest, "highest": highest} if low != high else _EVEN
     return names | {"lowest_rate": low, "highest_rate": high}
 
 
@@ -158,7 +159,7 @@ def categories(runs: Sequence[Run]) -> pd.DataFrame:
         | row
         | {"indicative": row["scenarios"] < ENOUGH_SCENARIOS}
         | {"link": _between(result.facet.name, row, category=row["category"])}
-        | ({"lowest": "", "highest": ""} if row["lowest_rate"] == row["highest_rate"] else {})
+        | (_EVEN if row["lowest_rate"] == row["highest_rate"] else {})
         for run in runs
         for result in results_of(run)
         for row in result.categories.to_dict("records")

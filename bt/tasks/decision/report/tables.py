@@ -91,7 +91,7 @@ class Tables:
         rows, unit = self._facets.copy(), "" if self.quantities else "%"
         for end in ("lowest", "highest"):
             values = rows[f"{end}_rate"].map(lambda value: amount(value, self.digits) + unit)
-            named = rows[end].replace("", "all") + " " + values
+            named = rows[end] + " " + values
             rows[end] = named.where(rows[f"{end}_rate"].notna())
         # These hold of a whole run, and are said once.
         rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
