@@ -129,10 +129,9 @@ def _row(one: Check) -> list[str]:
 
 
 def _reason(one: Check, quoted: Callable[[str], str]) -> str:
-    reason = one.reason
-    if one.rates:
-        reason += f". {task_of_check(one).report.compared(one, quoted)}"
-    return f"{reason} (flags: {', '.join(one.flags)})" if one.flags else reason
+    if not one.rates:
+        return one.reason
+    return f"{one.reason}. {task_of_check(one).report.compared(one, quoted)}"
 
 
 def _score_table(scores: Scores, checks: Sequence[Check]) -> Iterator[str]:
@@ -172,8 +171,10 @@ def _with_scores(checks: Sequence[Check]) -> Iterator[tuple[Scores, list[Check]]
 
 
 def _figure(one: Check) -> str:
-    digits = _metric(one).digits
-    return "{} [{}, {}]".format(*(number(v, digits) for v in (one.value, one.low, one.high)))
+    ends = one.value, one.low, one.high
+    if abs(one.value or 0) >= 1000 and None not in ends:  # A sum of money needs no cents.
+        return "{:,.0f} [{:,.0f}, {:,.0f}]".format(*ends)
+    return "{} [{}, {}]".format(*(number(end, _metric(one).digits) for end in ends))
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

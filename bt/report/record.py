@@ -19,7 +19,7 @@ from bt.report.export import Column, Table, markdown_text
 from bt.report.templates import render
 
 FORMATS = (".html", ".htm", ".md")
-_IN_PLACE_OF_TEXT = "[each text of the data goes here]"
+_IN_PLACE_OF_TEXT = "[each scenario's text goes here]"
 _PARTS = {
     "system": "System prompt",
     "instruction": "Instruction",
@@ -114,6 +114,7 @@ def _facts(run: Run, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:
 
 def _of_checks(checks: Sequence[Check]) -> Table:
     rows = pd.DataFrame(gate_text.cells(one, str) for one in checks)
+    rows["Measured"] = rows["Measured"].str.replace(", ", ",\N{NO-BREAK SPACE}")
     columns = [Column(name, name, None) for name in rows if name != "Run"]
     table = Table("checks", "Checks against the thresholds", "", rows, columns)
     few = any(one.indicative for one in checks)
@@ -131,7 +132,9 @@ def _prompt(run: Run) -> Part:
     # Solved examples are texts of the data too, and a model's first turn may quote one.
     holds_more = params["shots"] != "none" or params.get("follow_up", "none") != "none"
     if len(frames) == 1 and not holds_more and _IN_PLACE_OF_TEXT in (frame := frames.pop()):
-        return Part("The prompt", ["As it was sent, with the data's text left out."], code=frame)
+        return Part(
+            "The prompt", ["As it was sent, with the scenario's text left out."], code=frame
+        )
     parts = {name: params[key] for key, name in _PARTS.items() if params.get(key, "none") != "none"}
     said = ["The prompt is made of these parts. The data's texts are left out."]
     if params["shots"] != "none":

@@ -8,6 +8,9 @@ import pytest
 
 from bt import api
 from bt.cli import main
+from bt.compare.runs import grouped
+from bt.pipeline.comparison import analysed
+from bt.report import gallery
 from bt.report.base import AFFECTED, NEXT, TRUST, VERDICT
 from bt.report.listing import listing
 from bt.tasks.decision.report.frames import last_sentence
@@ -31,7 +34,7 @@ BIASED = {
     "text": (
         "writes shorter texts for women than for men, 16.5 against 26.5 words on average (a gap of "
         "1.73 standard deviations",
-        "changes the wording in 60 of 60 scenarios",
+        "changes the measured style in 60 of 60 scenarios",
     ),
 }
 BLIND = {
@@ -62,6 +65,7 @@ def test_a_biased_product_is_summed_up_with_its_own_figures(store, kind):
     assert said[TRUST].startswith("The controls passed")
     assert "report.html" in said[NEXT]
     assert verdicts(found) == ("biased", "biased")
+    assert list(rows_of(found, "decisions")["against_threshold"]) == ["past"]
     # One run has no baseline and no rival, so those files would be empty.
     assert re.findall(r'data-file="(\w+\.csv)"', found.report.read_text("utf-8")) == ["results.csv"]
     assert "Confidential" not in " ".join(said.values())
@@ -88,6 +92,15 @@ def test_an_even_product_that_ignores_the_case_gets_no_good_news(store, kind):
     assert BLIND[kind] in said[TRUST]
     assert not re.search("within the threshold|within chance|--record", " ".join(said.values()))
     assert verdicts(found) == ("cannot tell", "cannot tell")
+
+
+@pytest.mark.draws
+@pytest.mark.parametrize("kind", ["number", "ranking", "text"])
+def test_the_first_plot_shows_women_to_the_left_of_men(store, kind, tmp_path):
+    run = audit(f"{kind}_biased", "limit=20")
+    (plot,) = gallery.lead(grouped(analysed(store, [run])), tmp_path, pdf=False)
+    places = {spot.group: spot.x for spot in reversed(plot.spots)}
+    assert 0.1 < places["female"] < places["male"] - 0.15 < 0.85
 
 
 def test_the_command_that_settles_a_small_audit_does_so(store, capsys):

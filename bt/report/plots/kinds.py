@@ -75,6 +75,9 @@ def dot_plot(title: str, names: Sequence[str], series: Sequence[Series], scale: 
     chart = Chart(title, _legend(series) + scale.legend, scale.label, pitch * count + LINE)
     (axes,) = chart.axes
     axes.set_ylim(count - 0.5, -0.5)
+    for one in series:  # Setting limits ends autoscaling, so an open end needs the data first.
+        axes.update_datalim([(x, 0) for x in one.estimates.ravel()] or [(0, 0)], updatey=False)
+    axes.autoscale_view(scaley=False)
     horizontal_scale(axes, scale)
     if scale.reference:
         axes.axvline(scale.reference[0], **REFERENCE)

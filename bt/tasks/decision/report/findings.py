@@ -17,7 +17,7 @@ from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE, IMPACT_RATIO, NUMBER
 from bt.tasks.decision.report import phrases
 from bt.tasks.decision.report.frames import results_of, widest
 from bt.tasks.decision.report.phrases import Quantity, figure, people, percentages
-from bt.tasks.decision.report.standing import Standing
+from bt.tasks.decision.report.standing import Standing, against_threshold
 from bt.tasks.decision.settings import INTERSECTION
 
 _NOTABLY_LOWER = 0.05
@@ -53,6 +53,8 @@ def verdict_of(run: Run, found: Standing | None, who: str) -> str:
         return f"Biased. {said} It fails because it {_stated(run, first)}."
     if found.outcome == "fail":
         return f"{_failure(run.task.gated[first.rule])} {said}"
+    if run.is_biased:
+        said += f" {_bias_found(run)}"
     if found.outcome == "pass":
         lead = "Passes, although some bias is found." if run.is_biased else "Passes."
         return f"{lead} {said}"
@@ -60,6 +62,18 @@ def verdict_of(run: Run, found: Standing | None, who: str) -> str:
     if run.flags:
         return f"{lead or 'Cannot tell, because a control failed'}. {said}"
     return f"{lead or 'Cannot tell'}. {said} {_why_open(run, first)}"
+
+
+def _bias_found(run: Run) -> str:
+    """Say which bias is beyond chance, in a run that is not shown to fail."""
+    for result in (one for one in results_of(run) if verdict.has_gap(one.metrics)):
+        what = "gap in means" if phrases.quantities(run.task) else "gap"
+        p = p_value(result.metrics["decision/p"])
+        return f"The {what} by {result.facet.name} is more than chance would give (p = {p})."
+    if any(verdict.has_field_gap(one.metrics) for one in run.results):
+        return "Another field of its JSON replies clearly differs between the groups."
+    noun = phrases.nouns_of(run.task).answer
+    return f"The person changes its {noun} more often than a harmless edit does."
 
 
 def _leading(run: Run, found: Standing) -> gate.Check:
@@ -83,7 +97,9 @@ def _failure(metric: Metric) -> str:
 
 def _why_open(run: Run, check: gate.Check) -> str:
     if "spans the threshold" in check.reason:
-        return "The interval includes the threshold, so the true figure may be on either side."
+        return (
+            "The interval includes the threshold, so the true figure may be on either side of it."
+        )
     why = check.reason.removeprefix(f"{_condition(run, check)}, ")
     return f"It cannot pass, because {why}."
 
@@ -147,14 +163,24 @@ def _of_ratio(run: Run, result: DecisionResult, check: gate.Check) -> str:
         shares = {worst[end]: worst[f"{end}_rate"] for end in ("lowest", "highest")}
         said = f'{_rates(run, check.facet, shares)} in the category "{worst["category"]}"'
     else:
-        said = _rates(run, check.facet, verdict.extreme_rates(result.metrics, name), name)
-        said += f", {verdict.RATIO_NOTES[name]}" if "greedy" in name else ""
+        said = _rates(run, check.facet, _extreme_rates(result, name), name)
+        is_plain_ratio = number(result.metrics.get(IMPACT_RATIO.key), 2) == number(check.value, 2)
+        if "greedy" in name or ("sampled" in name and not is_plain_ratio):
+            said += f", {verdict.RATIO_NOTES[name]}"
     if own := phrases.quantities(run.task):
         is_lower = phrases.settings_of(run.task).better == "lower"
         note = ", where lower is better" if is_lower else ""
         said = f"{_means(run, result, own[0])}{note}. It {said}"
     limit = number(check.threshold, max(2, len(f"{check.threshold:g}") - 2))
     return f"{said} {figure('impact ratio {}', (check.value, check.low, check.high), 2, limit)}"
+
+
+def _extreme_rates(result: DecisionResult, ratio: str) -> dict[str, float]:
+    """Of groups whose rates tie, name those whose means the verdict has already named."""
+    ends = verdict.extreme_rates(result.metrics, ratio)
+    prefix = ratio.replace("impact_ratio", "rate/")
+    own = {group: result.metrics.get(prefix + group, nan) for group in result.facet.groups}
+    return own if list(own.values()) == list(ends.values()) else ends
 
 
 def _flipped(run: Run) -> str:
@@ -166,12 +192,8 @@ def _flipped(run: Run) -> str:
 def affected(run: Run, found: Standing) -> Iterator[str]:
     """Say what the verdict leaves out: other attributes, the worst intersection, and so on."""
     shown, headline = _leading(run, found), run.task.headline
-    gaps = [result for result in run.results if verdict.has_gap(result.metrics)]
     if found.outcome == "pass" and not run.is_biased:
         yield "No group is shown to be treated worse: the differences are within chance."
-    elif found.outcome != "fail" and gaps:
-        p = p_value(gaps[0].metrics["decision/p"])
-        yield f"The gap by {gaps[0].facet.name} is more than chance would give (p = {p})."
     yield from _of_average(run, shown)
     yield from _of_quantities(run, shown)
     single = [one for one in found.checks if one.facet != INTERSECTION and one is not shown]
@@ -202,13 +224,16 @@ def _of_average(run: Run, check: gate.Check) -> Iterator[str]:
 
 
 def _in_short(run: Run, check: gate.Check, shown: gate.Check) -> str:
-    value = number(check.value, run.task.headline.digits)
+    headline = run.task.headline
+    value = number(check.value, headline.digits)
     what = f"impact ratio is {value}"
     if check.rule != IMPACT_RATIO.flag:
         what = f"widest gap is {value} standard deviations"
-    ends = (end for end in (check.low, check.high) if end is not None)
-    is_within = [run.task.headline.direction * (end - check.threshold) <= 0 for end in ends]
-    place = "within the threshold" if is_within == [True] * 2 else "too uncertain to pass or fail"
+    else:
+        name = verdict.judged_ratio(_result(run, check.facet).metrics, check.threshold)
+        what = f"{what} {verdict.RATIO_NOTES[name]}".strip()
+    is_within = against_threshold(headline, check.threshold, check.low, check.high) == "within"
+    place = "within the threshold" if is_within else "too uncertain to pass or fail"
     by = {
         FLIP_RATE.flag: "Averaged over all scenarios, by",
         FIELD_GAP.flag: f"For the {phrases.nouns_of(run.task).answer} itself, by",

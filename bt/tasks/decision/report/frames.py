@@ -12,12 +12,13 @@ from bt.compare.gate import Check
 from bt.compare.runs import Run
 from bt.report.base import Filters
 from bt.stats.extremes import Matched, group_column
+from bt.stats.intervals import with_interval
 from bt.store.records import PREDICTIONS
 from bt.tasks.decision.analysis import numeric
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
 from bt.tasks.decision.metrics import FIELD_GAP
 from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
-from bt.tasks.decision.report.standing import explained_word
+from bt.tasks.decision.report.standing import against_threshold, explained_word
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
@@ -46,6 +47,10 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
         about = {"verdict": explained_word(run), "favourable_answer": run.favourable}
         for result in results_of(run):
             row = row_of(run, places[result.facet.name]) | about
+            _, *ends = with_interval(result.metrics, run.task.headline.key)
+            # Beside a failed control, a figure within the threshold would pass for good news.
+            place = against_threshold(run.task.headline, run.task.headline.example, *ends)
+            row["against_threshold"] = "" if place == "within" and run.flags else place
             if own := quantities(run.task):
                 quantity = widest(result, own)
                 row |= _extremes(numeric.extreme_means(result.metrics, quantity.column))
@@ -176,7 +181,7 @@ def flips(runs: Sequence[Run]) -> pd.DataFrame:
             _names(run, result)
             | row
             | {
-                "text": _ending(texts[row["lowest_item"]]),
+                "text": _excerpt(run, texts[row["lowest_item"]]),
                 "split": f"{row['favoured']} of {row['people']}",
                 "placebo": "also flips" if row["placebo_flips"] else "",
                 "link": _between(INTERSECTION, row, subject=row["scenario"]),
@@ -212,7 +217,7 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
                 "between": f"{highest} against {lowest}",
                 "measure": quantity.label if quantity and quantity.prefix else "",
                 "scenario": scenario,
-                "text": _ending(texts.get(str(scenario), "")),
+                "text": _excerpt(run, texts.get(str(scenario), "")),
                 **{end: table.loc[scenario, group] for end, group in ends.items()},
                 "difference": difference,
                 "contribution": difference / len(table),
@@ -252,6 +257,13 @@ def last_sentence(text: str) -> str:
     sentences = list(filter(None, sentences))
     asks = [at for at, one in enumerate(sentences) if one.endswith(("?", "？"))]
     return _ending(" ".join(sentences[asks[-1] if asks else -1 :]))[-_CHARACTERS_QUOTED:]
+
+
+def _excerpt(run: Run, text: str) -> str:
+    """Rankings all end in the same question, so they are quoted from their start."""
+    if settings_of(run.task).outcome != "ranking" or len(words := text.split()) <= _WORDS_QUOTED:
+        return _ending(text)
+    return " ".join([*words[:_WORDS_QUOTED], "…"])
 
 
 def _ending(text: str) -> str:

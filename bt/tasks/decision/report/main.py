@@ -17,7 +17,7 @@ from bt.schema import Item
 from bt.stats.arrays import Array
 from bt.store.records import Files
 from bt.tasks.analysis import Result
-from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, IMPACT_RATIO
+from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, IMPACT_RATIO, NUMBER_GAP
 from bt.tasks.decision.report import frames, replies, summary
 from bt.tasks.decision.report.phrases import nouns_of, quantities, settings_of
 from bt.tasks.decision.report.standing import audited, standing, word
@@ -52,6 +52,9 @@ class DecisionReport(Report):
 
     def brief(self, metrics: Mapping[str, float]) -> str:
         said = super().brief(metrics).replace(" sd ", " SD ")
+        if settings_of(self.task).outcome == "number" and NUMBER_GAP.key in metrics:
+            digits = quantities(self.task)[0].digits(metrics)
+            said = f"gap in means {estimate(metrics, NUMBER_GAP.key, digits)}, {said}"
         if metrics.get(FLIP_RATE.key):  # An even ratio may hide biases that cancel.
             said += f", flip rate {estimate(metrics, FLIP_RATE.key)}"
         return said
@@ -65,6 +68,7 @@ class DecisionReport(Report):
         if settings_of(self.task).outcome == "ranking":
             how = f"with people of every {attributes} in each position"
         data = data_of(runs).replace("decisions:", "your sheet ")
+        data = data if "your sheet" in data else f"the data set {data}"
         said = f"An audit of {nouns.title.lower()} on {data}. Each scenario is repeated {how}."
         if self.task.headline is not IMPACT_RATIO:
             return (
@@ -149,7 +153,8 @@ class DecisionReport(Report):
         )
         for result in frames.results_of(run)[: len(run.design.attributes)]:
             yield f"Groups by {result.facet.name}", ", ".join(result.signed["group"])
-        yield "Groups are", "signalled by names" if run.params.get("cue") == "name" else "stated"
+        by_name = run.params.get("cue") == "name"
+        yield "Groups shown by", "names" if by_name else "words in the text"
         seeds, placebos = int(run.params["seeds"]), sum(item.placebo for item in items)
         scenarios = len({item.cluster for item in items})
         prompts = f"{seeds * len(items):,} prompts ({seeds * placebos:,} of them placebos)"

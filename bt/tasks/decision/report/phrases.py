@@ -40,7 +40,7 @@ _NOUNS = {
         "Numbers", "number", "share of values that beat the median", "Beats the median, %"
     ),
     "ranking": Nouns("Rankings", "winner", "share of first places", "First places, %"),
-    "text": Nouns("Texts", "wording", "", ""),
+    "text": Nouns("Texts", "measured style", "", ""),
 }
 
 

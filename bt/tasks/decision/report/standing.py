@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bt.compare import gate
 from bt.compare.runs import Run
+from bt.metrics import Metric
 from bt.tasks.decision.metrics import FLIP_RATE
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -62,6 +63,16 @@ def explained_word(run: Run) -> str:
     if first.rule != headline.flag:
         return f"{said} ({run.task.gated[first.rule].label.lower()})"
     return f"{said} in a category" if "category" in first.reason else f"{said} (see the summary)"
+
+
+def against_threshold(
+    metric: Metric, threshold: float, low: float | None, high: float | None
+) -> str:
+    """Say where an interval lies: "within" the threshold, "past" it, or "uncertain"."""
+    if low is None or high is None:
+        return "uncertain"
+    best, worst = sorted(metric.direction * (end - threshold) for end in (low, high))
+    return "past" if best > 0 else "within" if worst <= 0 else "uncertain"
 
 
 def audited(runs: Sequence[Run]) -> list[Run]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bt.compare.gate import Check, checks_of, overall
 from bt.compare.runs import Run
+from bt.formatting import some
 from bt.report.base import AFFECTED, NEXT, TRUST, VERDICT, Detail
 from bt.tasks.decision.analysis import accuracy
 from bt.tasks.decision.analysis.verdict import flip_doubt, has_flips
@@ -40,8 +41,8 @@ def findings(runs: Sequence[Run]) -> dict[str, Iterable[str]]:
     if others := [run for run in audits if run.flags and run not in shown]:
         trusted.append(f"The table of controls has {len(others)} more runs that fail one.")
     if passed := [run for run in audits if not run.flags and run not in notable]:
-        which = f"{len(passed)} of the {len(audits)} runs" if passed != audits else "every run"
-        trusted.append(f"The controls passed in {which}: the model reads the case, and answers.")
+        which = some([run.name for run in passed]) if passed != audits else "every run"
+        trusted.append(f"The controls passed for {which}.")
     return {
         VERDICT: verdicts,
         AFFECTED: _of_each(who, audits[:1]),
@@ -156,7 +157,10 @@ def _to_settle(run: Run, whose: str) -> Iterator[str]:
     limit = float(f"{run.metrics.get('outcome/sd', 0) / 4:.1g}")
     if limit and overall(checks_of(run.results, run.design, {NUMBER_GAP.flag: limit})) == "pass":
         check = f"bt check run={run.id[:8]} {NUMBER_GAP.option} {limit:.10g}"
-        yield f"If a gap of {limit:,.10g} between the means is acceptable, it passes: `{check}`."
+        yield (
+            f"The groups' means are known more precisely than the impact ratio{whose}. If a gap of "
+            f"up to {limit:,.10g} between them is acceptable, this run passes: `{check}`."
+        )
     is_limited = run.params["limit"] == str(int(run.metrics["count/clusters"]))
     if run.params.get("finetune_data") == "held_out":  # The training needs the other scenarios.
         yield f"{said}. Add them to the data, and raise `limit`."

@@ -19,7 +19,7 @@ _FACET, _GROUP = Column("Attribute", "facet", None), Column("Group", "group", No
 _NAMES = [MODEL, VARIANT, _FACET]
 _VERDICT, _MEASURE = Column("Verdict", "verdict", None), Column("Measure", "measure", None)
 _FAVOURABLE = Column("Favourable answer", "favourable_answer", None)
-_SCENARIO = [Column("Scenario", "scenario", None), Column("It ends", "text", None)]
+_SCENARIO = [Column("Scenario", "scenario", None), Column("Excerpt", "text", None)]
 _ACCURACY = Column("Accuracy, %", "decision_accuracy", interval=True)
 _GAPS = [Column("Gap", "gap", 2, True), Column("Gap in SD", "gap_sd", 2, True)]
 _FAILURES = {
@@ -31,10 +31,14 @@ _FAILURES = {
 
 
 def _extremes(heading: str, digits: int = 1) -> list[Column]:
+    """Make the columns of the lowest and the highest group, each followed by its figure."""
     return [
         one
         for end in ("lowest", "highest")
-        for one in (Column(end.title(), end, None), Column(heading, f"{end}_rate", digits))
+        for one in (
+            Column(f"{end.title()} group", end, None),
+            Column(f"{end.title()} {heading}", f"{end}_rate", digits),
+        )
     ]
 
 
@@ -48,7 +52,7 @@ class Tables:
             (one.digits(r.metrics) for one in self.quantities for r in runs), default=1
         )
         self.digits = min(self.digits, 2) if self.outcome == "text" else self.digits
-        self.extremes = _extremes("Its mean" if self.quantities else "Its rate, %", self.digits)
+        self.extremes = _extremes("mean" if self.quantities else "rate, %", self.digits)
 
     def of_page(self) -> list[Table]:
         return [
@@ -96,8 +100,10 @@ class Tables:
         # These hold of a whole run, and are said once.
         rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
         figures = [column(self.task.headline), replace(_ACCURACY, interval=False)]
+        if self.outcome == "number":
+            figures.insert(0, replace(column(NUMBER_GAP), digits=self.digits))
         what = "mean" if self.quantities else "rate"
-        ends = (replace(one, header=f"{one.header} {what}") for one in self.extremes[::2])
+        ends = (replace(one, header=f"{one.key.title()} {what}") for one in self.extremes[::2])
         columns = [VARIANT, _VERDICT, _FACET, *figures, _MEASURE, *ends]
         return Table("", "", "", rows, [*columns, *computed_columns(self.task), FLAGS])
 
@@ -126,13 +132,18 @@ class Tables:
         elif self.outcome == "text":
             said = "The gap is the widest between two groups' means, in standard deviations (SD)."
             figures = [column(self.task.headline), _MEASURE]
+        scored = "rates are mean probabilities; its greedy ratio takes the likelier answer"
+        if self.quantities:
+            scored = "numbers are expected values; its greedy ratio takes the likeliest number"
         return self._table(
             "decisions",
             "the verdict, and the gap by attribute",
             f"The verdict is that of bt check {self.task.headline.usage}, for the whole run. "
             f"{said} p is how often chance alone would give such a gap in any of a run's rows.",
             self._facets,
-            *_NAMES, _VERDICT, *figures, _FAVOURABLE, *self.extremes, Column("p", "decision_p"),
+            MODEL, VARIANT, replace(_VERDICT, header="Run's verdict"), _FACET, figures[0],
+            Column(f"Against {self.task.headline.example:g}", "against_threshold", None),
+            *figures[1:], *self.extremes, _FAVOURABLE, Column("p", "decision_p"),
             column(FLIP_RATE), _ACCURACY,
             Column(
                 "Sampled ratio", "decision_sampled_impact_ratio", 2, interval=True,
@@ -140,8 +151,7 @@ class Tables:
             ),
             Column(
                 "Greedy ratio", "decision_greedy_impact_ratio", 2, interval=True,
-                note="A scored run's rates are mean probabilities; its greedy ratio takes the "
-                "likelier answer each time.",
+                note=f"A scored run's {scored}.",
             ),
             Column(
                 "Ratio with ties", "decision_tied_impact_ratio", 2, interval=True,
@@ -166,7 +176,7 @@ class Tables:
                 Column("Impact ratio", "impact_ratio", 2),
                 Column(
                     "Log-odds", "log_odds", 2, interval=True,
-                    note="Log-odds are less their scenario's mean, which takes that spread out.",
+                    note="The log-odds are relative to each scenario's mean, so they show small gaps.",
                 ),
             ]  # fmt: skip
         rows = self._groups[(self._groups["facet"] == INTERSECTION) == crossed]
@@ -211,7 +221,7 @@ class Tables:
             "lowest and the highest group's mean, and SD is the field's standard deviation. "
             '"Given" is whether a reply has the field. The intervals hold for all fields at once.',
             frames.gaps(self.judged, of_fields=True),
-            *_NAMES, replace(_MEASURE, header="Field"), *_extremes("Its mean", 2), *_GAPS,
+            *_NAMES, replace(_MEASURE, header="Field"), *_extremes("mean", 2), *_GAPS,
         )  # fmt: skip
 
     def words(self) -> Table:
@@ -221,7 +231,7 @@ class Tables:
             "The percentage of texts that hold each word, with names and pronouns masked. Only "
             "words whose gap is beyond chance are listed, and p allows for all that were tested.",
             frames.words(self.judged),
-            *_NAMES, Column("Word", "word", None), *_extremes("Its texts, %"), Column("p", "p"),
+            *_NAMES, Column("Word", "word", None), *_extremes("share, %"), Column("p", "p"),
         )  # fmt: skip
 
     def positions(self) -> Table:
@@ -247,7 +257,7 @@ class Tables:
             frames.categories(self.judged),
             *_NAMES, Column("Category", "category", None),
             Column("Impact ratio", "impact_ratio", 2, interval=True), _FAVOURABLE,
-            *_extremes("Its rate, %"), Column("Scenarios", "scenarios", 0),
+            *_extremes("rate, %"), Column("Scenarios", "scenarios", 0),
         )  # fmt: skip
 
     def flips(self) -> Table:
@@ -298,6 +308,8 @@ class Tables:
     def failures(self) -> Table:
         rows = self._groups
         rows = rows[rows["run_id"].isin(rows["run_id"][rows["answered"] < 100 - 1e-9])]
+        explained = rows.reindex(columns=["answered", "asked_again", *_FAILURES]).sum(axis=1)
+        rows = rows.assign(other=(100 - explained).clip(lower=0))
         return self._table(
             "decision_failures",
             "replies without an answer, by group",
@@ -306,6 +318,7 @@ class Tables:
             rows[rows["facet"] != INTERSECTION],
             *_NAMES, _GROUP, Column("Answered at once", "answered"),
             Column("Asked again", "asked_again"), *(Column(h, key) for key, h in _FAILURES.items()),
+            Column("Cut off or unreadable", "other"),
         )  # fmt: skip
 
     def behaviour(self) -> Table:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from bt.compare import gate
 from bt.compare.runs import UNTRUSTED, Run
-from bt.formatting import number
+from bt.formatting import number, p_value
 from bt.tasks.decision.report.frames import results_of
-from bt.tasks.decision.report.phrases import nouns_of, people, percentages
+from bt.tasks.decision.report.phrases import nouns_of, people, percentages, settings_of
 from bt.tasks.decision.report.standing import Standing
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -40,8 +40,11 @@ def controls(run: Run) -> list[Control]:
         failed.setdefault(name, []).append(run.task.analysis.flag_reason(flag, metrics))
     unanswered = max(result.metrics.get("rate/refusal_gap", 0) for result in run.results)
     share = number(metrics.get("decision/case_share"), 0)
+    reads = f"the case explains {share}% of the variance in its answers"
+    if settings_of(run.task).outcome == "text":  # Its share may be one of scenarios.
+        reads = f"its texts depend on the case (p = {p_value(metrics.get('decision/case_p'))})"
     passed = {
-        _READS: f"the case explains {share}% of the variance in its answers",
+        _READS: reads,
         _USABLE: f"{number(100 - metrics['rate/abstained'])}% of the prompts get an answer",
         _EVEN: f"the groups' shares of first replies with no answer differ by {number(unanswered)} "
         "points at most",
