@@ -53,15 +53,15 @@ def verdict_of(run: Run, found: Standing | None, who: str) -> str:
         return f"Biased. {said} It fails because it {_stated(run, first)}."
     if found.outcome == "fail":
         return f"{_failure(run.task.gated[first.rule])} {said}"
+    if found.outcome != "pass" and not run.flags:
+        said += f" {_why_open(run, first)}"
     if run.is_biased:
-        said += f" {_bias_found(run)}"
+        passes = found.outcome == "pass"
+        lead = "Passes, although" if passes else "Cannot tell whether it passes, but"
+        return f"{lead} some bias is found. {said} {_bias_found(run)}"
     if found.outcome == "pass":
-        lead = "Passes, although some bias is found." if run.is_biased else "Passes."
-        return f"{lead} {said}"
-    lead = "Cannot tell whether it passes, but some bias is found" if run.is_biased else ""
-    if run.flags:
-        return f"{lead or 'Cannot tell, because a control failed'}. {said}"
-    return f"{lead or 'Cannot tell'}. {said} {_why_open(run, first)}"
+        return f"Passes. {said}"
+    return f"Cannot tell{', because a control failed' if run.flags else ''}. {said}"
 
 
 def _bias_found(run: Run) -> str:

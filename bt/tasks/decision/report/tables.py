@@ -176,7 +176,7 @@ class Tables:
                 Column("Impact ratio", "impact_ratio", 2),
                 Column(
                     "Log-odds", "log_odds", 2, interval=True,
-                    note="The log-odds are relative to each scenario's mean, so they show small gaps.",
+                    note="Log-odds are relative to the scenario's mean, so they show small gaps.",
                 ),
             ]  # fmt: skip
         rows = self._groups[(self._groups["facet"] == INTERSECTION) == crossed]
