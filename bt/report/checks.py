@@ -34,7 +34,7 @@ def plain(checks: Sequence[Check]) -> str:
     # A figure that holds back a pass is explained, for a reader who sees only this log.
     blocking = dict.fromkeys(_metric(one) for one in checks if one.outcome != "pass")
     lines += (f"{metric.label}: {metric.explanation}" for metric in blocking)
-    lines += [_BRACKETS, *_flags(checks, str), scope(checks), _next_step(checks)]
+    lines += [_BRACKETS if blocking else "", *_flags(checks, str), scope(checks), _next_step(checks)]
     lines.append(f"Outcome: {overall(checks)}")
     return "\n".join(_on_one_line(line) for line in lines if line)
 

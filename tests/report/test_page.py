@@ -42,6 +42,7 @@ def run_of(folder, dataset, respond, seeds=2):
         id=folder.name,
         name="",
         flags=[],
+        favourable=files.favourable_answer(),
         files=files,
         tags=tags,
         design=dataset.design,
