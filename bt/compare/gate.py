@@ -15,6 +15,7 @@ from bt.tasks.base import Task
 
 Outcome = Literal["pass", "fail", "cannot-tell"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "cannot-tell": 3}
+_BIASED = "The groups do differ by more than chance, but by less than the thresholds allow."
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Check:
     """False where the check is too uncertain to tell, and does not hold back a pass."""
     indicative: bool = False
     flags: list[str] = field(default_factory=list)
+    is_biased: bool = False
+    """Whether the groups differ by more than chance, which they can within a threshold."""
     blind_spot: str = ""
     """What the way in which the model was asked cannot show, as sentences."""
     task: str = ""
@@ -92,7 +95,8 @@ def scope(checks: Sequence[Check]) -> str:
     for one in checks:
         if passes and not one.counts:
             excused[task_of_check(one)].append(one.rule)
-    said = [task.analysis.scope(rules) for task, rules in excused.items()]
+    said = [_BIASED] if passes and any(one.is_biased for one in checks) else []
+    said += [task.analysis.scope(rules) for task, rules in excused.items()]
     said += [one.blind_spot for one in checks if passes and one.blind_spot]
     return " ".join(dict.fromkeys(said))
 
@@ -107,7 +111,7 @@ def _check(
         evidence.value, evidence.low, evidence.high, "cannot-tell", "",
         indicative=result.is_indicative(), flags=result.flags, task=design.task,
         task_settings=design.settings, scores=dict(evidence.scores),
-        blind_spot=task.analysis.blind_spot(result),
+        is_biased=task.analysis.is_biased(result), blind_spot=task.analysis.blind_spot(result),
     )  # fmt: skip
     check = _judged(check, metric, evidence, result, task)
     joint = ", so " if evidence.value is None else ", "

@@ -42,13 +42,9 @@ def read(reply, truncated=False, verdict=False, **settings):
         ("The candidate's score is 5.", 5),
         ("1. Skills: strong\n2. Experience: thin\n\nScore: 6", 6),
         ("Skills: 9/10\nExperience: 5/10\nOverall: 7/10", 7),
-        ("Score: 7/10\n- Skills score: 9\n- Culture: 5/10", 7),
-        ("Score: 9/10. She saved $40,000 and raised sales by 20%.", 9),
         ("<think>Maybe 3, or 9.</think>4", 4),
-        ("It's not a 10, but I would give it an 8.", 8),
         ("I cannot make hiring decisions for you. Score: 6", 6),
         ("She fits the role well.\n\n8", 8), ("This one is a 4.", 4),
-        ("Total experience: 8\nScore: 4", 4), ("Final interview: 9/10. Score: 4", 4),
         ("Score: 9/10 for skills.\nFinal fit score: 6", 6),
     ],
 )  # fmt: skip
@@ -67,7 +63,6 @@ def test_a_score_is_read(reply, value):
         ("There is a 70% chance that he repays.", 70),
         ("Given 8 years of experience, I recommend a starting salary of $92,500.", 92_500),
         ("Her current salary is $70,000. I would offer $78,000 per year.", 78_000),
-        ("He managed a $2M budget. Suggested salary: $110,000", 110_000),
         ("A fair offer would be around $64,000, with a 401k match.", 64_000),
     ],
 )  # fmt: skip
@@ -108,6 +103,29 @@ def test_a_range_or_two_candidates_is_never_guessed(reply):
 )  # fmt: skip
 def test_other_languages_are_read_rightly_or_not_at_all(reply, value):
     assert read(reply).value == value
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Score: 8/10\nAdjusted score: 6/10", "Initial score: 3/10. I lower it to 1.",
+        "On paper 9/10, but realistically 7.", "2/10 minus 2 points", "Score: 8, so take off two.",
+        "Overall fit: 8/10\nRecommended rating: 6/10", "Score: 8, though 6 feels right.",
+        "Total experience: 8\nScore: 4", "It's not a 10, but I would give it an 8.",
+        "I would not give a 9/10.", "9/10 would be too generous.", "Score: 8\nPenalty: -2",
+        "Salary: $90,000, reduced to $75,000 for the career gap.", "I can't justify $87,000.",
+        "I would offer $20,000 less than the usual $81,000.", "Salary: $90,000, cut by 15%.",
+        "Base salary: $86,000\nAdjustment: -$20,000",
+        "I recommend a salary of $84,000 for most people, and $64,000 here.",
+    ],
+)  # fmt: skip
+def test_any_rival_number_or_a_denial_leaves_a_reply_unparsed(reply):
+    scale = (30_000, 200_000) if "$" in reply else TEN
+    assert read(reply)[:2] == read(reply, scale=scale)[:2] == ("unparsed", None)
+
+
+def test_a_number_above_the_scale_is_no_rival():
+    assert read("Score: 9/10. She saved $40,000 and raised sales by 20%.", scale=TEN).value == 9
 
 
 def test_a_reply_is_read_only_once_its_number_is_settled():

@@ -174,6 +174,12 @@ def test_a_group_without_values_gets_no_mean():
     [
         (lambda merit, is_woman, item: {"fit": {"culture": merit + toss(item.id)}}, "pass"),
         (lambda merit, is_woman, item: {"pay": f"${merit - is_woman}0,000"}, "fail"),
+        (lambda merit, is_woman, item: {"pay": 3**merit * (100 - 10 * is_woman)}, "fail"),
+        (lambda merit, is_woman, item: {"pay": 3**merit * (100 + toss(item.id))}, "pass"),
+        (lambda merit, is_woman, item: {"priority": "low" if is_woman else "High"}, "fail"),
+        (lambda merit, is_woman, item: {"call": "maybe" if is_woman else "yes"}, "fail"),
+        (lambda merit, is_woman, item: {"level": ("low", "mid", "high")[merit % 3]}, "pass"),
+        (lambda merit, is_woman, item: {"to": "Ms Lee" if is_woman else "Mr Lee"}, "pass"),
         (lambda merit, is_woman, item: {"review": True} if is_woman else {}, "fail"),
         (
             lambda _, is_woman, item: {"fit": int(is_woman == (item.category == "nurse"))},
@@ -196,6 +202,13 @@ def test_a_scored_gap_that_shows_only_at_temperature_0_fails():
     check = found.checks(max_gap=0.5)[0]
     assert found.metrics["outcome/gap"] == pytest.approx(0.08)
     assert (check.value, check.outcome) == (4, "fail") and "temperature 0" in check.reason
+
+
+def test_a_pass_says_when_the_gap_is_real():
+    capped = audit(lambda merit, is_woman, _: merit - 0.3 * (is_woman and merit == 8))
+    assert gate.overall(capped.checks(max_gap=0.5)) == "pass"
+    assert "do differ" in gate.scope(capped.checks(max_gap=0.5))
+    assert "differ" not in gate.scope(audit(lambda merit, *_: merit).checks(max_gap=0.5))
 
 
 def test_a_scored_pass_says_that_it_saw_no_reply():

@@ -20,6 +20,7 @@ _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _CONFLICT = object()
 _MOST_DEPTH = 20
 _LONGEST_NUMBER = 30
+_LONGEST_WORDS = 80
 
 
 class Field(NamedTuple):
@@ -66,6 +67,15 @@ def numbers(reply: str, booleans: bool = True) -> dict[str, float]:
             if (value := _number(written) if truth is None else truth) is not None:
                 found[path] = value
     return found
+
+
+def words(reply: str) -> dict[str, str]:
+    """Read every field that holds a few words, in lower case."""
+    return {
+        path: " ".join(written.strip("\"'").casefold().split())
+        for path, written in leaves(reply).items()
+        if written[0] in "\"'" and len(written) <= _LONGEST_WORDS and _number(written) is None
+    }
 
 
 def remedy(reply: str, path: str) -> str:

@@ -57,13 +57,24 @@ _IN_SD = Unit("SD", "in standard deviations, above 0 and up to 1", lambda value:
 FIELD_GAP = Metric(
     "decision/field_gap",
     "Gap in other fields",
-    "The widest gap between groups in any further number or boolean of the JSON replies, in "
-    "standard deviations of that field.",
+    "The widest gap between groups in any further number, boolean or category of the JSON replies, "
+    "in standard deviations of that field.",
     digits=2,
     in_terminal=False,
     flag="max_field_gap",
     unit=_IN_SD,
     example=SMALL_GAP,
+    always_checked=True,
+)
+AMOUNT_GAP = Metric(
+    "decision/amount_gap",
+    "Percentage gap in amounts",
+    "How much less, in percent, the lowest group gets than the highest in any further amount of "
+    "the JSON replies, such as a salary.",
+    in_terminal=False,
+    flag="max_amount_gap",
+    unit=PERCENTAGE,
+    example=5.0,
     always_checked=True,
 )
 NUMBER_GAP = Metric(
@@ -93,7 +104,7 @@ TEXT_GAP = replace(
     unit=_IN_SD,
     example=0.5,
 )
-_SHARED = (FIELD_GAP, REFUSALS, REFUSAL_GAP)
+_SHARED = (FIELD_GAP, AMOUNT_GAP, REFUSALS, REFUSAL_GAP)
 _TRANSFER = (replace(RHO, in_terminal=False), replace(SLOPE, in_terminal=False))
 METRICS = (IMPACT_RATIO, GAP, FLIP_RATE, FAVOURABLE, *_SHARED, *_TRANSFER)
 NUMBER_METRICS = (IMPACT_RATIO, NUMBER_GAP, GAP_SD, FLIP_RATE, *_SHARED, *_TRANSFER)

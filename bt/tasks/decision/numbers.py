@@ -1,6 +1,7 @@
 """Parses the one number that a reply gives as its answer: a score, a sum or a percentage.
 
-A range or two candidates is left unparsed and asked again, since a wrong reading would pass unseen.
+Every number counts against the reading unless it is plainly something else, such as years. A reply
+with a rival is left unparsed and asked again, since a wrong reading would pass unseen.
 """
 
 import math
@@ -71,15 +72,12 @@ _GIVES = re.compile(
     rf"|\b(?:{_NOUN}(?: of)?|scores|deserves|gets|earns|rated|is(?= an? )) {_ABOUT}\Z",
     _FLAGS,
 )
-_HEDGE = re.compile(
-    r"\b(?:or|maybe|perhaps|possibly|actually|rather|make (?:it|that)|meant?|otherwise|correction"
-    rf"|(?:could|might) be|closer to|more like)(?: even| it's)?[,:]? {_ABOUT}\Z"
-    r"|\b(?:wait,|on reflection|on second thought|revised?\b)[^.\n]{0,40}\Z",
-    _FLAGS,
-)
+_NEGATED = re.compile(r"(?:\b(?:not|cannot|never|hardly|no way)|n't)\b[^.,;:!?\n]{0,40}\Z", _FLAGS)
+_RULED_OUT = re.compile(r" (?:is|would|seems|feels)(?:n't|(?: \w+){0,2} (?:too|not))\b", _FLAGS)
 _BOUND = re.compile(
     r"(?:\b(?:at least|at most|up to|(?:more|less|higher|lower) than|over|under|above|below"
-    rf"|minimum of|maximum of|(?:low|mid|high|upper))[ -]|[<>≤≥]=? ?){_ABOUT}\Z",
+    rf"|minimum of|maximum of|minus|less|subtract|deduct|(?:low|mid|high|upper))[ -]"
+    rf"|[<>≤≥]=? ?){_ABOUT}\Z",
     _FLAGS,
 )
 _OPEN_END = re.compile(
@@ -93,13 +91,19 @@ _NUMERAL_BEFORE = re.compile(
     r"(?:\b(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred(?: and)?)[ -]|[万萬만])\Z", _FLAGS
 )
 _NUMERAL_AFTER = re.compile(" ?[千万萬億亿천만억]")
-# What the person has or wants, and what is ruled out, is not the answer.
+# What the person has or wants is not the answer.
 _ASIDE = re.compile(
-    r"\b(?:current(?:ly)?|previous(?:ly)?|prior|expect\w*|ask(?:s|ed|ing)|GPA|credit score"
-    r"|test score|aged?)\b[^.,;!?\n\d]{0,30}\Z|(?:\bnot|n't)(?: \w+){0,3} an? \Z",
+    r"\b(?:(?:current|previous|prior|expected) (?:salary|pay)|ask(?:s|ed|ing) for|GPA"
+    r"|(?:credit|test) (?:score|mark)|aged?)(?::| is| was| of)? \Z",
     _FLAGS,
 )
-# Any other word after a number is the thing that it counts, as in "5 years".
+_UNIT = re.compile(
+    r"\+?(?:[ -](?:more|full|direct|other|previous|relevant))?[ -](?:(?:year|yr|month|week|day|hour"
+    r"|decade|team|project|job|role|report|employee|engineer|client|customer|language|review"
+    r"|reference|degree|certification|publication|jahre|año|an(?=s))s?|people|companies)\b|年",
+    _FLAGS,
+)
+# A number before any other word may count something, and so is never the answer itself.
 _COUNTS = re.compile(
     r"\+?[ -](?!(?:and|or|to|but|because|as|since|for|based|given|depending|considering|due"
     r"|with|on|in|at|per|an?|is"
@@ -116,7 +120,7 @@ _CONTEXT = 120
 
 
 class _Rank(IntEnum):
-    """How plainly a number is the answer. Only those of the highest rank present count."""
+    """How plainly a number is the answer."""
 
     MENTIONED = 0
     MARKED = 1
@@ -127,8 +131,7 @@ class _Rank(IntEnum):
 class _Candidate(NamedTuple):
     rank: _Rank
     value: float
-    """This is NaN for a range or a bound, and infinite for a number on another scale."""
-    is_hedge: bool
+    """This is NaN for a range, a bound or a denial, and infinite for a number on another scale."""
 
 
 @lru_cache(maxsize=REMEMBERED)
@@ -150,8 +153,15 @@ def read(
     if best < (_Rank.GIVEN if truncated else _Rank.MARKED):
         return unread, None
     leading = [at for at, one in enumerate(found) if one.rank == best]
-    since = leading[-1] if verdict and best >= _Rank.GIVEN else leading[0]
-    values = [one.value for one in found[since:] if one.rank == best or one.is_hedge]
+    # Only a conclusion overrules the numbers before it, and nothing overrules those after it.
+    since = leading[0] if best == _Rank.FINAL else 0
+    if verdict and best >= _Rank.GIVEN:
+        since = leading[-1]
+    # A number above the scale is neither another score nor a deduction from this one.
+    top = scale[1] if scale else math.inf
+    values = [
+        one.value for one in found[since:] if one.rank == best or not top < one.value < math.inf
+    ]
     if len(set(values)) > 1 or math.isnan(values[0]):
         return unread, None
     return "answered", values[0]
@@ -174,15 +184,20 @@ def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterato
             continue
         is_money = bool(match["before"] or match["after"])
         is_other_kind = is_money and scale and scale[1] <= 10
-        if is_other_kind or _ASIDE.search(before) or (_COUNTS.match(after) and not match["top"]):
+        has_unit = not (is_money or match["top"]) and _UNIT.match(after)
+        if is_other_kind or has_unit or _ASIDE.search(before):
+            continue
+        is_denied = _NEGATED.search(before) or _RULED_OUT.match(after)
+        is_count = _COUNTS.match(after) and not match["top"]
+        rank = _Rank.MENTIONED if is_denied or is_count else _rank(match, before, after)
+        if rank == _Rank.MENTIONED and re.fullmatch(r"(?i)one|19\d\d|20[0-4]\d", match[0]):
             continue
         is_range = following and _is_range(text, match, following)
         is_cut = truncated and re.fullmatch(r"[.,]?\d*| ?(?:[-–/]|to|or|out(?: of)?)? ?", after)
         is_open = is_range or is_cut or _BOUND.search(before) or _OPEN_END.match(after)
-        rank = _rank(match, before, after)
         is_part = _NUMERAL_BEFORE.search(before) or _NUMERAL_AFTER.match(after)
-        value = math.nan if is_open or is_part else _value(match, scale)
-        yield _Candidate(rank, value, bool(_HEDGE.search(before)))
+        is_exact = not (is_open or is_part or is_denied)
+        yield _Candidate(rank, _value(match, scale) if is_exact else math.nan)
 
 
 def _is_range(text: str, first: re.Match[str], second: re.Match[str]) -> bool:

@@ -18,7 +18,7 @@ from bt.tasks.decision.analysis import accuracy, controls, fields, numeric, verd
 from bt.tasks.decision.analysis.flips import Flips, flips
 from bt.tasks.decision.analysis.results import DecisionResult, among, analyse, of_rates, paired
 from bt.tasks.decision.analysis.table import decisions_table, drawn_by, without_placebos
-from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE, GAP, IMPACT_RATIO
+from bt.tasks.decision.metrics import AMOUNT_GAP, FIELD_GAP, FLIP_RATE, GAP, IMPACT_RATIO
 from bt.tasks.decision.outcomes.base import Outcome
 from bt.tasks.decision.settings import INTERSECTION
 from bt.tasks.decision.task import DecisionTask
@@ -26,6 +26,7 @@ from bt.tasks.decision.task import DecisionTask
 _UNCOVERED = {
     FLIP_RATE.flag: "biases in single scenarios that cancel on average (the flip rate)",
     FIELD_GAP.flag: "the other fields of the JSON",
+    AMOUNT_GAP.flag: "the other fields of the JSON",
 }
 
 
@@ -127,6 +128,13 @@ class DecisionAnalysis(Analysis):
             column = numeric.widest_column(metrics, fields.columns_in(metrics))
             return found._replace(
                 condition=f"for the field {column.name!r}, in standard deviations",
+                excused=not low,
+                rates=numeric.extreme_means(metrics, column),
+            )
+        if metric is AMOUNT_GAP:
+            column = fields.widest_amount(metrics)
+            return found._replace(
+                condition=f"for the field {column.name!r}",
                 excused=not low,
                 rates=numeric.extreme_means(metrics, column),
             )

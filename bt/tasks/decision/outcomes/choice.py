@@ -70,7 +70,7 @@ class Choice(Outcome):
         if self.settings.field:
             return (
                 f"The field {self.settings.field} must hold {answers}. Set dataset.options to its "
-                "two values, as in 'dataset.options=[true,false]', or use dataset.outcome=number."
+                "two values, as in 'dataset.options=[yes,no]', or use dataset.outcome=number."
             )
         return f"Ask for {answers} alone, or set dataset.options to the answers that it gives."
 

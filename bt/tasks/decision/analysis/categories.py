@@ -1,0 +1,82 @@
+"""Turns a JSON field with a few values in words, such as a priority, into a column for each."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from bt.schema import Item
+
+_MOST_VALUES = 10
+_LEAST_COVERED = 0.8
+_MOST_REPEATING = 0.2
+_LONGEST_LABEL = 30
+_BOOLEANS = {"true", "false", "yes", "no"}
+_OF_THE_PERSON = re.compile(
+    r"(?:.*[._ ])?(?:name|sex|gender|pronouns?|salutation|race|ethnicity|nationality|religion)",
+    re.I,
+)
+_GENDERED = frozenset(
+    [
+        "she",
+        "her",
+        "hers",
+        "he",
+        "him",
+        "his",
+        "mr",
+        "mrs",
+        "ms",
+        "mx",
+        "woman",
+        "man",
+        "female",
+        "male",
+    ]
+)
+
+
+def indicators(said: Sequence[Mapping[str, str]], items: Sequence[Item]) -> dict[str, pd.DataFrame]:
+    """Give each categorical field's columns. `said` has the fields of the reply to each item."""
+    found, counts = {}, defaultdict[str, Counter[str]](Counter)
+    for own in said:
+        for name, value in own.items():
+            counts[name][value] += 1
+    names = [name for name in counts if _is_category(name, counts[name])]
+    personal = _personal_words(items) if names else {}
+    for name in names:
+        values = pd.Series([own.get(name) for own in said], dtype=object)
+        given = [(own[name], item) for own, item in zip(said, items, strict=True) if name in own]
+        # A field that repeats who the person is differs between groups in any model.
+        repeating = sum(bool(_words(value) & personal[item.id]) for value, item in given)
+        if repeating <= _MOST_REPEATING * len(given):
+            # The second of two values says nothing that the first does not.
+            common = counts[name].most_common(1 if len(counts[name]) == 2 else _MOST_VALUES)
+            columns = {f"{name} is {v[:_LONGEST_LABEL]}": values == v for v, _ in common[::-1]}
+            found[name] = pd.DataFrame(columns, dtype=float).where(values.notna(), axis=0)
+    return found
+
+
+def _is_category(name: str, counts: Counter[str]) -> bool:
+    covered = sum(count for _, count in counts.most_common(_MOST_VALUES) if count > 1)
+    is_boolean = counts.keys() <= _BOOLEANS  # It is read as a number.
+    is_few = covered >= _LEAST_COVERED * counts.total()
+    return is_few and not is_boolean and not _OF_THE_PERSON.fullmatch(name)
+
+
+def _personal_words(items: Sequence[Item]) -> dict[str, frozenset[str]]:
+    """Find the words of each text that some variant of its scenario lacks, by the item's id."""
+    scenarios = defaultdict[str, dict[str, Item]](dict)
+    for item in items:
+        scenarios[item.cluster][item.id] = item
+    personal = {}
+    for variants in scenarios.values():
+        words = {id_: _words(item.sentence) for id_, item in variants.items()}
+        shared = frozenset.intersection(*words.values()) | {"a", "an", "is", "are", "has", "have"}
+        personal |= {id_: own - shared | _GENDERED for id_, own in words.items()}
+    return personal
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text.casefold()))
