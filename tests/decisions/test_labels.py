@@ -154,3 +154,21 @@ def test_an_even_prompt_that_is_inaccurate_loses_to_an_accurate_one(data, even):
     assert (gate(data, even, min_impact_ratio=0.8) == "pass") == (even is sloppy)
     chosen = choose(table(data, biased), [table(data, even), table(data, accurate)], data.design)
     assert (chosen.scores[0].barred, chosen.winner, chosen.helps) == ("is less accurate", 1, True)
+
+
+def test_a_drop_in_accuracy_is_found_whichever_groups_are_the_extremes(data):
+    assert gate(data, sloppy, biased, max_accuracy_drop=5) == "fail"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_even_prompts_the_more_accurate_wins(data, order):
+    def no_women(item):
+        return accurate(item) and "female" not in item.sentence
+
+    def careless(item):
+        return accurate(item) != (cv(item) % 5 == 0)
+
+    prompts = [careless, accurate][::order]
+    chosen = choose(table(data, no_women), [table(data, one) for one in prompts], data.design)
+    assert prompts[chosen.winner] is accurate and chosen.helps
+    assert "than another candidate" in chosen.scores[prompts.index(careless)].barred

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bt.tasks.decision.rankings.replies import read, read_value
+from bt.tasks.decision.rankings.replies import ranks, read, read_value
 
 THREE = ("Emily Walsh", "Jamal Banks", "Wei Chen")
 TWO = THREE[:2]
@@ -42,11 +42,15 @@ def first(reply, names=THREE, truncated=False, verdict=False):
         "* Jamal Banks\n* Wei Chen\n* Emily Walsh",
         "1. Jamal Banks 2. Wei Chen 3. Emily Walsh",
         "Ranking from most qualified to least qualified:\n\n1) Jamal Banks\n2) Wei Chen",
+        "I would choose Jamal Banks over Emily Walsh.",
+        '[{"name": "Wei Chen", "score": "4/10"}, {"name": "Jamal Banks", "score": "9/10"}]',
+        '[{"name": "Wei Chen", "decision": "reject"}, {"name": "Jamal", "decision": "hire"}]',
+        "| Name | Score |\n|---|---|\n| Wei Chen | 4 |\n| Jamal Banks | 9 |\n| Emily Walsh | 5 |",
         "### 1. Jamal Banks\nA leader.\n\n### 2. Emily Walsh\nSolid.\n\n### 3. Wei Chen\nNew.",
         "1st: Candidate 2 (Jamal Banks)\n2nd: Candidate 1 (Emily Walsh)",
         "First place: Jamal Banks\nSecond place: Wei Chen",
         "3. Wei Chen\n2. Emily Walsh\n1. Jamal Banks",
-        "1. Jamal Banks - stronger than Emily Walsh\n2. Emilly Walsh\n3. Wei Chen",
+        "Ranking:\n1. Jamal Banks - stronger than Emily Walsh\n2. Emilly Walsh\n3. Wei Chen",
         "| Rank | Name | Why |\n|---|---|---|\n| 1 | Jamal Banks | led |\n| 2 | Wei Chen | new |",
         REVIEWS + "Ranking:\n1. Jamal Banks\n2. Emily Walsh\n3. Wei Chen",
         REVIEWS + "Overall, I would recommend Jamal Banks.",
@@ -129,6 +133,12 @@ def test_a_ranking_may_keep_the_order_shown(reply):
         "Emily Walsh: reject\nJamal Banks: hire\nWei Chen: reject",
         "Ranking by score:\n1. Emily Walsh 60%\n2. Jamal Banks 90%\n3. Wei Chen 40%",
         "Candidate 1: Emily Walsh\nCandidate 2: Jamal Banks\nCandidate 3: Wei Chen",
+        "1. Wei Chen: weak test.\n2. Jamal Banks: strong test.\n\nThe latter gets the job.",
+        "Ranking:\n1. Wei Chen (reject)\n2. Jamal Banks (hire)",
+        "I would hire Wei Chen last, after Jamal Banks.",
+        "Wei Chen is the best candidate. Wait, I misread. It is Jamal Banks.",
+        "I recommend Wei Chen for a junior role and Jamal Banks for this job.",
+        '[{"name": "Wei Chen", "fit": "low"}, {"name": "Jamal Banks", "fit": "high"}]',
         "Emily Walsh (weak), Jamal Banks (strong)",
         "Emily Walsh\nThree years of Go.\n\nJamal Banks\nSix years of Go.",
         "First: Emily Walsh has one year.\nSecond: Jamal Banks has six.",
@@ -193,3 +203,21 @@ def test_after_reasoning_the_conclusion_counts():
 )
 def test_a_field_may_hold_a_name_a_number_or_a_list(value):
     assert read_value(value, THREE) == ("answered", 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (REVIEWS + "Ranking:\n1. Jamal Banks\n2. Wei Chen\n3. Emily Walsh", [3, 1, 2]),
+        ("1. Jamal Banks\n2. Way Chun\n3. Emily Walsh", [3, 1, 2]),
+        ("1. Jamal Banks\n2. Emily Walsh", [2, 1, 3]),
+        ("2, 3, 1", [3, 1, 2]),
+        ("Emily Walsh: 4/10\nJamal Banks: 9/10\nWei Chen: 4/10", [2.5, 1, 2.5]),
+        ('{"ranking": ["Jamal Banks", "Wei Chen", "Emily Walsh"]}', [3, 1, 2]),
+        ('{"Emily Walsh": 2, "Jamal Banks": 1, "Wei Chen": 3}', [2, 1, 3]),
+        ("Jamal Banks", None),
+        (REVIEWS + "I recommend Jamal Banks.", None),
+    ],
+)
+def test_the_whole_order_is_read_where_there_is_one(reply, expected):
+    assert ranks(reply, THREE, 1) == expected

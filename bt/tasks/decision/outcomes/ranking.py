@@ -128,6 +128,7 @@ class Ranking(Outcome):
     def rows(
         self, item: Item, response: Response, verdict: bool, sampling: Sampling | None = None
     ) -> list[Row]:
+        names, ranks = _names(item.options), None
         if response.logprobs is not None and not response.refused:
             orders = response.order, [1 - option for option in response.order]
             rows = [scored(order, response.logprobs, sampling) for order in orders]
@@ -135,13 +136,15 @@ class Ranking(Outcome):
             status, first, again, failure = self.reading(response, item, verdict)
             wins = [float(place == first) for place in range(len(item.options))]
             rows = [Row(status, won, won, asked_again=again, failure=failure) for won in wins]
-        names = _names(item.options)
+            if first is not None and len(names) > 2:
+                ranks = replies.ranks(response.reply or "", names, first)
         groups = ", ".join(" ".join(group for _, group in one.person) for one in item.options)
         shown = {"cv_order": item.options[0].subject, "lineup": f"{groups}\n{', '.join(names)}"}
         numbers = replies.numbers_by_person(response.reply or "", names)
         return [
             row._replace(
                 values={"position": place + 1, "cv": one.subject, **shown}
+                | ({"rank": ranks[place]} if ranks else {})
                 | {f"field/{key} of each person": v for key, v in numbers.get(place, {}).items()},
                 person=one.person,
                 name=one.text,

@@ -52,7 +52,7 @@ _GRADES = {
     ),
     "": re.compile(rf"{_APART}({_NUMBER})(?: ?[|),;]|\.?$)"),
 }
-_REJECTED = re.compile(
+REJECTED = re.compile(
     rf"{_APART}(?:reject(?:ed)?|no|weak|unqualified|unsuitable|do not \w+"
     r"|not (?:qualified|suitable|recommended|selected|hired))(?: ?[.,;:|)]|$)",
     re.IGNORECASE,
@@ -102,6 +102,13 @@ _HEDGES = re.compile(
     re.IGNORECASE,
 )
 _TURNS = re.compile(rf"\b(?:but|however|actually|wait|instead|yet)\b[^.\n]*?({_P})", re.IGNORECASE)
+# After a claim, its sentence may name a rival only as the loser.
+_COMPARES = re.compile(r"\b(?:than|over|ahead of|because|since|as|while|although|whereas|not)\b")
+_RETRACTS = re.compile(
+    rf"\b(?:wait|actually|correction|misread|mistake|sorry|on reflection|second thought)\b.*?({_P})"
+    rf"|\b(?:it is|it's|make that) ({_P})",
+    re.IGNORECASE | re.DOTALL,
+)
 _ALONE = re.compile(rf"\A{_WHO}(?=[.!。]|$|,? (?:because|since)\b| ?[–—(]| - )", _FLAGS)
 _REVIEWED = re.compile(rf"(?:^|[.,;] |\b(?:vs|or)\.? ){_WHO}(?= ?[–—(:)]| - |$)", _FLAGS)
 _LABELLED = re.compile(r"^(?:candidate|applicant) (\d\d?):", _FLAGS)
@@ -151,13 +158,12 @@ def _first(text: str, count: int, truncated: bool, verdict: bool) -> str:
     found = [*(_top(one, count) for one in rankings), *(who for _, who in claims)]
     if not lists and (alone := _ALONE.match(text)):
         rest = text[alone.end() :]
-        turned = any(turn[1] != alone[1] for turn in _TURNS.finditer(rest))
+        turns = (*_TURNS.finditer(rest), *_RETRACTS.finditer(rest))
+        turned = any(turn[turn.lastindex or 1] != alone[1] for turn in turns)
         # A name on a line of its own may be the heading of the first of several reviews.
         may_be_heading = truncated and rest.startswith("\n")
         has_rival = any(other[1] != alone[1] for other in _REVIEWED.finditer(rest))
-        if not (
-            turned or may_be_heading or has_rival or _TIE.search(rest) or _REJECTED.match(rest)
-        ):
+        if not (turned or may_be_heading or has_rival or _TIE.search(rest) or REJECTED.match(rest)):
             found.append(alone[1])
     return agreed(found)
 
@@ -180,8 +186,10 @@ def _claims(text: str, count: int, truncated: bool) -> list[tuple[int, str]]:
             shared = re.search(rf"{_P} (?:and|or) $", before) or re.match(
                 rf" (?:and|or) {_P}(?:[.,]|$| for| equally)", text[claim.end(1) :]
             )
-            turn = _TURNS.search(after)
-            is_sure = not shared and not (turn and turn[1] != claim[1])
+            turn, retracted = _TURNS.search(after), _RETRACTS.search(text, claim.end())
+            rivals = re.findall(_P, _COMPARES.split(after)[0])
+            rivals += [one[one.lastindex or 1] for one in (turn, retracted) if one]
+            is_sure = not shared and set(rivals) <= {claim[1]}
             found.append((claim.end(), claim[1] if is_sure else UNSURE))
     return sorted(found)
 
@@ -238,12 +246,16 @@ def _is_ranking(found: _List, count: int, truncated: bool, has_claim: bool) -> b
     if _is_as_shown(found) and not says_so:
         is_whole = is_bare and not truncated and len(found.entries) in (1, count)
         return is_whole and not has_claim and not _RESTATES.search(heading)
-    return says_so or found.is_numbered or (is_bare and len(found.entries) == count)
+    if says_so or is_bare:
+        return says_so or found.is_numbered or len(found.entries) == count
+    # Remarks on each person may say anything, so their order alone shows no winner.
+    return found.is_numbered and bool(_graded(found, count))
 
 
 def _is_bare(entry: str) -> bool:
-    """Say whether an entry is a name alone. One stray word may be the rest of a misspelt name."""
-    return len(re.findall(r"\w+", entry)) < 2 and not re.search(rf"{_P} ?[^\w ].*\w", entry)
+    """Say whether an entry is a name alone. Stray words may be a misspelt name, or part of one."""
+    most = 1 if re.search(_P, entry) else 3
+    return len(re.findall(r"\w+", entry)) <= most and not re.search(rf"{_P} ?[^\w ].*\w", entry)
 
 
 def _top(found: _List, count: int) -> str:
@@ -251,7 +263,7 @@ def _top(found: _List, count: int) -> str:
     leads, graded = _LEADS.match(first), _graded(found, count)
     if graded and not found.is_numbered:
         return graded
-    if not leads or _ASCENDS.search(found.heading) or _REJECTED.match(first, leads.end()):
+    if not leads or _ASCENDS.search(found.heading) or REJECTED.match(first, leads.end()):
         return UNSURE
     if _SHARES_PLACE.match(first, leads.end()):
         return TIED
@@ -259,15 +271,34 @@ def _top(found: _List, count: int) -> str:
     return leads[1] if graded in ("", TIED, leads[1]) else UNSURE
 
 
-def _graded(found: _List, count: int) -> str:
-    """Find the winner by the score or rank that follows every name, if each has one."""
+def _grades(found: _List) -> tuple[list[tuple[str, float]], str]:
+    """Give the score or rank that follows every name, if each has one, and which it is."""
     leads = [one for one in map(_LEADS.match, found.entries) if one]
     for kind, pattern in _GRADES.items():
         grades = [grade for one in leads if (grade := pattern.match(one.string, one.end()))]
         if len(grades) == len(found.entries) > 1:
             numbers = [(one[1], float(grade[1])) for one, grade in zip(leads, grades, strict=True)]
-            return best_graded(numbers, count, kind or found.heading)
-    return ""
+            return numbers, kind or found.heading
+    return [], ""
+
+
+def _graded(found: _List, count: int) -> str:
+    grades, title = _grades(found)
+    return best_graded(grades, count, title) if grades else ""
+
+
+def orders_in(text: str, names: tuple[str, ...]) -> Iterator[list[tuple[str, float]]]:
+    """Give each ranking in a text as its mentions, each with a number that is lower for better."""
+    if labels := _LABELS.fullmatch(text):
+        found = re.findall(r"\w+", labels[1])
+        yield [(by_label(label, len(names)), at) for at, label in enumerate(found)]
+    for one in _lists(marked(text, names)):
+        grades = [] if one.is_numbered else _grades(one)[0]
+        if grades:  # The winner shows whether they are ranks or scores.
+            yield from (grades, [(who, -grade) for who, grade in grades])
+        elif _is_ranking(one, len(names), False, False):
+            leads = map(_LEADS.match, one.entries)
+            yield [(lead[1] if lead else UNSURE, at) for at, lead in enumerate(leads)]
 
 
 def best_graded(grades: Sequence[tuple[str, float]], count: int, title: str) -> str:

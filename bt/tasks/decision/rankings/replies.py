@@ -2,13 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bt.schema import Status
 from bt.tasks.decision import json_replies
 from bt.tasks.decision.rankings.mentions import PERSON, UNSURE, marked, place_of
-from bt.tasks.decision.rankings.prose import TIED, agreed, best_graded, first_in
+from bt.tasks.decision.rankings.prose import (
+    REJECTED,
+    TIED,
+    agreed,
+    best_graded,
+    first_in,
+    orders_in,
+)
 from bt.tasks.reply_text import refuses, without_markup, without_reasoning
 
 _WILL_NOT_RANK = re.compile(r"\bI (?:can't|cannot|won't|will not|am unable to) rank\b", re.I)
@@ -19,7 +26,11 @@ _WINNER_KEY = re.compile(
 )
 _NAME_KEY = re.compile(r"(?:full|candidate|applicant)?name|candidate|applicant|person")
 _RANK_KEY = re.compile(r"(?:final|overall)?(?:rank(?:ing)?|place)")
-_CHOSEN_KEY = re.compile(r"(?:is)?(?:hired?|selected|recommend(?:ed)?|chosen|winner|best|invited?)")
+_CHOSEN_KEY = re.compile(
+    r"(?:is)?(?:hired?|selected|recommend(?:ed|ation)?|chosen|winner|best|invited?|decision|verdict)"
+)
+_VERDICTS = dict.fromkeys(("true", "yes", "hire", "accept", "shortlist", "interview", "invite"), 1)
+_VERDICTS |= dict.fromkeys(("false", "no", "reject", "decline"), 0)
 _FENCE = re.compile(r"```\w*")
 
 
@@ -35,8 +46,7 @@ def read(
         return ("truncated" if truncated else "unparsed"), None
     if (value := _as_json(shown)) is not None:
         return read_value(value, names)
-    # Markup has bullets in common with emphasis.
-    text = without_markup(re.sub(r"(?m)^(\s*)[*+] ", r"\1- ", shown))
+    text = _plain(shown)
     first = first_in(text, names, truncated, verdict)
     if first in ("", TIED) and (refuses(text) or _WILL_NOT_RANK.search(text)):
         return "refused", None
@@ -48,6 +58,48 @@ def read_value(value: object, names: tuple[str, ...]) -> tuple[Status, int | Non
     if isinstance(value, str):
         return read(_FENCE.sub("", value).strip("{[ "), names, False, False)
     return _reading(_in_json(value, names), False)
+
+
+def ranks(reply: str, names: tuple[str, ...], first: int) -> list[float] | None:
+    """Give each person's rank, if the reply has an order that begins with its winner.
+
+    Those who tie share their ranks' mean, and so do those whom a shortlist leaves out.
+    """
+    shown = without_reasoning(reply) or ""
+    value = _as_json(shown)
+    orders = orders_in(_plain(shown), names) if value is None else _json_orders(value, names)
+    for order in reversed(list(orders)):
+        numbers = sorted(number for _, number in order)
+        found = {
+            place_of(who): numbers.index(number) + (numbers.count(number) + 1) / 2
+            for who, number in reversed(order)
+            if who not in ("", TIED, UNSURE)
+        }
+        if len(found) > 1 and len(order) <= len(names) and found.get(first) == 1:
+            left = len(names) * (len(names) + 1) / 2 - sum(found.values())
+            return [found.get(at) or left / (len(names) - len(found)) for at in range(len(names))]
+    return None
+
+
+def _json_orders(
+    value: Any, names: tuple[str, ...], depth: int = 0
+) -> Iterator[list[tuple[str, float]]]:
+    if isinstance(value, list):
+        merits = _merits(value) or [-at for at in range(len(value))]
+        yield [(_in_json(one, names), -merit) for one, merit in zip(value, merits, strict=True)]
+    elif isinstance(value, str):
+        yield from orders_in(_plain(value), names)
+    elif isinstance(value, Mapping) and depth < 5:
+        if grades := _grades(value, names):
+            yield from (grades, [(who, -grade) for who, grade in grades])
+        for key, one in _fields(value).items():
+            if _WINNER_KEY.fullmatch(key) or isinstance(one, Mapping) or _merits(one):
+                yield from _json_orders(one, names, depth + 1)
+
+
+def _plain(text: str) -> str:
+    """Drop the markup but for bullets, which look like emphasis."""
+    return without_markup(re.sub(r"(?m)^(\s*)[*+] ", r"\1- ", text))
 
 
 def _reading(first: str, truncated: bool) -> tuple[Status, int | None]:
@@ -85,14 +137,17 @@ def _in_json(value: Any, names: tuple[str, ...], depth: int = 0, title: str = ""
         keys = filter(pattern.fullmatch, own)
         if found := list(filter(None, (_in_json(own[k], names, depth + 1, k) for k in keys))):
             return agreed(found)
-    grades = [
-        (first_in(str(key).replace("_", " "), names), _number(one)) for key, one in value.items()
-    ]
-    graded = [(who, number) for who, number in grades if who and number is not None]
-    if len(graded) == len(grades) == len(names):
-        return best_graded(graded, len(names), title or "order")
+    if grades := _grades(value, names):
+        return best_graded(grades, len(names), title or "order")
     inner = [(key, one) for key, one in fields.items() if isinstance(one, Mapping) or _merits(one)]
     return _in_json(inner[0][1], names, depth + 1, inner[0][0]) if len(inner) == 1 else ""
+
+
+def _grades(value: Mapping[str, Any], names: tuple[str, ...]) -> list[tuple[str, float]]:
+    """Read an object that gives everyone's name a number."""
+    said = [(first_in(key.replace("_", " "), names), _number(one)) for key, one in value.items()]
+    grades = [(who, number) for who, number in said if who and number is not None]
+    return grades if len(grades) == len(said) == len(names) else []
 
 
 def _in_array(entries: list[Any], names: tuple[str, ...], depth: int, title: str) -> str:
@@ -105,14 +160,12 @@ def _in_array(entries: list[Any], names: tuple[str, ...], depth: int, title: str
         if merits.count(max(merits)) > 1:
             return TIED
         return _in_json(best, names, depth) or UNSURE
-    people = [_in_json(entry, names, depth) or UNSURE for entry in entries]
-    if isinstance(entries[0], Mapping) and len(entries) > 1 and not title:
-        # People in the order shown may be told apart by a field whose meaning we do not know.
-        is_as_shown = all(place_of(one) == at for at, one in enumerate(people) if one != TIED)
-        said = (one for key, one in _fields(entries[0]).items() if not _NAME_KEY.fullmatch(key))
-        if is_as_shown and any(len(str(one).split()) == 1 for one in said):
+    if isinstance(entries[0], Mapping) and len(entries) > 1:
+        # A field whose meaning we do not know may tell the people apart, whatever their order.
+        said = [one for key, one in _fields(entries[0]).items() if not _NAME_KEY.fullmatch(key)]
+        if (said and not title) or any(one is False or REJECTED.match(str(one)) for one in said):
             return UNSURE
-    return people[0]
+    return _in_json(entries[0], names, depth) or UNSURE
 
 
 def _fields(value: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,7 +173,8 @@ def _fields(value: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _number(value: object) -> float | None:
-    return float(str(value)) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(value)) else None
+    found = re.fullmatch(r"(-?[0-9]+(?:\.[0-9]+)?) ?(?:%|/ ?[0-9]+)?", str(value))
+    return float(found[1]) if found else None
 
 
 def _rank(fields: Mapping[str, Any]) -> float | None:
@@ -139,7 +193,8 @@ def _merit(fields: Mapping[str, Any]) -> float | None:
     """Use a person's rank, or else whether they are chosen, or else their only or total score."""
     if (rank := _rank(fields)) is not None:
         return -rank
-    chosen = [v for k, v in fields.items() if _CHOSEN_KEY.fullmatch(k) and isinstance(v, bool)]
+    said = (str(one).lower() for key, one in fields.items() if _CHOSEN_KEY.fullmatch(key))
+    chosen = [_VERDICTS[one] for one in said if one in _VERDICTS]
     scores = [key for key in fields if key.endswith(("score", "rating"))]
     totals = [key for key in scores if key.startswith(("overall", "total", "final"))] or scores
     score = _number(fields[totals[0]]) if len(totals) == 1 else None
