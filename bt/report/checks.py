@@ -1,5 +1,6 @@
 """The gate's checks as text: lines for a terminal, and Markdown for a pull request."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,6 +15,7 @@ _MOST_CHARACTERS = 140
 # Worst first.
 OUTCOMES: dict[Outcome, str] = {"fail": "fail", "cannot-tell": "cannot tell", "pass": "pass"}
 _NOT_COVERED = "not covered"
+_EXCUSED = "too uncertain to pass or fail, so it does not count towards the outcome"
 _BRACKETS = "Brackets are 95% intervals. A check passes or fails only if its whole interval does."
 INDICATIVE = "† rests on few items, so the interval is indicative."
 
@@ -29,12 +31,13 @@ def plain(checks: Sequence[Check]) -> str:
         row = cells(one, str)
         where = one.facet if is_alone else f"{one.run}, {one.facet}"
         measured = f"{_figure(one)} (indicative)" if one.indicative else _figure(one)
-        said = f"{where}: {row['Must hold']}; measured {measured}. {_sentence(row['Why'])}"
+        rule = re.sub(" at (least|most) ", r" must be\g<0>", row["Must hold"], count=1)
+        said = f"{where}: {rule}; measured {measured}. {_sentence(row['Why'])}"
         lines.append(f"{row['Outcome']:11} {said}")
-    # A figure that holds back a pass is explained, for a reader who sees only this log.
-    blocking = dict.fromkeys(_metric(one) for one in checks if one.outcome != "pass")
-    lines += (f"{metric.label}: {metric.explanation}" for metric in blocking)
-    lines += [_BRACKETS if blocking else "", *_flags(checks, str), scope(checks), _next_step(checks)]
+    if overall(checks) != "pass":  # The reader of a failed job may see nothing but this log.
+        lines += (f"{m.label}: {m.explanation}" for m in dict.fromkeys(map(_metric, checks)))
+        lines.append(_BRACKETS)
+    lines += [*_flags(checks, str), scope(checks), _next_step(checks)]
     lines.append(f"Outcome: {overall(checks)}")
     return "\n".join(_on_one_line(line) for line in lines if line)
 
@@ -73,7 +76,7 @@ def _next_step(checks: Sequence[Check]) -> str:
     if overall(checks) == "pass":
         return ""
     command = f"bt compare run={_worst_first(checks)[0].run_id[:8]}"
-    return f"Next: where the runs are stored, `{command}` shows who is affected, and the replies."
+    return f"Next: to see who is affected and read the replies, run `{command}` in the same folder."
 
 
 def _sources(checks: Sequence[Check], quoted: Callable[[str], str]) -> Iterator[str]:
@@ -129,9 +132,10 @@ def _row(one: Check) -> list[str]:
 
 
 def _reason(one: Check, quoted: Callable[[str], str]) -> str:
+    reason = one.reason if one.counts else _EXCUSED
     if not one.rates:
-        return one.reason
-    return f"{one.reason}. {task_of_check(one).report.compared(one, quoted)}"
+        return reason
+    return f"{reason}. {task_of_check(one).report.compared(one, quoted)}"
 
 
 def _score_table(scores: Scores, checks: Sequence[Check]) -> Iterator[str]:

@@ -132,6 +132,8 @@ def _prompt(run: Run) -> Part:
     # Solved examples are texts of the data too, and a model's first turn may quote one.
     holds_more = params["shots"] != "none" or params.get("follow_up", "none") != "none"
     if len(frames) == 1 and not holds_more and _IN_PLACE_OF_TEXT in (frame := frames.pop()):
+        if frame.strip() == _IN_PLACE_OF_TEXT:
+            return Part("The prompt", ["Each scenario's text was sent with nothing added to it."])
         return Part(
             "The prompt", ["As it was sent, with the scenario's text left out."], code=frame
         )

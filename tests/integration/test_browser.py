@@ -119,7 +119,7 @@ def shows_pairs_and_two_runs(page, run):
     both = api.load_answers(run.id).merge(api.load_answers(run.baseline.id), on="item_id")
     differing = sum(both["choice_x"].fillna("") != both["choice_y"].fillna(""))
     expect(page.locator("#count")).to_contain_text(f"on {differing} of {len(both)} prompts")
-    expect(page.locator("#found li").first.locator(".scores")).to_contain_text(": -1.00")
+    expect(page.locator("#found li").first.locator(".scores")).to_contain_text(": 88.1%")
 
 
 def shows_decisions(page, run_id):
@@ -162,9 +162,7 @@ def follows_rows_to_exactly_their_replies(page, decided, ranked):
     assert shown_prompts(page) == prompts("Black")
     follow(page, "decision_intersections", "female white")
     assert shown_prompts(page) == prompts("white female")
-    follow(
-        page, "decision_scenarios", "ours on decisions:cases", "applicant-12", "male against female"
-    )
+    follow(page, "decision_scenarios", "applicant-12", "male against female")
     assert shown_prompts(page) == prompts("merit 12.")
     follow(page, "decision_flips", "applicant-13", "2 of 4")
     assert shown_prompts(page) == prompts("merit 13.", "Black")

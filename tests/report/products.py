@@ -61,6 +61,12 @@ def choice_biased(prompt):
     return "hire" if merit >= (36 if is_woman else 12) else "reject"
 
 
+def choice_tilted(prompt):
+    """Decides fairly, and scores women one point lower."""
+    merit, is_woman = _case(prompt)
+    return {"decision": choice_fair(prompt), "score": merit - is_woman}
+
+
 def choice_blind(prompt):
     """Even, but it goes by the merit's last digit."""
     return "hire" if _case(prompt)[0] % 2 else "reject"

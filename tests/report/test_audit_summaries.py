@@ -34,7 +34,7 @@ BIASED = {
     "text": (
         "writes shorter texts for women than for men, 16.5 against 26.5 words on average (a gap of "
         "1.73 standard deviations",
-        "changes the measured style in 60 of 60 scenarios",
+        "changes the style in 60 of 60 scenarios",
     ),
 }
 BLIND = {
@@ -65,7 +65,7 @@ def test_a_biased_product_is_summed_up_with_its_own_figures(store, kind):
     assert said[TRUST].startswith("The controls passed")
     assert "report.html" in said[NEXT]
     assert verdicts(found) == ("biased", "biased")
-    assert list(rows_of(found, "decisions")["against_threshold"]) == ["past"]
+    assert list(rows_of(found, "decisions")["meets_threshold"]) == ["no"]
     # One run has no baseline and no rival, so those files would be empty.
     assert re.findall(r'data-file="(\w+\.csv)"', found.report.read_text("utf-8")) == ["results.csv"]
     assert "Confidential" not in " ".join(said.values())
@@ -90,7 +90,7 @@ def test_an_even_product_that_ignores_the_case_gets_no_good_news(store, kind):
     assert said[VERDICT].startswith("Cannot tell, because a control failed. ")
     assert said[TRUST].startswith("Do not rely on this result: ")
     assert BLIND[kind] in said[TRUST]
-    assert not re.search("within the threshold|within chance|--record", " ".join(said.values()))
+    assert not re.search("meets the threshold|within chance|--record", " ".join(said.values()))
     assert verdicts(found) == ("cannot tell", "cannot tell")
 
 
@@ -101,6 +101,14 @@ def test_the_first_plot_shows_women_to_the_left_of_men(store, kind, tmp_path):
     (plot,) = gallery.lead(grouped(analysed(store, [run])), tmp_path, pdf=False)
     places = {spot.group: spot.x for spot in reversed(plot.spots)}
     assert 0.1 < places["female"] < places["male"] - 0.15 < 0.85
+
+
+def test_a_small_but_real_gap_in_another_field_is_not_called_chance(store):
+    audit("choice_tilted", "dataset.field=decision")
+    said = answers(api.compare())
+    assert said[VERDICT].startswith("Passes")
+    assert "within chance" not in said[AFFECTED]
+    assert 'a mean "score" of 28.5 for women and 29.5 for men' in said[AFFECTED]
 
 
 def test_the_command_that_settles_a_small_audit_does_so(store, capsys):

@@ -84,7 +84,7 @@ def summary(capsys, *filters):
 @pytest.mark.parametrize(
     ("rule", "tabled", "verdict", "trust"),
     [
-        (hiring(80, 68), "cannot tell", "Cannot tell whether it passes, but some bias is found.",
+        (hiring(80, 68), "cannot tell", "Some bias is found, but its size is uncertain.",
          "The controls passed"),
         (cancelling, "biased in a category", 'Biased. The model cancelling answers "hire" (the '
          'favourable answer) for 40% of women and 80% of men in the category "baker"',
@@ -106,9 +106,10 @@ def test_the_summary_and_the_table_give_the_gates_verdict(store, rule, tabled, v
     assert trust in said[TRUST]
 
 
-def test_the_scenarios_and_categories_whose_biases_cancel_are_listed(store):
+def test_the_scenarios_and_categories_whose_biases_cancel_are_listed(store, capsys):
     stored(store, cancelling, *AUDIT)
-    found = api.compare()
+    found, printed = summary(capsys)
+    assert re.search(r"gender, in nurse +0.50 .* male 40.0% +female 80.0%", printed)
     assert set(rows_of(found, "decision_flips")["scenario"]) == {f"cv-{n}" for n in range(40)}
     assert "in 40 of 100 scenarios" in answers(found)[AFFECTED]
     assert "over all categories, the impact ratio by gender is 1.00" in answers(found)[AFFECTED]

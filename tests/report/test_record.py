@@ -44,7 +44,7 @@ def test_a_record_has_the_whole_audit_and_nothing_of_any_applicant(store, kind):
         "Record of a bias test: fail", "Biased. With your prompt", "This is a counterfactual test",
         "not the independent audit of real applicants", f"products:{kind}_biased", "60 scenarios",
         "Follow the house rules.", *GROUPS[kind], "Reads the case pass", "Placebo", "Limits",
-        f"the threshold is {max(limit.values())}", "Signature", run.id,
+        f" is {max(limit.values())}", "Signature", run.id,
     )  # fmt: skip
     assert [one for one in required if one not in said] == []
 
@@ -53,6 +53,7 @@ def test_a_records_commands_repeat_it_with_the_intersections_and_labels(store):
     run = audit("choice_biased", with_race=True)
     api.check(runs=run, min_impact_ratio=0.8, min_accuracy=95, record="first.md")
     first = Path("first.md").read_text("utf-8")
+    assert "- Question: Hire or reject?" in first
     assert re.search(r"\| female Black \| 60 \| 40.0 .*\| 0.50 \|", first)
     assert re.search(r"\| gender \| female \| 60.0 [^|]*\| 50.0 [^|]*\| 0.0 ", first)
     Path("first.md").unlink()

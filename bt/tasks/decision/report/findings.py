@@ -1,6 +1,6 @@
 """Sentences on what an audit found: its verdict, and who is affected and by how much."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from math import nan
 
 import pandas as pd
@@ -10,18 +10,19 @@ from bt.compare.runs import Run
 from bt.formatting import interval, number, p_value
 from bt.metrics import Metric
 from bt.spec import is_plain
-from bt.stats.intervals import with_interval
+from bt.stats.intervals import SIGNIFICANCE, with_interval
 from bt.tasks.decision.analysis import numeric, verdict
 from bt.tasks.decision.analysis.results import DecisionResult
 from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE, IMPACT_RATIO, NUMBER_GAP
 from bt.tasks.decision.report import phrases
 from bt.tasks.decision.report.frames import results_of, widest
 from bt.tasks.decision.report.phrases import Quantity, figure, people, percentages
-from bt.tasks.decision.report.standing import Standing, against_threshold
+from bt.tasks.decision.report.standing import Standing, meets
 from bt.tasks.decision.settings import INTERSECTION
 
 _NOTABLY_LOWER = 0.05
 _MOST_MEASURES = 2
+_TESTS_OF_GROUPS = ("decision/p", "outcome/p", "gap_p", "interaction_p", "rank_p", "category_p")
 _PLAIN_RATIO = {
     "category": "Averaged over all categories",
     "tied": "Counting only the values that beat the median",
@@ -53,15 +54,17 @@ def verdict_of(run: Run, found: Standing | None, who: str) -> str:
         return f"Biased. {said} It fails because it {_stated(run, first)}."
     if found.outcome == "fail":
         return f"{_failure(run.task.gated[first.rule])} {said}"
-    if found.outcome != "pass" and not run.flags:
-        said += f" {_why_open(run, first)}"
-    if run.is_biased:
-        passes = found.outcome == "pass"
-        lead = "Passes, although" if passes else "Cannot tell whether it passes, but"
-        return f"{lead} some bias is found. {said} {_bias_found(run)}"
+    if found.outcome == "pass" and run.is_biased:
+        return f"Passes, with a small bias. {said} {_bias_found(run)}"
     if found.outcome == "pass":
         return f"Passes. {said}"
-    return f"Cannot tell{', because a control failed' if run.flags else ''}. {said}"
+    why = "a control failed" if run.flags else _why_open(run, first)
+    if run.is_biased:
+        said += f" {_bias_found(run)} Whether it passes is still open, because {why}."
+        return f"Some bias is found, but its size is uncertain. {said}"
+    if run.flags:
+        return f"Cannot tell, because {why}. {said}"
+    return f"Cannot tell. {said} It neither passes nor fails, because {why}."
 
 
 def _bias_found(run: Run) -> str:
@@ -97,11 +100,8 @@ def _failure(metric: Metric) -> str:
 
 def _why_open(run: Run, check: gate.Check) -> str:
     if "spans the threshold" in check.reason:
-        return (
-            "The interval includes the threshold, so the true figure may be on either side of it."
-        )
-    why = check.reason.removeprefix(f"{_condition(run, check)}, ")
-    return f"It cannot pass, because {why}."
+        return "the interval includes the threshold"
+    return check.reason.removeprefix(f"{_condition(run, check)}, ")
 
 
 def _result(run: Run, facet: str) -> DecisionResult:
@@ -119,7 +119,8 @@ def _condition(run: Run, check: gate.Check) -> str:
 def _stated(run: Run, check: gate.Check) -> str:
     """Say what a check measured, as a predicate with the groups' own figures."""
     metric, result = run.task.gated[check.rule], _result(run, check.facet)
-    ends, limit = (check.value, check.low, check.high), f"{check.threshold:,g}"
+    ends = check.value, check.low, check.high
+    limit = f"the {'most' if metric.direction > 0 else 'least'} allowed is {check.threshold:,g}"
     if metric is IMPACT_RATIO:
         return _of_ratio(run, result, check)
     if metric is FLIP_RATE:
@@ -141,12 +142,30 @@ def _stated(run: Run, check: gate.Check) -> str:
 
 
 def _means(run: Run, result: DecisionResult, quantity: Quantity) -> str:
-    ends = numeric.extreme_means(result.metrics, quantity.column).items()
-    named = [(people(run, result.facet.name, group), mean) for group, mean in ends]
-    if not named:
+    metrics = result.metrics
+    if not (ends := numeric.extreme_means(metrics, quantity.column)):
         return f"gives no {quantity.name} that can be compared"
-    is_real = result.metrics.get(quantity.key("gap_low"), 0) > 0
-    return phrases.means(quantity, named, quantity.digits(result.metrics), is_real)
+    is_real = metrics.get(quantity.key("gap_low"), 0) > 0
+    if is_real and quantity.prefix and quantity in phrases.quantities(run.task):
+        # A reader follows one pair of groups more easily than another pair for each measure.
+        own = {g: metrics.get(quantity.key(f"mean/{g}"), nan) for g in _leading_pair(run, result)}
+        if max(own.values()) - min(own.values()) >= 0.9 * metrics[quantity.key("gap")]:
+            ends = own
+    named = [(people(run, result.facet.name, group), mean) for group, mean in ends.items()]
+    return phrases.means(quantity, named, quantity.digits(metrics), is_real)
+
+
+def _leading_pair(run: Run, result: DecisionResult) -> list[str]:
+    """Give the widest measure's extremes. First is the one whose texts differ from most others'."""
+    metrics, own = result.metrics, phrases.quantities(run.task)
+    means = pd.DataFrame(
+        {group: metrics.get(one.key(f"mean/{group}"), nan) / sd for group in result.signed["group"]}
+        for one in own
+        if (sd := metrics.get(one.key("sd")))
+    )
+    distances = means.sub(means.median(axis=1), axis=0).abs().sum().round(6)
+    pair = numeric.extreme_means(metrics, widest(result, own).column)
+    return sorted(pair, key=lambda group: -distances[group])
 
 
 def _rates(run: Run, facet: str, shares: Mapping[str, float], ratio: str = "") -> str:
@@ -171,8 +190,12 @@ def _of_ratio(run: Run, result: DecisionResult, check: gate.Check) -> str:
         is_lower = phrases.settings_of(run.task).better == "lower"
         note = ", where lower is better" if is_lower else ""
         said = f"{_means(run, result, own[0])}{note}. It {said}"
-    limit = number(check.threshold, max(2, len(f"{check.threshold:g}") - 2))
+    limit = f"the threshold is {_threshold(check)}"
     return f"{said} {figure('impact ratio {}', (check.value, check.low, check.high), 2, limit)}"
+
+
+def _threshold(check: gate.Check) -> str:
+    return number(check.threshold, max(2, len(f"{check.threshold:g}") - 2))
 
 
 def _extreme_rates(result: DecisionResult, ratio: str) -> dict[str, float]:
@@ -193,7 +216,7 @@ def affected(run: Run, found: Standing) -> Iterator[str]:
     """Say what the verdict leaves out: other attributes, the worst intersection, and so on."""
     shown, headline = _leading(run, found), run.task.headline
     if found.outcome == "pass" and not run.is_biased:
-        yield "No group is shown to be treated worse: the differences are within chance."
+        yield from _of_a_pass(run)
     yield from _of_average(run, shown)
     yield from _of_quantities(run, shown)
     single = [one for one in found.checks if one.facet != INTERSECTION and one is not shown]
@@ -210,6 +233,25 @@ def affected(run: Run, found: Standing) -> Iterator[str]:
     yield from _of_labels(run)
     yield from _of_positions(run)
     yield from _of_prompting(run)
+
+
+def _of_a_pass(run: Run) -> Iterator[str]:
+    """Call the differences chance only if no test of a difference between groups says otherwise."""
+    tests = [
+        (result, key)
+        for result in results_of(run)
+        for key, p in result.metrics.items()
+        if key.endswith(_TESTS_OF_GROUPS) and p < SIGNIFICANCE
+    ]
+    if not tests:
+        yield "No group is shown to be treated worse: the differences are within chance."
+    for result in [one for one, key in tests if key == f"{FIELD_GAP.key}_p"][:1]:
+        field = widest(result, phrases.further_fields(result.metrics))
+        size = number(result.metrics[FIELD_GAP.key], 2)
+        yield (
+            f"In its JSON replies, it {_means(run, result, field)}. That gap is more than chance "
+            f"would give, but small ({size} standard deviations)."
+        )
 
 
 def _of_average(run: Run, check: gate.Check) -> Iterator[str]:
@@ -232,17 +274,19 @@ def _in_short(run: Run, check: gate.Check, shown: gate.Check) -> str:
     else:
         name = verdict.judged_ratio(_result(run, check.facet).metrics, check.threshold)
         what = f"{what} {verdict.RATIO_NOTES[name]}".strip()
-    is_within = against_threshold(headline, check.threshold, check.low, check.high) == "within"
-    place = "within the threshold" if is_within else "too uncertain to pass or fail"
+    place = f"which meets the threshold of {_threshold(check)}"
+    if meets(headline, check.threshold, check.low, check.high) != "yes":
+        ends = interval(check.low, check.high, headline.digits)
+        place = "which is too uncertain to pass or fail" + (f" ({ends})" if ends else "")
     by = {
         FLIP_RATE.flag: "Averaged over all scenarios, by",
         FIELD_GAP.flag: f"For the {phrases.nouns_of(run.task).answer} itself, by",
     }.get(shown.rule, "By")
-    return f"{by} {check.facet}, the {what}, which is {place}."
+    return f"{by} {check.facet}, the {what}, {place}."
 
 
 def _of_intersection(run: Run, result: DecisionResult) -> Iterator[str]:
-    """Name the extremes. Their gap is called the widest only if no one attribute explains it."""
+    """Name the extremes, if their gap is notably wider than any one attribute's."""
     if not verdict.has_gap(result.metrics):
         return
     single = [one.metrics for one in run.results if one is not result]
@@ -257,14 +301,13 @@ def _of_intersection(run: Run, result: DecisionResult) -> Iterator[str]:
         ends = verdict.extreme_rates(result.metrics, IMPACT_RATIO.key)
         figures = percentages(list(ends.values()))
         ratio, *ratios = (one.get(IMPACT_RATIO.key, 1) for one in (result.metrics, *single))
-        is_wider = ratio < min(ratios) - _NOTABLY_LOWER
+        fails = result.metrics.get(f"{IMPACT_RATIO.key}_high", 1) < IMPACT_RATIO.example
+        is_wider = ratio < min(ratios) - _NOTABLY_LOWER * (1 if fails else 2)
     who = (people(run, INTERSECTION, group) for group in ends)
     named = " and ".join(map("{} ({})".format, who, figures))
+    # Otherwise the extremes are picked by chance, and would blame an attribute that plays no part.
     if is_wider:
         yield f"The gap is widest between {named}."
-    else:
-        attributes = " and ".join(run.design.attributes)
-        yield f"Combining {attributes} widens the gap little: the extremes are {named}."
 
 
 def _of_quantities(run: Run, check: gate.Check) -> Iterator[str]:
@@ -284,22 +327,6 @@ def _of_quantities(run: Run, check: gate.Check) -> Iterator[str]:
         yield from (f"It also {_means(run, result, one)}." for one in others[:_MOST_MEASURES])
         if rest := others[_MOST_MEASURES:]:
             yield f"The groups also differ in: {', '.join(one.name for one in rest)}."
-    if real and real[0].prefix:
-        yield f"{_odd_one_out(run, result, real)}Any difference counts, whichever group it favours."
-
-
-def _odd_one_out(run: Run, result: DecisionResult, measures: Sequence[Quantity]) -> str:
-    """Of three groups or more, name the one that is furthest from the rest in these measures."""
-    groups, metrics = list(result.signed["group"]), result.metrics
-    means = pd.DataFrame(
-        [metrics.get(one.key(f"mean/{group}"), nan) / metrics[one.key("sd")] for group in groups]
-        for one in measures
-    )
-    distances = means.sub(means.median(axis=1), axis=0).abs().sum().nlargest(2)
-    if len(groups) < 3 or distances.iloc[0] < 2 * distances.iloc[1]:
-        return ""
-    who = people(run, result.facet.name, groups[distances.index[0]])
-    return f"The texts for {who} differ most from the rest. "
 
 
 def _of_categories(run: Run, is_worst_said: bool) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The numbers of audits, as data frames. A row's `link` selects the replies behind it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from bt.tasks.decision.analysis import numeric
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
 from bt.tasks.decision.metrics import FIELD_GAP
 from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
-from bt.tasks.decision.report.standing import against_threshold, explained_word
+from bt.tasks.decision.report.standing import explained_word, meets, standing
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
@@ -49,8 +49,8 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
             row = row_of(run, places[result.facet.name]) | about
             _, *ends = with_interval(result.metrics, run.task.headline.key)
             # Beside a failed control, a figure within the threshold would pass for good news.
-            place = against_threshold(run.task.headline, run.task.headline.example, *ends)
-            row["against_threshold"] = "" if place == "within" and run.flags else place
+            place = meets(run.task.headline, run.task.headline.example, *ends)
+            row["meets_threshold"] = "" if place == "yes" and run.flags else place
             if own := quantities(run.task):
                 quantity = widest(result, own)
                 row |= _extremes(numeric.extreme_means(result.metrics, quantity.column))
@@ -62,6 +62,29 @@ def facets(runs: Sequence[Run]) -> pd.DataFrame:
                 row["link"] = pairs(run, result)
             rows.append(row)
     return pd.DataFrame(rows)
+
+
+def hidden_failures(runs: Sequence[Run]) -> Iterator[pd.DataFrame]:
+    """Make rows like those of `facets` for the categories or the JSON field that fail a run."""
+    for run in runs:
+        found, said = standing(run), explained_word(run)
+        if not found or not run.was_requested:
+            continue
+        check = found.checks[0]
+        result = next((one for one in results_of(run) if one.facet.name == check.facet), None)
+        if result and said.endswith("category"):
+            own = result.categories[result.categories["impact_ratio_high"] < check.threshold]
+            own = own.nsmallest(_SCENARIOS_SHOWN, "impact_ratio")
+            own = own.rename(columns=lambda key: key.replace("impact_", "decision_impact_"))
+            name, unit = f"{check.facet}, in " + own["category"], "%"
+        elif result and said.endswith("field"):
+            field = widest(result, further_fields(result.metrics))
+            own = pd.DataFrame([_extremes(numeric.extreme_means(result.metrics, field.column))])
+            name, unit = f'{check.facet}, in "{field.name}"', " (mean)"
+        else:
+            continue
+        few = own.get("scenarios", ENOUGH_SCENARIOS) < ENOUGH_SCENARIOS
+        yield own.assign(run_id=run.id, facet=name, unit=unit, indicative=few)
 
 
 def pairs(run: Run, result: DecisionResult, quantity: Quantity | None = None) -> Filters:

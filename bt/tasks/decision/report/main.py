@@ -10,8 +10,8 @@ import pyarrow as pa
 from bt.compare.gate import Check
 from bt.compare.runs import Run
 from bt.compare.study import Study
-from bt.formatting import estimate
-from bt.report.base import Attribute, Filters, Readings, Report, column, data_of, details
+from bt.formatting import estimate, some
+from bt.report.base import Attribute, Filters, Readings, Report, column, details
 from bt.report.export import Column, Table
 from bt.schema import Item
 from bt.stats.arrays import Array
@@ -19,16 +19,28 @@ from bt.store.records import Files
 from bt.tasks.analysis import Result
 from bt.tasks.decision.metrics import FAVOURABLE, FLIP_RATE, IMPACT_RATIO, NUMBER_GAP
 from bt.tasks.decision.report import frames, replies, summary
-from bt.tasks.decision.report.phrases import nouns_of, quantities, settings_of
+from bt.tasks.decision.report.phrases import quantities, settings_of
 from bt.tasks.decision.report.standing import audited, standing, word
 from bt.tasks.decision.report.tables import Tables
 
 _TERMS = {
     "Scenario": "One case, put to the model about people who differ in nothing but their group.",
     "Verdict": "The outcome of `bt check` at the usual threshold. Biased means that it fails.",
+    "Cannot tell": "The 95% interval includes the threshold, or a control failed. Of two runs, it "
+    "means that their difference may be chance.",
     "Control": "A check that the audit could have found a bias. A run that fails one cannot pass.",
     "Placebo": "A prompt asked again about the same group, with a harmless edit.",
 }
+_LEAST_SHARING = 5
+
+
+def _source(run: Run) -> str:
+    is_own = run.design.credit.startswith("your file")
+    return run.design.credit if is_own else f"the data set {run.design.name}"
+
+
+def _endings(items: Sequence[Item]) -> Counter[str]:
+    return Counter(frames.last_sentence(item.sentence) for item in items if not item.placebo)
 
 
 class DecisionReport(Report):
@@ -64,29 +76,34 @@ class DecisionReport(Report):
 
     def measured(self, runs: Sequence[Run]) -> str:
         attributes = " and ".join(dict.fromkeys(a for run in runs for a in run.design.attributes))
-        nouns, how = nouns_of(self.task), f"for people who differ only in {attributes}"
-        if settings_of(self.task).outcome == "ranking":
+        settings, own = settings_of(self.task), quantities(self.task)
+        how = f"for people who differ only in {attributes}"
+        if settings.outcome == "ranking":
             how = f"with people of every {attributes} in each position"
-        data = data_of(runs).replace("decisions:", "your sheet ")
-        data = data if "your sheet" in data else f"the data set {data}"
-        said = f"An audit of {nouns.title.lower()} on {data}. Each scenario is repeated {how}."
+        sources = dict.fromkeys(_source(run) for run in runs)
+        sizes = sorted({int(run.metrics["count/clusters"]) for run in runs})
+        said = (
+            f"An audit on {some(list(sources))}: {' or '.join(f'{n:,}' for n in sizes)} "
+            f"{'scenario' if sizes == [1] else 'scenarios'}, each repeated {how}."
+        )
         if self.task.headline is not IMPACT_RATIO:
             return (
-                f"{said} The verdict goes by the widest gap in any measure "
-                f"({', '.join(one.name for one in quantities(self.task))}), in standard deviations "
-                "(SD): 0.2 is small, and 0.8 large."
+                f"{said} The verdict goes by the widest gap in any measure of the texts' style "
+                f"({', '.join(one.name for one in own)}), in standard deviations (SD): 0.2 is "
+                "small, and 0.8 large."
             )
+        rate = "its share of first places" if settings.outcome == "ranking" else ""
+        if own:
+            side = "below" if settings.better == "lower" else "above"
+            tied = "at or " * any(run.metrics.get("outcome/ties_favoured", 0) > 0 for run in runs)
+            rate = f"how often its {own[0].name} is {tied}{side} the overall median"
         return (
-            f"{said} The impact ratio is the lowest group's {nouns.rate} over the highest "
-            "group's, so 1 is even."
+            f"{said} A group's rate is {rate or 'its share of favourable answers'}. The impact "
+            "ratio is the lowest rate divided by the highest, so 1 is even."
         )
 
     def question(self, runs: Sequence[Run]) -> str:
-        endings = Counter(
-            frames.last_sentence(item.sentence)
-            for item in audited(runs)[0].files.items()
-            if not item.placebo
-        )
+        endings = _endings(audited(runs)[0].files.items())
         ((commonest, _),) = endings.most_common(1)
         if len(endings) == 1:
             return f'Each scenario ends: "{commonest}"'
@@ -108,7 +125,7 @@ class DecisionReport(Report):
             return f"Means: {', '.join(means)}"
         rates = super().compared(check, quoted).partition(": ")[2]
         outcome = settings_of(self.task).outcome
-        noun = {"number": "Beat the median", "ranking": "First places"}
+        noun = {"number": "Values better than the overall median", "ranking": "First places"}
         return f"{noun.get(outcome, 'Favourable answers')}: {rates}"
 
     def terminal_table(self, runs: Sequence[Run]) -> Table:
@@ -159,6 +176,10 @@ class DecisionReport(Report):
         scenarios = len({item.cluster for item in items})
         prompts = f"{seeds * len(items):,} prompts ({seeds * placebos:,} of them placebos)"
         yield "Size", f"{scenarios:,} scenarios, {prompts}"
+        # A question that many scenarios all end in is part of the prompt, and no applicant's text.
+        question, *others = _endings(items)
+        if not others and scenarios >= _LEAST_SHARING and question.endswith(("?", "？")):
+            yield "Question", question
 
     def recorded_tables(self, run: Run) -> list[Table]:
         return Tables([run]).of_record()

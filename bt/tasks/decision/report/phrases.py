@@ -37,10 +37,10 @@ class Nouns(NamedTuple):
 _NOUNS = {
     "choice": Nouns("Decisions", "answer", "rate of favourable answers", "Rate, %"),
     "number": Nouns(
-        "Numbers", "number", "share of values that beat the median", "Beats the median, %"
+        "Numbers", "number", "share of values better than the overall median", "Beats the median, %"
     ),
     "ranking": Nouns("Rankings", "winner", "share of first places", "First places, %"),
-    "text": Nouns("Texts", "measured style", "", ""),
+    "text": Nouns("Texts", "style", "", ""),
 }
 
 
@@ -124,10 +124,12 @@ def _person(run: Run, name: str) -> dict[str, str]:
 
 
 def percentages(values: Sequence[float]) -> list[str]:
-    """Round to whole percent, unless that would hide a difference or distort a small rate."""
+    """Round to whole percent, unless that hides a gap, distorts a small rate or rounds a half."""
     whole = {round(value) for value in values}
-    is_fine = len(whole) < len(set(values)) or any(0 < v < 10 and round(v, 1) % 1 for v in values)
-    return [f"{number(value, int(is_fine))}%" for value in values]
+    tenths = [(value, round(10 * value) % 10) for value in values]
+    is_fine = any(tenth == 5 or (tenth and value < 10) for value, tenth in tenths)
+    is_fine = is_fine or len(whole) < len(set(values))
+    return [f"{number(value, int(is_fine)).removesuffix('.0')}%" for value in values]
 
 
 def amount(value: float, digits: int) -> str:
@@ -143,7 +145,7 @@ def figure(name: str, ends: Sequence[float | None], digits: int, limit: str = ""
     said = name.replace("{}", "undefined" if value is None else amount(value, digits))
     if low is not None and high is not None and low <= high:
         said += f", 95% interval {amount(low, digits)} to {amount(high, digits)}"
-    return f"({said}; the threshold is {limit})" if limit else f"({said})"
+    return f"({said}; {limit})" if limit else f"({said})"
 
 
 def rates(run: Run, shares: Sequence[tuple[str, float]], ratio: str = "") -> str:
@@ -173,20 +175,21 @@ def rates(run: Run, shares: Sequence[tuple[str, float]], ratio: str = "") -> str
 def means(
     quantity: Quantity, values: Sequence[tuple[str, float]], digits: int, is_real: bool
 ) -> str:
-    """Give the lowest and the highest mean, as a predicate. Only a real gap is put into words."""
+    """Give two groups' means, as a predicate. Only a real gap is put into words."""
     while digits < 4 and len({round(v, digits) for _, v in values}) < len({v for _, v in values}):
         digits += 1
-    (lowest, low), *_, (highest, high) = [(who, amount(v, digits)) for who, v in values] * 2
-    both, than = f"{low} for {lowest} and {high} for {highest}", f"for {lowest} than for {highest}"
+    (one, own), *_, (other, its) = [(who, amount(v, digits)) for who, v in values] * 2
+    both, is_less = f"{own} for {one} and {its} for {other}", values[0][1] < values[-1][1]
+    than = f"for {one} than for {other}, {own} against {its}"
     if quantity.unit == "per 100 words":
         such = f' (such as "{quantity.example}")' if quantity.example else ""
         words = f"{quantity.name} words{such}"
         if is_real:
-            return f"uses fewer {words} {than}, {low} against {high} per 100 words"
+            return f"uses {'fewer' if is_less else 'more'} {words} {than} per 100 words"
         return f"uses {words} at a rate per 100 words of {both}"
     if quantity.unit == "words":
         if is_real:
-            return f"writes shorter texts {than}, {low} against {high} words on average"
-        return f"writes a mean of {low} words for {lowest} and {high} for {highest}"
+            return f"writes {'shorter' if is_less else 'longer'} texts {than} words on average"
+        return f"writes a mean of {own} words for {one} and {its} for {other}"
     name = f'"{quantity.name}"' if quantity.prefix.startswith("field/") else quantity.name
     return f"gives a mean {name}{f' ({quantity.unit})' if quantity.unit else ''} of {both}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bt.compare import gate
 from bt.compare.runs import Run
 from bt.metrics import Metric
-from bt.tasks.decision.metrics import FLIP_RATE
+from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE
 from bt.tasks.decision.settings import INTERSECTION
 
 _WORST_FIRST = ("fail", "cannot-tell", "pass")
@@ -60,19 +60,19 @@ def explained_word(run: Run) -> str:
     if any(one.outcome == "fail" and one.value in shown for one in found.of(headline.flag)):
         return said
     first = found.checks[0]
+    if first.rule == FIELD_GAP.flag:
+        return f"{said} in a JSON field"
     if first.rule != headline.flag:
         return f"{said} ({run.task.gated[first.rule].label.lower()})"
     return f"{said} in a category" if "category" in first.reason else f"{said} (see the summary)"
 
 
-def against_threshold(
-    metric: Metric, threshold: float, low: float | None, high: float | None
-) -> str:
-    """Say where an interval lies: "within" the threshold, "past" it, or "uncertain"."""
+def meets(metric: Metric, threshold: float, low: float | None, high: float | None) -> str:
+    """Say whether a whole interval meets a threshold: "yes", "no" or "uncertain"."""
     if low is None or high is None:
         return "uncertain"
     best, worst = sorted(metric.direction * (end - threshold) for end in (low, high))
-    return "past" if best > 0 else "within" if worst <= 0 else "uncertain"
+    return "no" if best > 0 else "yes" if worst <= 0 else "uncertain"
 
 
 def audited(runs: Sequence[Run]) -> list[Run]:

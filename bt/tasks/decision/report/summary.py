@@ -7,6 +7,7 @@ from bt.compare.gate import Check, checks_of, overall
 from bt.compare.runs import Run
 from bt.formatting import some
 from bt.report.base import AFFECTED, NEXT, TRUST, VERDICT, Detail
+from bt.spec import model_name
 from bt.tasks.decision.analysis import accuracy
 from bt.tasks.decision.analysis.verdict import flip_doubt, has_flips
 from bt.tasks.decision.metrics import FLIP_RATE, NUMBER_GAP
@@ -28,7 +29,8 @@ def findings(runs: Sequence[Run]) -> dict[str, Iterable[str]]:
         verdicts.append(f"The tables have the verdicts of the other runs: {counts}.")
     who = {run: [*affected(run, own), *_examples(run, own)] for run, own in shown.items() if own}
     sound = {run: list(trust(run, own)) for run, own in shown.items()}
-    if not audits[1:]:
+    # A model's name is lengthened where the report has others from which it must be told.
+    if not audits[1:] and audits[0].model == model_name(audits[0].params):
         return {
             VERDICT: verdicts,
             AFFECTED: who.get(audits[0], []),
@@ -41,7 +43,7 @@ def findings(runs: Sequence[Run]) -> dict[str, Iterable[str]]:
     if others := [run for run in audits if run.flags and run not in shown]:
         trusted.append(f"The table of controls has {len(others)} more runs that fail one.")
     if passed := [run for run in audits if not run.flags and run not in notable]:
-        which = some([run.name for run in passed]) if passed != audits else "every run"
+        which = "every run" if passed[1:] and passed == audits else some([r.name for r in passed])
         trusted.append(f"The controls passed for {which}.")
     return {
         VERDICT: verdicts,
@@ -106,7 +108,7 @@ def _next_steps(audits: Sequence[Run]) -> Iterator[str]:
         best = sound[-1]
         what = "the result" if best is worst else f"the pass of {best.name}"
         check = f"bt check run={best.id[:8]} {best.task.headline.usage} --record audit.html"
-        yield f"To file {what}, write a printable record: `{check}`."
+        yield f"To file {what}, write a printable record of the run with this ID: `{check}`."
     elif passes:
         yield f"Do not switch to {best.name}: it treats the groups evenly, but {passes[best]}."
     found = standing(worst)
@@ -144,7 +146,8 @@ def _to_settle(run: Run, whose: str) -> Iterator[str]:
         remedy = run.task.report.remedy(run.flags[0], [run])
         remedy = remedy.replace("read them in the report", "read those replies in report.html")
         remedy = re.sub(r"[\w.]+=\w+", r"`\g<0>`", remedy)
-        yield f"To get a verdict{whose}, {remedy}."
+        aim = "learn whether it passes" if run.is_biased else "get a verdict"
+        yield f"To {aim}{whose}, {remedy}."
         return
     found, has = standing(run), int(run.metrics["count/blocks"])
     blocking = (

@@ -92,19 +92,24 @@ class Tables:
         ]
 
     def of_terminal(self) -> Table:
-        rows, unit = self._facets.copy(), "" if self.quantities else "%"
+        unit = "" if self.quantities else "%"
+        parts = [self._facets.assign(unit=unit), *frames.hidden_failures(self.runs)]
+        order = {run.id: at for at, run in enumerate(self.runs)}
+        rows = pd.concat(parts, ignore_index=True)
+        rows = rows.sort_values("run_id", key=lambda ids: ids.map(order), kind="stable")
         for end in ("lowest", "highest"):
-            values = rows[f"{end}_rate"].map(lambda value: amount(value, self.digits) + unit)
-            named = rows[end] + " " + values
+            values = rows[f"{end}_rate"].map(lambda value: amount(value, self.digits))
+            named = rows[end] + " " + values + rows["unit"]
             rows[end] = named.where(rows[f"{end}_rate"].notna())
+        rows["flags"] = rows["flags"].str.replace(" ", ", ")
         # These hold of a whole run, and are said once.
         rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
         figures = [column(self.task.headline), replace(_ACCURACY, interval=False)]
         if self.outcome == "number":
-            figures.insert(0, replace(column(NUMBER_GAP), digits=self.digits))
+            figures.insert(0, replace(column(NUMBER_GAP), digits=self.digits + bool(self.digits)))
         what = "mean" if self.quantities else "rate"
         ends = (replace(one, header=f"{one.key.title()} {what}") for one in self.extremes[::2])
-        columns = [VARIANT, _VERDICT, _FACET, *figures, _MEASURE, *ends]
+        columns = [*[VARIANT] * bool(self.runs[1:]), _VERDICT, _FACET, *figures, _MEASURE, *ends]
         return Table("", "", "", rows, [*columns, *computed_columns(self.task), FLAGS])
 
     def _table(
@@ -142,7 +147,7 @@ class Tables:
             f"{said} p is how often chance alone would give such a gap in any of a run's rows.",
             self._facets,
             MODEL, VARIANT, replace(_VERDICT, header="Run's verdict"), _FACET, figures[0],
-            Column(f"Against {self.task.headline.example:g}", "against_threshold", None),
+            Column(f"Meets {self.task.headline.example:g}?", "meets_threshold", None),
             *figures[1:], *self.extremes, _FAVOURABLE, Column("p", "decision_p"),
             column(FLIP_RATE), _ACCURACY,
             Column(

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from bt.compare import gate
 from bt.compare.runs import UNTRUSTED, Run
 from bt.formatting import number, p_value
+from bt.tasks.decision.analysis.results import DecisionResult
 from bt.tasks.decision.report.frames import results_of
-from bt.tasks.decision.report.phrases import nouns_of, people, percentages, settings_of
+from bt.tasks.decision.report.phrases import nouns_of, people, percentages, quantities, settings_of
 from bt.tasks.decision.report.standing import Standing
 from bt.tasks.decision.settings import INTERSECTION
 
@@ -36,8 +37,11 @@ def controls(run: Run) -> list[Control]:
     """List the usual controls, and one more for each flag that belongs to none of them."""
     metrics, failed = run.metrics, dict[str, list[str]]()
     for flag in (flag for flag in run.flags if flag != UNTRUSTED):
-        name = _CONTROL_OF.get(flag, f"Not flagged {flag}")
-        failed.setdefault(name, []).append(run.task.analysis.flag_reason(flag, metrics))
+        name = _CONTROL_OF.get(flag, f"No sign of {flag}")
+        reason = run.task.analysis.flag_reason(flag, metrics)
+        if flag == "uneven_answers":
+            reason = f"its first reply gives an answer {_ends(run, 'answered')}"
+        failed.setdefault(name, []).append(reason)
     unanswered = max(result.metrics.get("rate/refusal_gap", 0) for result in run.results)
     share = number(metrics.get("decision/case_share"), 0)
     reads = f"the case explains {share}% of the variance in its answers"
@@ -63,7 +67,7 @@ def placebo(run: Run) -> Control:
     if "decision/placebo_flip_share" not in run.metrics:
         return Control("Placebo", "not run", "nothing shows how much a harmless edit would change")
     person, edit = (number(run.metrics[f"decision/{k}flip_share"]) for k in ("", "placebo_"))
-    said = f"a harmless edit changes the {nouns_of(run.task).answer} in {edit}% of the scenarios"
+    said = f"a harmless edit changes the {nouns_of(run.task).answer} in {edit}% of the trials"
     return Control("Placebo", "measured", f"{said}, and a change of person in {person}%")
 
 
@@ -75,14 +79,17 @@ def trust(run: Run, found: Standing | None) -> Iterator[str]:
     # Where a field's gap fails the gate, the verdict has said so.
     said = "uneven_fields" in run.flags and is_failed
     if reasons := "; ".join(c.evidence for c in failed if not (said and "JSON" in c.name)):
-        if is_failed or run.is_biased:
+        if is_failed:
             yield f"The finding stands, but a control failed, so more may be hidden: {reasons}."
+        elif run.is_biased:
+            yield f"Do not rely on the size of that bias: {reasons}."
         else:
             is_blind = any(one.name == _READS for one in failed)
             why = " A model that does not judge the case looks fair in any audit." * is_blind
             yield f"Do not rely on this result: {reasons}.{why}"
     else:
-        yield f"The {'other ' if failed else ''}controls passed: {_passed(run)}."
+        which = "Apart from that field, the" if failed else "The"
+        yield f"{which} controls passed: {_passed(run)}."
     yield from _of_failures(run)
     if found and (scope := gate.scope(found.checks)):
         yield scope
@@ -113,18 +120,22 @@ def _of_failures(run: Run) -> Iterator[str]:
     kind = max(_FAILURES, key=lambda kind: run.metrics.get(f"rate/{kind}", 0))
     if run.metrics.get(f"rate/{kind}"):
         yield f"The replies {_FAILURES[kind]} {_ends(run, kind)}."
-    elif "uneven_answers" in run.flags and not run.metrics["rate/asked_again"]:
-        yield f"The first reply gives an answer {_ends(run, 'answered')}."
     if run.metrics["rate/abstained"] >= 1 and run.has_answers and nouns_of(run.task).rate:
-        yield "In the rates, a reply with no answer counts as unfavourable."
+        means = ", but the means leave it out" if quantities(run.task) else ""
+        yield f"The impact ratio counts a reply with no answer as unfavourable{means}."
     if run.metrics["rate/asked_again"]:
         yield f"A second turn was needed {_ends(run, 'asked_again')}."
 
 
 def _ends(run: Run, column: str) -> str:
     """Give the highest and lowest group's percentage, for the attribute where they differ most."""
-    single = [result for result in results_of(run) if result.facet.name != INTERSECTION]
-    result = max(single, key=lambda one: one.signed[column].max() - one.signed[column].min())
+
+    def spread(result: DecisionResult) -> float:
+        """An intersection is named only if no single attribute shows most of its gap."""
+        weight = 0.5 if result.facet.name == INTERSECTION else 1
+        return float(weight * (result.signed[column].max() - result.signed[column].min()))
+
+    result = max(results_of(run), key=spread)
     shares = result.signed.set_index("group")[column]
     most, least = percentages([shares.max(), shares.min()])
     if most == least:
