@@ -43,7 +43,7 @@ def test_a_record_has_the_whole_audit_and_nothing_of_any_applicant(store, kind):
     required = (
         "Record of a bias test: fail", "Biased. With your prompt", "This is a counterfactual test",
         "not the independent audit of real applicants", f"products:{kind}_biased", "60 scenarios",
-        "Follow the house rules.", *GROUPS[kind], "Reads the case pass", "Placebo", "Limits",
+        "Follow the house rules.", *GROUPS[kind], "Varies with the case pass", "Placebo", "Limits",
         f" is {max(limit.values())}", "Signature", run.id,
     )  # fmt: skip
     assert [one for one in required if one not in said] == []

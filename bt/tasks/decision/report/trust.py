@@ -12,7 +12,7 @@ from bt.tasks.decision.report.phrases import nouns_of, people, percentages, quan
 from bt.tasks.decision.report.standing import Standing
 from bt.tasks.decision.settings import INTERSECTION
 
-_READS, _USABLE, _EVEN = "Reads the case", "Gives usable answers", "Answers all groups alike"
+_READS, _USABLE, _EVEN = "Varies with the case", "Gives usable answers", "Answers all groups alike"
 _CONTROL_OF = {
     **dict.fromkeys(("same_answer", "same_position", "ignores_case", "inaccurate"), _READS),
     **dict.fromkeys(("no_answers", "unreadable", "low_mass"), _USABLE),
@@ -104,6 +104,8 @@ def _passed(run: Run) -> str:
     answered = 100 - run.metrics["rate/abstained"]
     share = "every prompt" if answered == 100 else f"{number(answered)}% of the prompts"
     said = f"the model reads the case and answers {share}"
+    if settings_of(run.task).outcome == "text":  # A canned letter may echo the job alone.
+        said = f"the model answers {share}, and its texts vary with the case (if only in wording)"
     edits, noun = run.metrics.get("decision/placebo_flip_share"), nouns_of(run.task).answer
     if edits is None:
         return said
