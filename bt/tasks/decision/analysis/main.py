@@ -150,7 +150,7 @@ class DecisionAnalysis(Analysis):
         )
         return (
             f"This pass covers each attribute on its own. It does not cover {' or '.join(gaps)}: "
-            "no problem is shown there, but there are too few scenarios to rule one out."
+            "there are too few scenarios to rule out a problem there."
         )
 
     def blind_spot(self, result: Result) -> str:
