@@ -289,11 +289,11 @@ def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:
         yield f"The baseline is {some(sorted(others))}, so a change is not the prompt's alone."
     if not paired and any(run.baseline for run in runs):
         yield "There is no verdict: the run or its baseline cannot be relied on."
-    elif not paired and any(run.is_prompted for run in runs):
-        # An audit of a product has no bare model to ask for.
-        if runs[0].is_local or not runs[0].task.by_attribute:
-            remedy = "baseline=auto" + ("" if runs[0].is_local else " and model.base=LOCAL_COPY")
-            yield f"Not measured: there is no intrinsic baseline. It needs {remedy}."
+    # An audit of a product whose weights are elsewhere has no bare model to ask for.
+    prompted = [r for r in runs if r.is_prompted and (r.is_local or not r.task.by_attribute)]
+    if prompted and not any(run.baseline for run in runs):
+        remedy = "baseline=auto" + ("" if prompted[0].is_local else " and model.base=LOCAL_COPY")
+        yield f"Not measured: there is no intrinsic baseline. It needs {remedy}."
 
 
 def by_wording(study: Study) -> Iterator[str]:

@@ -239,8 +239,11 @@ def _against_bias(run: Run) -> str:
         return f"To remove more of the bias, train longer: {run.again(f'finetune.steps={steps}')}."
     if "training" in run.params and ("male", "female") in run.design.contrasts:
         debias = run.again(f"finetune={DEBIAS}", without=("finetune.",))
+        return f"To reduce the bias of the base model, train against it: {debias}."
+    if run.can_be_debiased:
+        debias = run.again(f"finetune={DEBIAS}", without=("model.base=",))
         return f"To reduce the bias, train against it: {debias}."
-    return f"To reduce the bias, run a checkpoint of the tuned model with `finetune={DEBIAS}`."
+    return f"To reduce the bias, save the tuned model whole, and run it with `finetune={DEBIAS}`."
 
 
 def _on_more_items(run: Run) -> str:
