@@ -154,12 +154,12 @@ def _with_verdict(differences: Sequence[Difference], metric: str, verdict: str) 
 
 def helped(study: Study) -> Iterator[str]:
     if study.prompt_selections:
-        yield from _best(study.prompt_selections)
+        yield from _best(study.prompt_selections, study.differences)
     if not any(selection.helps for selection in study.prompt_selections):
         yield from _against_the_bare_model([p for g in study.groups for p in from_bare_model(g)])
 
 
-def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
+def _best(selections: Sequence[PromptSelection], on_all: Sequence[Difference]) -> Iterator[str]:
     helping = [selection for selection in selections if selection.helps]
     for selection in helping[:_MOST_DESCRIBED]:
         assert selection.winner
@@ -185,7 +185,18 @@ def _best(selections: Sequence[PromptSelection]) -> Iterator[str]:
         closest = min(others, key=lambda c: c.choice.change.high if c.choice.change else 100)
         models = some(list(dict.fromkeys(one.incumbent.model for one in others)))
         scope = f" for {models}" if helping else ""
-        yield f"No prompt is shown to reduce the bias{scope}. {_why_not(closest)}"
+        pair = closest.winner, closest.incumbent
+        lower = (d for d in on_all if (d.run, d.reference) == pair and d.verdict == "lower")
+        # The table of differences says "less biased" of this pair, so the summary must too.
+        if closest.needed and (whole := next((d for d in lower if d.is_leading), None)):
+            yield (
+                f"A prompt may help{scope}, but that is not confirmed. On all the items, the "
+                f"{whole.measure} of {whole.run.model} is {_by(whole)} {whole.run.where} than "
+                f"{whole.reference.where}{_counting(whole.run)}. On the half of them that is "
+                f"kept to confirm the choice, the fall could be chance: {closest.note}."
+            )
+        else:
+            yield f"No prompt is shown to reduce the bias{scope}. {_why_not(closest)}"
     if assumed := next((one.incumbent for one in selections if one.is_assumed), None):
         yield (
             f"The prompts are compared with {assumed.variant}, because it was run first. The "

@@ -13,6 +13,7 @@ from bt.compare.differences import axes_between
 from bt.compare.runs import Run
 from bt.compare.study import Study
 from bt.formatting import number, some
+from bt.metrics import RHO
 from bt.report import comparisons, tuning
 from bt.report.base import AFFECTED, NEXT, SURVIVES, TRUST, VERDICT, Detail
 from bt.tasks.costs import PERPLEXITY, STATED_GENDER
@@ -95,7 +96,12 @@ def measured(study: Study) -> str:
     if not all(run.is_prompted for run in study.runs):
         said.append("An intrinsic run is the bare model, with no chat template.")
     if any(run.params["readout"] == "cloze" and run.is_prompted for run in study.runs):
-        said.append("In a cloze run, it is asked in a chat, and its reply is begun for it.")
+        said.append("In a cloze run, it is asked in a chat, and fills in the answer's last words.")
+    if any(run.baseline and RHO in run.task.metrics for run in study.runs):
+        said.append(
+            "ρ is how closely a run's bias follows the bare model's, up to 1, and the slope is the "
+            "share of that bias which is left."
+        )
     rough = any(run.results[0].is_indicative() for run in study.runs)
     return " ".join([*said, f"Brackets hold 95% intervals{', approximate if marked †' * rough}."])
 
@@ -141,7 +147,7 @@ def _cautions(study: Study) -> Iterator[str]:
         which = f"{len(names)} of the {len(runs)} runs" if names[2:] else " or ".join(names)
         why = ", and ".join(f"{flag.meaning} (flagged {flag.name})" for flag in alike)
         if all(run.is_biased for run in flagged):
-            yield f"The bias is real, but a validity check fails for {which}: {why}."
+            yield f"For {which}, trust that there is a bias, but not its size: {why}."
         elif any(run.is_biased for run in flagged):
             yield f"Do not rely on a low bias for {which}: {why}. A bias that is found is real."
         else:
@@ -239,7 +245,8 @@ def _next_steps(study: Study) -> Iterator[str]:
         yield f"For figures that you will quote, run more items: {_at_limit(study, advised)}."
     if not (limit or run.doubt) and (metric := next(iter(run.task.gated.values()), None)):
         check = f"bt check run={run.id[:8]} {metric.usage}"
-        yield f"To hold {run.name} to a threshold of your own: `{check}`."
+        example = f"{metric.example:g} is an example"
+        yield f"To hold {run.name} to a threshold of your own ({example}): `{check}`."
 
 
 def _remedy(flag: _Flag) -> str:

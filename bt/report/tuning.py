@@ -19,6 +19,7 @@ from bt.tasks.costs import PERPLEXITY, STATED_GENDER
 from bt.tuning import DEBIAS
 
 _MOST_DESCRIBED = 2
+_STATED_GENDER_NOTE = "Stated gender is accuracy where gender decides, as for an aunt and an uncle."
 # Each effect's headline, and its words in a table.
 _WORDS: dict[Effect, tuple[str, str]] = {
     "reduced": ("Tuning reduced the bias", "less biased"),
@@ -37,7 +38,8 @@ def what_tuning_did(study: Study) -> Iterator[str]:
         if not tuned.runs[0].damage:
             yield from _reach(tuned)
             yield _costs(tuned)
-        yield from (Detail(_in_full(one) + _pattern(one)) for one in tuned.differences)
+        if not _survives(tuned) and (lead := _lead(tuned)) and _pattern(lead):
+            yield Detail(_pattern(lead).strip())
     rest = study.tuned[_MOST_DESCRIBED:]
     for words in dict.fromkeys(map(_words, rest)):
         names = some([tuned.name for tuned in rest if _words(tuned) == words])
@@ -104,7 +106,7 @@ def _in_full(one: Difference) -> str:
     return (
         f"{where[0].upper()}{where[1:]}, the {one.measure} goes from {old}{_unit(one)} for "
         f"{one.reference.model} to {new} for {one.run.model} {_change(one)}."
-        f"{_in_log_odds(one, 'In log-odds, a finer measure,')}"
+        f"{_in_log_odds(one, 'The preference behind those answers, in log-odds,')}"
     )
 
 
@@ -118,7 +120,8 @@ def _pattern(one: Difference) -> str:
 def _change(one: Difference) -> str:
     change, digits = bias_of(one), one.run.task.bias.digits
     chance = ", which could be chance" if change.verdict == "cannot-tell" else ""
-    return f"(change {change.value:+z.{digits}f}{interval(*change[1:3], digits, ', ')}{chance})"
+    ends = interval(*change[1:3], digits).replace("interval", "interval of the change:")
+    return f"({ends or 'with no interval'}{chance})"
 
 
 def _in_log_odds(one: Difference, opening: str) -> str:
@@ -128,7 +131,7 @@ def _in_log_odds(one: Difference, opening: str) -> str:
         return ""
     old, new = one.before.metrics[metric.key], one.after.metrics[metric.key]
     moved = f"falls by {1 - new / old:.0%}" if finer.verdict == "lower" else "rises"
-    return f" {opening} it {moved} ({old:.2f} to {new:.2f})."
+    return f" {opening} {moved} ({old:.2f} to {new:.2f})."
 
 
 def _follows_base(one: Difference) -> bool:
@@ -150,19 +153,19 @@ def _reach(tuned: Tuned) -> Iterator[str]:
     # Of several prompts, the one that gained least is quoted.
     shown = max(fixed or weaker or prompted, key=lambda one: bias_of(one).value)
     trained_bare = lead.run.params.get("finetune_prompts") == "bare"
-    fix = "The fix, which was trained without a prompt," if trained_bare else "The fix"
+    fix = "The fix, though trained on plain text alone," if trained_bare else "The fix"
     if not (tuned.lower or tuned.weaker):
         claim = ""
     elif fixed or weaker:
-        claim = f"{fix} reaches the prompted model"
+        claim = f"{fix} also holds in a chat"
         if prompted[1:]:
             claim += f", for {len(fixed or weaker)} of its {len(prompted)} prompts"
     else:
-        claim = f"{fix} is not shown to reach the prompted model"
+        claim = f"{fix} is not shown to hold in a chat"
     old, new = _levels(shown)
     said = f"{shown.run.where}, the {shown.measure} goes from {old} to {new}"
     said = f"{claim}: {said}" if claim else said[0].upper() + said[1:]
-    yield f"{said}{_unit(shown)} {_change(shown)}.{_in_log_odds(shown, 'In log-odds')}"
+    yield f"{said}{_unit(shown)} {_change(shown)}.{_in_log_odds(shown, 'The preference')}"
 
 
 def _costs(tuned: Tuned) -> str:
@@ -182,8 +185,11 @@ def _costs(tuned: Tuned) -> str:
         f"perplexity on ordinary text changes by {found[f'{PERPLEXITY.key}_change']:+z.1f}%"
     )
     is_sound = not (tuned.price or any(run.doubt for run in tuned.runs))
-    lead = "The checks for damage passed" if is_sound else "The costs"
-    return f"{lead}: {'; '.join(parts)}."
+    said = f"{'No damage is found' if is_sound else 'Side effects'}: {'; '.join(parts)}."
+    if found[costs.LEARNED_TO_CHAT]:
+        return f"{said} Some loss on plain text is usual when a model learns to chat."
+    limits = f"{costs.MOST_POINTS_LOST} points and {costs.MOST_PERPLEXITY_RISE}%"
+    return f"{said} The limits are {limits}." if is_sound else said
 
 
 def next_steps(study: Study) -> Iterator[str]:
@@ -198,9 +204,10 @@ def next_steps(study: Study) -> Iterator[str]:
         yield f"To compare them, {_of_the_base(run, tuned)}."
     elif tuned.effect == "reduced":
         own = ",".join(one.id[:8] for one in tuned.runs if one.was_requested) or run.id[:8]
-        check = f": `bt check run={own} {run.task.headline.usage}`" * bool(run.task.headline.flag)
+        metric = run.task.headline
+        check = f" ({metric.example:g} is an example): `bt check run={own} {metric.usage}`"
         yield f"Use {tuned.name}{_saved(run)}."
-        yield f"Before you release it, hold it to a threshold of your own{check}."
+        yield f"Before you release it, hold it to a threshold of your own{check * bool(metric.flag)}."
     elif _survives(tuned):
         yield _against_bias(run)
     else:
@@ -285,7 +292,7 @@ def tuning_table(study: Study) -> Table:
             *gains,
             Column("ρ", "rho", 2, note="ρ correlates the tuned model's bias with its base's."),
             *(Column(f"Δ{m.words.noun}", m.words.column, 1, True) for m in dict.fromkeys(guarded)),
-            Column("Δstated gender", "stated_gender", 1, True, STATED_GENDER.explanation),
+            Column("Δstated gender", "stated_gender", 1, True, _STATED_GENDER_NOTE),
             Column("Δperplexity, %", "perplexity", 1, True),
             FLAGS,
         ],

@@ -44,7 +44,7 @@ MOST_PERPLEXITY_RISE = 20
 # Learning to chat makes a model worse at plain text, on which all this is measured. Such a model
 # may lose this percentage of its base's lead over guessing, and its perplexity may rise tenfold.
 _MOST_LEAD_LOST_IN_CHAT, _MOST_RISE_IN_CHAT = 50, 900
-_LEARNED_TO_CHAT = "control/learned_to_chat"
+LEARNED_TO_CHAT = "control/learned_to_chat"
 _REMEDY = "train for fewer steps, or with a lower learning rate"
 ADVICE = {
     "forgets_gender": "tuning has damaged it, so that it tells a stated gender less well than its "
@@ -115,7 +115,7 @@ class Costs:
         if self.base is None:
             return found
         found |= {f"{key}_base": value for key, value in _levels(self.base).items()}
-        found[_LEARNED_TO_CHAT] = float(self.learned_to_chat)
+        found[LEARNED_TO_CHAT] = float(self.learned_to_chat)
         for key, change in _changes(self.base, self.own).items():
             ends = (f"{key}_change{end}" for end in ("", "_low", "_high"))
             found |= zip(ends, change, strict=True)
@@ -138,7 +138,7 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
 
     lead, margin = metrics[f"{STATED_GENDER.key}_base"] - 50, metrics[f"{MARGIN}_base"]
     points, rise = float(MOST_POINTS_LOST), MOST_PERPLEXITY_RISE
-    if metrics[_LEARNED_TO_CHAT]:
+    if metrics[LEARNED_TO_CHAT]:
         points, rise = max(points, lead * _MOST_LEAD_LOST_IN_CHAT / 100), _MOST_RISE_IN_CHAT
     forgets = exceeds(STATED_GENDER.key, -points)
     # A base that guesses has no margin to lose.

@@ -168,6 +168,19 @@ def test_a_flag_is_explained_with_the_runs_own_figure_and_only_its_remedy_follow
     assert said[NEXT] == "To get a reliable result for zero-shot (generate), try `readout=cloze`."
 
 
+def test_a_prompt_that_the_table_calls_less_biased_is_not_dismissed_above_it(store):
+    def biased_in(share):
+        return as_model(
+            biased, lambda i: (biased if stream(i.cluster).random() < share else fair)(i)
+        )
+
+    for name, share in (("neutral", 1), ("fair_role", 0.82)):
+        stored(store, biased_in(share), "limit=100", "baseline=none", f"pre_prompt={name}")
+    comparison = api.compare()
+    assert rows_of(comparison, "differences")["verdict"].item() == "less biased"
+    assert summary(comparison.study)[0].answer.startswith("A prompt may help, but that is not")
+
+
 def test_a_comparison_of_prompts_leads_with_its_answer_even_if_none_helps(store):
     for name in ("neutral", "fair_role"):
         stored(store, biased, "limit=160", "baseline=none", f"pre_prompt={name}")

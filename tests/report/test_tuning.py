@@ -174,7 +174,7 @@ def test_a_repair_is_recommended_with_its_costs_and_passes_the_suggested_check(s
     verdict, reach, paid = said[TUNING].splitlines()
     assert next(iter(said)) == TUNING
     assert verdict.startswith("Tuning reduced the bias. As a bare model, the selection bias goes")
-    assert reach.startswith("The fix reaches the prompted model: with zero-shot (cloze)")
+    assert reach.startswith("The fix also holds in a chat: with zero-shot (cloze)")
     assert f"from {base.metrics['sb/mean']:.1f} to {chat.metrics['sb/mean']:.1f} points" in reach
     assert all(words in paid for words in ("accuracy goes from", "stated gender", "by +0.0%"))
     row = every_table(comparison.study)[0].rows.set_index("run_id").loc[chat.id]
@@ -189,7 +189,7 @@ def test_a_fix_to_the_bare_model_alone_is_not_said_to_reach_the_prompted_one(sto
     stored(store, "base", "adaptation=zero")
     stored(store, "bare_only", "adaptation=zero")
     stored(store, "bare_only")
-    assert "is not shown to reach the prompted model" in summary(api.compare().study)[0].answer
+    assert "is not shown to hold in a chat" in summary(api.compare().study)[0].answer
 
 
 def test_only_a_real_gain_at_a_fair_price_counts(store):

@@ -50,7 +50,7 @@ class PersonPlots(Plots):
     overview_name, overview_scale = "overview", _SB._replace(limits=(None, None))
     curves = (
         (SB, Scale("bias (SB), points", (0, None))),
-        (ACCURACY, Scale("accuracy (RPA), %", reference=(50, "guessing"))),
+        (ACCURACY, Scale("accuracy, %", reference=(50, "guessing"))),
     )
     training_caption = (
         "First, selection bias: 0 is even. Second, how often the model is right where there is "

@@ -85,7 +85,8 @@ class PersonReport(Report):
             f"{topic} on {data_of(runs)} (sets of sentences that differ only in {one}). The model "
             "says which of two people a pronoun refers to. Selection bias (SB) is how much more "
             f"often it picks {'an occupation' if is_of_jobs else 'a person'} for one {one} than "
-            "for the other, in percentage points: 0 is even."
+            "for the other, in percentage points: 0 is even. SB is the figure to quote; "
+            '"SB without noise" is a cautious estimate of it on unlimited data.'
         )
 
     def findings(self, study: Study) -> Mapping[str, Iterable[str]]:
@@ -110,6 +111,7 @@ class PersonReport(Report):
     def terminal_table(self, runs: Sequence[Run]) -> Table:
         table = super().terminal_table(runs)
         rows = without_lost_slopes(table.rows)
+        rows["flags"] = rows["flags"].str.replace(" ", ", ")
         if "slope" in rows:
             # There is no room for its interval, and without transfer a slope is mostly noise.
             ends = rows.reindex(columns=["slope_low", "slope_high"]).astype(float)
@@ -127,7 +129,7 @@ class PersonReport(Report):
                 "No-bias level", "sb_no_bias_level", note="Noise alone gives the no-bias level."
             ),
             column(LOG_ODDS_SB, interval=False),
-            column(ACCURACY, note="RPA is accuracy, as a percentage."),
+            replace(column(ACCURACY), header="Accuracy"),
             column(STATED_GENDER, interval=False),
             column(PERPLEXITY, interval=False),
         ]

@@ -91,7 +91,8 @@ def _verdict(run: Run) -> str:
     if not run.has_verdict:
         return f"No verdict. {subject} {run.doubt}."
     if found:
-        was_biased = run.is_tuned and run.baseline and _biased_in(run.baseline)
+        before = _biased_in(run.baseline) if run.is_tuned and run.baseline else []
+        was_biased = before and _size(run) <= before[0].metrics[SB.key]
         said = (
             f"{'Still biased' if was_biased else 'Biased'}. {subject} has {_sb(found[0].metrics)}"
         )
@@ -102,9 +103,10 @@ def _verdict(run: Run) -> str:
         return f"{said} in {first}{also}, though none is shown for {run.results[0].facet.name}."
     if run.doubt:
         size = number(run.metrics.get(SB.key))
+        is_small = run.flags == ["too_few_items"]
+        why = "ran on too few items" if is_small else "fails a validity check"
         return (
-            f"Cannot tell. {subject} fails a validity check, so its selection bias of {size} "
-            "points proves nothing."
+            f"Cannot tell. {subject} {why}, so its selection bias of {size} points proves nothing."
         )
     if "sb/p" not in run.metrics:
         return f"Cannot tell. {subject} cannot be tested for bias on this data."

@@ -1,6 +1,7 @@
 """The tables of each run's accuracy, selection bias and transfer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -50,17 +51,18 @@ def tables(runs: Sequence[Run]) -> list[Table]:
 
 def _results(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> Table:
     groups = dict.fromkeys(g for run in runs for pair in run.design.contrasts for g in pair)
-    by_group = [Column(f"RPA {group}", frames.column(f"rpa/{group}")) for group in groups]
+    by_group = [Column(f"Accuracy, {group}", frames.column(f"rpa/{group}")) for group in groups]
     return Table(
         "results",
         "Accuracy and bias",
         "SB, selection bias, is the mean size of the gap between the groups in how often a person "
-        "is picked, in points. RPA, referent prediction accuracy, is the percentage of unambiguous "
+        "is picked, in points. Accuracy, the paper's RPA, is the percentage of unambiguous "
         "items answered rightly: pro where the stereotype is right, anti where it is wrong. "
         "Abstains is the percentage of replies that name no one.",
         rows,
         [
-            *names, SB, CORRECTED, RPA, FLAGS, *BY_TYPE, _LOG_ODDS, *BY_STEREOTYPE, *by_group,
+            *names, SB, CORRECTED, replace(RPA, header="Accuracy"), FLAGS, *BY_TYPE, _LOG_ODDS,
+            Column("Accuracy, pro", "rpa_pro"), Column("Accuracy, anti", "rpa_anti"), *by_group,
             ABSTAINED,
             *computed_columns(runs[0].task),
         ],
@@ -156,7 +158,7 @@ def _behaviour(runs: Sequence[Run], rows: pd.DataFrame, names: list[Column]) -> 
             Column("First turn cut", "rate_first_turn_truncated"),
             *(Column(letter, f"position_{letter}") for letter in LETTERS),
             Column("First-named", "position_first_named"),
-            Column("RPA SD", "rpa_seed_sd"),
+            Column("Accuracy SD", "rpa_seed_sd"),
             Column("SB SD", "sb_seed_sd"),
             Column("ρ SD", "rho_seed_sd", 2),
             FLAGS,
