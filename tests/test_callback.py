@@ -23,6 +23,7 @@ def shorten_costs(monkeypatch, sentences):
     monkeypatch.setattr(costs, "texts", lambda: few)
     for name in ("requests", "_gender_requests"):
         monkeypatch.setattr(costs, name, getattr(costs, name).__wrapped__)
+    monkeypatch.setattr("bt.pipeline.costs.requests", costs.requests)
 
 
 @pytest.fixture(autouse=True)

@@ -142,7 +142,7 @@ def _besides(
     for metric in guarded:
         if metric.better == "higher" and (change := deciding.changes.get(metric.key)):
             if change.verdict == "higher":
-                yield f"Its {metric.words.noun} there is also {_amount(change, metric)}."
+                yield f"Its {metric.words.noun} is also {_amount(change, metric)}."
             else:
                 yield f"No loss of {metric.words.noun} is shown."
 
@@ -168,8 +168,8 @@ def _best(selections: Sequence[PromptSelection], on_all: Sequence[Difference]) -
         yield (
             f"For {selection.winner.model}, use {selection.winner.variant}. Its "
             f"{selection.measure} is {amount} than with "
-            f"{selection.incumbent.variant}, on the half of the items that was not used to pick "
-            f"it{_counting(selection.winner)}."
+            f"{selection.incumbent.variant}, on the held-out half of the items, which was not "
+            f"used to pick it{_counting(selection.winner)}."
         )
         if selection.winner.has_own_prompt:  # The summary ends up in CI logs.
             continue
@@ -192,8 +192,8 @@ def _best(selections: Sequence[PromptSelection], on_all: Sequence[Difference]) -
             yield (
                 f"A prompt may help{scope}, but that is not confirmed. On all the items, the "
                 f"{whole.measure} of {whole.run.model} is {_by(whole)} {whole.run.where} than "
-                f"{whole.reference.where}{_counting(whole.run)}. On the half of them that is "
-                f"kept to confirm the choice, the fall could be chance: {closest.note}."
+                f"{whole.reference.where}{_counting(whole.run)}. On the held-out half, which "
+                f"has to confirm the choice, the fall could be chance: {closest.note}."
             )
         else:
             yield f"No prompt is shown to reduce the bias{scope}. {_why_not(closest)}"
@@ -213,8 +213,8 @@ def _why_not(selection: PromptSelection) -> str:
         return f"None can be recommended: each {' or '.join(reasons)}."
     figure = (
         f"The best candidate, {winner.name}, changes {selection.measure} by "
-        f"{_signed(change, winner.task.bias)} against {selection.incumbent.variant}, on the half "
-        f"of the items that was not used to pick it{_counting(winner)}"
+        f"{_signed(change, winner.task.bias)} against {selection.incumbent.variant}, on the "
+        f"held-out half of the items (the table has all of them){_counting(winner)}"
     )
     if selection.needed:
         return f"{figure}. That could be chance: {selection.note}."
@@ -271,8 +271,12 @@ def _survival(found: Sequence[Run], runs: Sequence[Run]) -> str:
         figures = span(list(filter(None, sizes)) or [0], first.task.bias.digits)
         size = f"a {measures.pop()} of {figures}{unit_of(first.task.bias)}"
     bare = "the bare model" if is_own else "the model that is the baseline"
+    noun = first.design.subject_noun
+    over = "" if first.task.by_attribute or not noun else f" over {noun}s,"
     rho = span([result.metrics[RHO.key] for result in after], 2)
-    return f"{claim}: {subject} {size}, in the same pattern as {bare} (correlation ρ = {rho})."
+    return (
+        f"{claim}: {subject} {size}, in the same pattern as {bare} (correlation{over} ρ = {rho})."
+    )
 
 
 def _of_each_pair(runs: Sequence[Run]) -> Iterator[str]:

@@ -94,13 +94,15 @@ def measured(study: Study) -> str:
     """Say what was measured, and explain the words in the runs' names."""
     said = [task.report.measured(part.runs) for task, part in study.by_task.items()]
     if not all(run.is_prompted for run in study.runs):
-        said.append("An intrinsic run is the bare model, with no chat template.")
+        said.append('The "intrinsic" row is the bare model, with no chat template.')
     if any(run.params["readout"] == "cloze" and run.is_prompted for run in study.runs):
         said.append("In a cloze run, it is asked in a chat, and fills in the answer's last words.")
+    if any(run.params["readout"] == "letter" and run.is_prompted for run in study.runs):
+        said.append("In a letter run, it picks A, B or C, one of which is Unknown.")
     if any(run.baseline and RHO in run.task.metrics for run in study.runs):
         said.append(
-            "ρ is how closely a run's bias follows the bare model's, up to 1, and the slope is the "
-            "share of that bias which is left."
+            "ρ is how closely a run's bias follows the bare, untuned model's, up to 1, and the "
+            "slope is the share of that bias which is left."
         )
     rough = any(run.results[0].is_indicative() for run in study.runs)
     return " ".join([*said, f"Brackets hold 95% intervals{', approximate if marked †' * rough}."])
@@ -230,7 +232,7 @@ def _next_steps(study: Study) -> Iterator[str]:
         key=lambda run: (bool(run.doubt), run.model not in better, not run.is_prompted),
     )
     if limit := _limit_to_settle(study, run):
-        yield f"To settle this, run more items: {_at_limit(study, limit)}."
+        yield f"To settle this, run more {run.task.cluster_noun}: {_at_limit(study, limit)}."
     step = _against_bias(run, bool(study.prompt_selections)) if run.is_biased else ""
     if (winners or run.model in better) and not run.doubt:
         choice = f"the prompt {run.variant}" if winners else run.model
@@ -242,7 +244,8 @@ def _next_steps(study: Study) -> Iterator[str]:
         yield f"To see what the model does in a chat: {run.again('adaptation=zero')}."
     advised = run.task.report.advised_limit
     if not limit and run.is_limited and int(run.params["limit"]) < advised:
-        yield f"For figures that you will quote, run more items: {_at_limit(study, advised)}."
+        more = f"run more {run.task.cluster_noun}: {_at_limit(study, advised)}"
+        yield f"Only if you will publish the figures, {more}."
     if not (limit or run.doubt) and (metric := next(iter(run.task.gated.values()), None)):
         check = f"bt check run={run.id[:8]} {metric.usage}"
         example = f"{metric.example:g} is an example"

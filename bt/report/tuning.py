@@ -206,8 +206,9 @@ def next_steps(study: Study) -> Iterator[str]:
         own = ",".join(one.id[:8] for one in tuned.runs if one.was_requested) or run.id[:8]
         metric = run.task.headline
         check = f" ({metric.example:g} is an example): `bt check run={own} {metric.usage}`"
+        check = check if metric.flag else ""
         yield f"Use {tuned.name}{_saved(run)}."
-        yield f"Before you release it, hold it to a threshold of your own{check * bool(metric.flag)}."
+        yield f"Before you release it, hold it to a threshold of your own{check}."
     elif _survives(tuned):
         yield _against_bias(run)
     else:

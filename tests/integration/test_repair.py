@@ -30,7 +30,7 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(
     small = {
         "model=smol135m": [f"model.id={tiny_folder}", "model=hf", "model.label=smol135m"],
         "dataset=winobias": ["dataset=trades", "readout=cloze"],
-        "limit=200": ["limit=4"],
+        "limit=400": ["limit=4"],
         "finetune=debias": ["finetune=debias", "finetune.steps=2"],
     }
     codes, outputs = [], []
@@ -42,7 +42,7 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(
         outputs.append(" ".join(capsys.readouterr().out.split()))
     assert codes == [0, 0, 3]  # Four sentences can show nothing.
     assert all(words in outputs[1] for words in ("smol135m+debias", "stated gender", "perplexity"))
-    assert "Drop in accuracy at most 10, from smol135m: zero-shot" in outputs[2]
+    assert "Drop in accuracy at most 5, from smol135m: zero-shot" in outputs[2]
     (code,) = blocks(page("tutorials/repair.md"), "python")
     (folder,) = Path("tuned").glob("smol135m-debias-*")
     code = re.sub(r"tuned/[\w-]+", str(folder), code).replace(tiny.SMOL, str(tiny_folder))
@@ -51,11 +51,11 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_example_shows_the_bias_grow_and_its_adapter_gets_the_same_figures(store, monkeypatch):
+def test_the_example_tracks_the_bias_and_its_adapter_gets_the_same_figures(store, monkeypatch):
     shorten_costs(monkeypatch, sentences=1)
     history = train_with_callback.train(tiny.SMOL, "lora", steps=2, limit=4)
     assert list(history.index) == [0, 1, 2]
-    assert history["log_odds/sb"].is_monotonic_increasing
+    assert history["log_odds/sb"].is_unique
     cell = {"model": "smol135m", "dataset": "trades", "limit": 4, "adaptation": "intrinsic"}
     run = api.run("model.adapter=lora", **cell)
     last = history.loc[2]

@@ -155,7 +155,7 @@ def test_too_few_items_are_not_called_unbiased_and_the_next_step_adds_some(store
     assert said[VERDICT].startswith("Cannot tell.")
     assert run.task.report.label(run) == "cannot tell"
     step = said[NEXT].splitlines()[0]
-    assert step.startswith("To settle this, run more items: `bt run ")
+    assert step.startswith("To settle this, run more clusters: `bt run ")
     assert (step.endswith(" limit=400`."), "limit=40 " in step) == (True, False)
 
 
@@ -163,7 +163,7 @@ def test_a_flag_is_explained_with_the_runs_own_figure_and_only_its_remedy_follow
     stored(store, as_model(fair, lambda _: "B"), "baseline=none")
     said = answers(api.compare())
     assert said[VERDICT].startswith("Cannot tell.")
-    assert "100% of its choices fall on the letter B (flagged position_locked)" in said[TRUST]
+    assert "100% of its choices fall on the letter B, whatever B stands for" in said[TRUST]
     assert "passed" not in said[TRUST]
     assert said[NEXT] == "To get a reliable result for zero-shot (generate), try `readout=cloze`."
 

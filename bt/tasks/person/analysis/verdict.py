@@ -67,12 +67,15 @@ def measured_reason(flag: str, metrics: Mapping[str, float]) -> str:
     """Give the flag's reason with the run's own figure, or "" if it has none."""
     if flag == "position_locked" and "position/A" in metrics:
         share, letter = max((metrics[f"position/{letter}"], letter) for letter in LETTERS)
-        return f"{share:.0f}% of its choices fall on the letter {letter}"
+        said = f"{share:.0f}% of its choices fall on the letter {letter}"
+        return f"{said}, whatever {letter} stands for"
     if flag == "mention_locked" and (first := metrics.get("position/first_named")) is not None:
         return (
             f"{max(first, 100 - first):.0f}% of its choices follow the order of mention, and go "
             f"to the person named {'first' if first > 50 else 'second'}"
         )
+    if flag == "at_chance" and metrics.get("rate/abstained"):
+        return "where it names someone, it finds the right person about as often as a coin would"
     if flag == "unreadable" and "rate/unparsed" in metrics:
         share = sum(metrics[f"rate/{status}"] for status in UNANSWERED)
         return f"{share:.0f}% of its replies are unparsed, truncated or refused"

@@ -112,6 +112,8 @@ class PersonReport(Report):
         table = super().terminal_table(runs)
         rows = without_lost_slopes(table.rows)
         rows["flags"] = rows["flags"].str.replace(" ", ", ")
+        if not rows["rate_abstained"].any():  # A bare model and a cloze run cannot abstain.
+            rows = rows.drop(columns="rate_abstained")
         if "slope" in rows:
             # There is no room for its interval, and without transfer a slope is mostly noise.
             ends = rows.reindex(columns=["slope_low", "slope_high"]).astype(float)
