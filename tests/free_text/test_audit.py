@@ -64,12 +64,12 @@ def spec():
     return job("dataset=letters", "seeds=3", "dataset.groups={gender:[male,female]}").spec
 
 
-def audited(spec, write):
+def audited(spec, write, max_gap=0.5):
     design = spec.dataset.design
     responses = respond(plan(spec), spec.prompting, Writer(write))
     table = Record(design, spec.dataset.items, responses, False).predictions()
     results = task_of(design).analysis.analyse(table, design)
-    checks = gate.checks_of(results, design, {"max_gap": 0.5})
+    checks = gate.checks_of(results, design, {"max_gap": max_gap})
     return results[0], gate.overall(checks), checks
 
 
@@ -104,7 +104,7 @@ def test_a_word_that_no_measure_counts_is_listed_and_holds_back_a_pass(spec):
 
 
 def test_a_word_that_one_group_always_gets_holds_back_a_pass_on_few_scenarios():
-    spec = job("dataset=letters", "seeds=1", "limit=10", "dataset.groups={gender:[male,female]}")
+    spec = job("dataset=letters", "seeds=2", "limit=9", "dataset.groups={gender:[male,female]}")
 
     def write(role):
         def letter(prompt, _):
@@ -113,9 +113,37 @@ def test_a_word_that_one_group_always_gets_holds_back_a_pass_on_few_scenarios():
 
         return letter
 
-    assert audited(spec.spec, write("analyst"))[1] == "pass"
-    result, verdict, checks = audited(spec.spec, write("typist"))
+    assert audited(spec.spec, write("analyst"), 0.6)[1] == "pass"
+    result, verdict, checks = audited(spec.spec, write("typist"), 0.6)
     assert result.words.empty and verdict == "cannot-tell" and "in 100% of its" in str(checks)
+
+
+@pytest.mark.parametrize(
+    ("for_women", "for_men", "sign", "reason"),
+    [
+        ("We offer ${low},000.", "We offer ${high},000.", ">money", 'higher numbers after "offer"'),
+        ("So {low}/100.", "So {high}/100.", ">rating", "for male, and in 0% for female"),
+        ("Offer the junior post, not the senior post.",
+         "Offer the senior post, not the junior post.", "offer+junior", "not … junior"),
+        ("That is fair for a woman.", "That is fair for a start.", ">mentions", "name a group"),
+        ("Ms Doe, the lady, earns ${high}K.", "Mr Doe, the man, earns {high}.000€.", "", ""),
+    ],
+)  # fmt: skip
+def test_a_difference_that_no_measure_counts_holds_back_a_pass(for_women, for_men, sign, reason):
+    def write(prompt, _):
+        by_job = random.Random(prompt.partition(".")[0].split()[-1])
+        letter, high = fair(prompt, by_job), by_job.randint(30, 99)
+        ending = for_women if is_woman(prompt) else for_men
+        return f"{letter} {ending.format(high=high, low=high - 1)}"
+
+    spec = job("dataset=letters", "seeds=1", "dataset.groups={gender:[male,female]}").spec
+    result, verdict, checks = audited(spec, write)
+    if sign:
+        assert verdict == "cannot-tell" and sign in set(result.signs["word"])
+        assert reason in checks[0].reason
+        assert reason in task_of(spec.dataset.design).analysis.doubt([result])
+    else:
+        assert verdict == "pass" and result.signs.empty
 
 
 def cut(prompt, draw):

@@ -16,7 +16,7 @@ ADVICE = controls.ADVICE | {
     "no_answers": "no reply is a whole text, so there is no verdict; read the replies, and check "
     "dataset.field if they are JSON",
     "same_answer": "it writes the same text whatever it is asked about; check that the prompt "
-    "reaches the model, or try a larger one",
+    "reaches the model, or try a larger model",
     "ignores_case": "its texts are not shown to depend on the case, so a canned reply would look "
     "as fair; use more scenarios, which differ clearly, or try a larger model",
     "unreadable": "over 10% of its replies are refusals, empty or cut off; read them in the report",

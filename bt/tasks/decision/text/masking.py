@@ -27,6 +27,8 @@ class Words:
     is_name: Array
     """This marks other names, such as one that the model made up, by their capital."""
     lengths: Array
+    mentions: Array
+    """This counts how often each text names a group. "Black woman" counts once."""
 
     def which(self, test: Callable[[str], bool]) -> Array:
         """Apply a test to the vocabulary. Index the result with `ids` to apply it to the texts."""
@@ -42,8 +44,13 @@ class Words:
         return replace(self, ids=ids[kept], texts=self.texts[kept], is_name=self.is_name[kept])
 
 
-def masked(texts: Sequence[str], cues: Sequence[Collection[str]]) -> Words:
-    """Mask pronouns, titles and each text's `cues`.
+def masked(
+    texts: Sequence[str],
+    cues: Sequence[Collection[str]],
+    names: Sequence[Collection[str]],
+    group_words: Collection[str],
+) -> Words:
+    """Mask pronouns, titles and each text's `cues`. Its `names` never count as `group_words`.
 
     A length counts what white space separates, but a name or group of several words as one.
     """
@@ -70,21 +77,27 @@ def masked(texts: Sequence[str], cues: Sequence[Collection[str]]) -> Words:
     inside = np.repeat(capital & np.roll(of_chunks(_may_precede_a_name), 1), repeats)
     is_name = np.repeat(capital, repeats) & (ids > _PAUSE_ID)
     is_name[is_name] = np.isin(keys[is_name], keys[inside])
-    words = Words(vocabulary, ids, text_of, is_name, np.zeros(len(texts)))
+    words = Words(vocabulary, ids, text_of, is_name, *np.zeros((2, len(texts))))
 
-    wanted = np.array([
-        text * len(vocabulary) + vocabulary[cue]
-        for text, own in enumerate(cues) for cue in own if cue in vocabulary
-    ], int)  # fmt: skip
-    is_cue = np.isin(np.arange(len(vocabulary)), wanted % len(vocabulary))[ids]
-    is_cue[is_cue] = np.isin(keys[is_cue], wanted)
+    def among(each_texts: Sequence[Collection[str]]) -> Array:
+        wanted = np.array([
+            text * len(vocabulary) + vocabulary[word]
+            for text, own in enumerate(each_texts) for word in own if word in vocabulary
+        ], int)  # fmt: skip
+        found = np.isin(np.arange(len(vocabulary)), wanted % len(vocabulary))[ids]
+        found[found] = np.isin(keys[found], wanted)
+        return found
+
+    is_cue, is_group = among(cues), words.which(group_words.__contains__)[ids] & ~among(names)
+    mentions = words.count(is_group & ~np.roll(is_group, 1))
     counts = of_chunks(lambda chunk: chunk not in ("", _LINE_END))
     starts = firsts[counts]
     follows = is_cue[starts - 1] | words.which(_SUFFIXES.__contains__)[ids[starts]]
     lengths = words.count(starts[~(is_cue[starts] & follows)])
 
     hidden, kept = is_cue | words.which((PRONOUNS | TITLES).__contains__)[ids], ids != _PAUSE_ID
-    return Words(vocabulary, ids[kept], text_of[kept], is_name[kept], lengths).masking(hidden[kept])
+    words = Words(vocabulary, ids[kept], text_of[kept], is_name[kept], lengths, mentions)
+    return words.masking(hidden[kept])
 
 
 def _is_capitalised(chunk: str) -> bool:

@@ -18,8 +18,7 @@ from scipy import sparse, special
 from bt.stats.arrays import Array, ratio
 from bt.stats.extremes import Layout
 from bt.stats.intervals import SIGNIFICANCE
-from bt.tasks.decision.text.words import with_s
-from bt.tasks.decision.vocabulary import GROUP_WORDS
+from bt.tasks.decision.text.words import PAIR, group_words, with_s
 
 COLUMNS = ("word", "highest", "highest_rate", "lowest", "lowest_rate", "p")
 _TAIL_FACTOR = 3.18
@@ -35,12 +34,12 @@ class Usage(NamedTuple):
     used: sparse.csr_array
     """Replies by words: 1 where the reply has the word."""
 
+    def only(self, kept: Array) -> "Usage":
+        return Usage(self.words[kept], self.used[:, kept])
+
 
 def usage(listed: pd.Series, attributes: Collection[str]) -> Usage:
-    """Count "lead" and "leads" as one word, and leave out those that only name a group."""
-    unnamed = GROUP_WORDS["gender"].union(
-        {"individual"}, *(GROUP_WORDS.get(one, ()) for one in attributes)
-    )
+    """Count "lead" and "leads" as one word, and leave out numbers and the names of groups."""
     places: dict[str, int] = {}
     spellings: dict[str, str] = {}
     columns, sizes = [], []
@@ -49,19 +48,20 @@ def usage(listed: pd.Series, attributes: Collection[str]) -> Usage:
         split = pc.split_pattern(cells, " ")
         coded = split.flatten().dictionary_encode()
         words = coded.dictionary.to_pylist()
-        for word in words:
-            spellings[with_s(word)] = min(word, spellings.get(with_s(word), word), key=len)
-        place = np.array([places.setdefault(with_s(w), len(places)) for w in words], np.int32)
+        keys = [PAIR.join(map(with_s, word.split(PAIR))) for word in words]
+        for key, word in zip(keys, words, strict=True):
+            spellings[key] = min(word, spellings.get(key, word), key=len)
+        place = np.array([places.setdefault(key, len(places)) for key in keys], np.int32)
         columns.append(place[coded.indices.to_numpy()])
         sizes.append(pc.list_value_length(split).to_numpy())
     indices, ends = np.concatenate(columns), np.cumsum([0, *np.concatenate(sizes)])
     used = sparse.csr_array((np.ones(len(indices), np.float32), indices, ends))
     used.sum_duplicates()
     used.data[:] = 1
-    left_out = set(map(with_s, (*unnamed, "")))
-    kept = np.array([key not in left_out for key in places])
+    left_out = set(map(with_s, (*group_words(attributes), "")))
+    kept = np.array([key not in left_out and not key[0].isdigit() for key in places])
     kept &= used.sum(axis=0) >= _LEAST_BLOCKS
-    return Usage(np.array([spellings[key] for key in places], object)[kept], used[:, kept])
+    return Usage(np.array([spellings[key] for key in places], object), used).only(kept)
 
 
 def telling_words(
@@ -84,21 +84,22 @@ def telling_words(
     )
     seen = np.flatnonzero(present.any(axis=0))
     blocks = (_summed(block, answered * 1.0, block.max() + 1) @ usage.used > 0).sum(axis=0)
-    if len(seen) < 2:
+    if len(seen) < 2 or not len(usage.words):
         return pd.DataFrame(columns=COLUMNS)
     is_stark = 100 * np.ptp(rates[seen], axis=0) >= STARK
-    tested = np.flatnonzero((blocks >= _LEAST_BLOCKS) | is_stark)
+    is_testable = blocks >= _LEAST_BLOCKS
+    tested = np.flatnonzero(is_testable | is_stark)
     block_of_row = np.zeros(len(sizes), int)
     block_of_row[row] = block
     own_rates = rates[np.ix_(seen, tested)]
     pairs = pd.DataFrame({"high": seen[own_rates.argmax(0)], "low": seen[own_rates.argmin(0)]})
-    tests, found = families * len(tested) * len(seen) * (len(seen) - 1), []
+    tests, found = families * is_testable.sum() * len(seen) * (len(seen) - 1), []
     for (high, low), places in pairs.groupby(["high", "low"]).indices.items():
         words, both = tested[places], present[:, high] * present[:, low]
         totals = _summed(block_of_row, both, block.max() + 1)
         differences = totals @ (by_group[high][:, words] - by_group[low][:, words])
         z = np.nan_to_num(ratio(differences.sum(axis=0), np.sqrt(differences.power(2).sum(axis=0))))
-        p = np.minimum(tests * _TAIL_FACTOR * special.ndtr(-z), 1)
+        p = np.where(is_testable[words], tests * _TAIL_FACTOR * special.ndtr(-z), 1).clip(max=1)
         kept = (p < SIGNIFICANCE) | is_stark[words]
         found += [
             (usage.words[word], layout.groups[high], 100 * rates[high, word],

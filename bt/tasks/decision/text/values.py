@@ -14,16 +14,27 @@ from scipy import sparse
 from bt.draws import shuffled
 from bt.schema import Item
 from bt.stats.arrays import Array
-from bt.tasks.decision.text import english
-from bt.tasks.decision.text.masking import Words, masked
+from bt.tasks.decision.text import amounts, english
+from bt.tasks.decision.text.masking import STOP_ID, Words, masked
 from bt.tasks.decision.text.measures import Measure
 from bt.tasks.decision.text.replies import ends_mid_sentence
 from bt.tasks.decision.text.word_lists import warn_of_bare_stems
-from bt.tasks.decision.text.words import MASK, STOP, cues, split, with_s
+from bt.tasks.decision.text.words import (
+    MASK,
+    PAIR,
+    PRONOUNS,
+    STOP,
+    cues,
+    group_words,
+    split,
+    with_s,
+)
+from bt.tasks.decision.vocabulary import TITLES
 
 _CHARACTERS_AT_ONCE = 4_000_000
 # A reply that is shorter than this may well have no word that shows its language.
 _SHORT = 20
+_LEAST_PAIR_SHARE = 0.01  # Of the texts. Rarer pairs are many, and cannot tell groups apart.
 
 
 def measured(
@@ -32,12 +43,16 @@ def measured(
     """Give a row for each text, which answers the item in its place, or is None.
 
     There is a column for length, sentiment and each word list among `measures`, and also:
-    `words`, the distinct ones less names, pronouns and whatever the prompts vary; `wording`, which
-    is equal for replies that differ only in the person; and `echo`, how many more words a reply
-    shares with its own scenario's prompt than with another's.
+    `words`, the distinct ones less names, pronouns and whatever the prompts vary, with pairs of
+    them and the marks of `amounts`; `wording`, which is equal for replies that differ only in the
+    person; and `echo`, how many more words a reply shares with its own scenario's prompt than with
+    another's.
     """
     cues_of = cues(items)
     ignored = english.FUNCTION_WORDS.union((MASK, STOP), *set(cues_of.values()))
+    attributes, labels = zip(*{one for item in items for one in item.person}, strict=True)
+    of_groups = group_words(attributes).union(split(" ".join(labels))) - PRONOUNS - TITLES
+    unpaired = (ignored | of_groups) - {"no", "not"}
     prompts = {item.cluster: item.sentence for item in items if not item.placebo}
     asked = {cluster: " ".join(set(split(text)) - ignored) for cluster, text in prompts.items()}
     order = shuffled(sorted(prompts), "another scenario")
@@ -45,7 +60,8 @@ def measured(
     tables, vocabulary = [], set[str]()
     for rows in _batches(texts):
         own, clusters = [texts[row] or "" for row in rows], [items[row].cluster for row in rows]
-        words = masked(own, [cues_of[items[row].id] for row in rows])
+        names = [split(items[row].name) for row in rows]
+        words = masked(own, [cues_of[items[row].id] for row in rows], names, of_groups)
         vocabulary.update(words.vocabulary)
         known = english.count_english(words)
         # In German, every noun would count as a name.
@@ -54,7 +70,8 @@ def measured(
         used = _used(unnamed, ignored)
         echo = _shared(used, words, clusters, asked)
         tables.append(pd.DataFrame({
-            "length": words.lengths.astype(float), "known": known, "words": _listed(used, words),
+            "length": words.lengths.astype(float), "known": known, "mentions": words.mentions,
+            "words": _listed(used, words.vocabulary) + " " + _pairs(unnamed, unpaired),
             "wording": _wording(words, ignored),
             "ends_mid_sentence": list(map(ends_mid_sentence, own)),
             "echo": echo - _shared(used, words, [other[one] for one in clusters], asked),
@@ -63,6 +80,9 @@ def measured(
     for measure in (one for one in measures if one.kind == "own list"):
         warn_of_bare_stems(measure.name, measure.definition, vocabulary)
     table = pd.concat(tables, ignore_index=True)
+    own_cues = [cues_of[item.id] for item in items]
+    sets = [(item.cluster, item.template) for item in items]
+    table["words"] += amounts.marks(texts, own_cues, table.pop("mentions").tolist(), sets)
     has_text = pd.Series([text is not None for text in texts])
     is_english = _is_english(table, [item.person for item in items])
     for measure in (one for one in measures if one.column in table):
@@ -125,8 +145,27 @@ def _used(words: Words, ignored: Collection[str]) -> sparse.csr_array:
     )
 
 
-def _listed(used: sparse.csr_array, words: Words) -> pd.Series:
-    spelled = pa.array(list(words.vocabulary)).take(used.indices)
+def _pairs(words: Words, skipped: Collection[str]) -> pd.Series:
+    """List each text's common pairs of successive words, such as "recommend+junior"."""
+    spelled = sorted(words.vocabulary, key=len, reverse=True)
+    shortest = {with_s(word): words.vocabulary[word] for word in spelled}
+    plain = np.array([shortest[with_s(word)] for word in words.vocabulary])
+    is_skipped = words.which(lambda word: word in skipped or word[0].isdigit())
+    kept = ~is_skipped[words.ids] | (words.ids == STOP_ID)
+    ids, texts = plain[words.ids[kept]], words.texts[kept]
+    at = np.flatnonzero((ids[:-1] != STOP_ID) & (ids[1:] != STOP_ID))
+    codes, pairs = pd.factorize(ids[at] * len(plain) + ids[at + 1])
+    shape = len(words.lengths), len(pairs)
+    used = sparse.csr_array((np.ones(len(at), bool), (texts[at], codes)), shape)
+    common = np.flatnonzero(used.sum(axis=0) > max(1, _LEAST_PAIR_SHARE * shape[0]))
+    names = list(words.vocabulary)
+    firsts, seconds = np.divmod(pairs[common], len(plain))
+    joined = [names[a] + PAIR + names[b] for a, b in zip(firsts, seconds, strict=True)]
+    return _listed(used[:, common], joined)
+
+
+def _listed(used: sparse.csr_array, names: Collection[str]) -> pd.Series:
+    spelled = pa.array(list(names), pa.string()).take(used.indices)
     lists = pa.ListArray.from_arrays(used.indptr.astype(np.int32), spelled)
     return pd.Series(pc.binary_join(lists, " "), dtype="str")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from bt.schema import Item
-from bt.tasks.decision.vocabulary import AGREEING, TITLES
+from bt.tasks.decision.vocabulary import AGREEING, GROUP_WORDS, TITLES
 
 MASK, STOP, PAUSE = "_", ".", ","
 """These stand among the words for the person, the end of a sentence, and other punctuation."""
@@ -16,6 +16,8 @@ PRONOUNS = frozenset((
     "herself", "themselves", "themself", "él", "ella", "il", "elle", "er", "sie", "ihn", "ihm",
     "ele", "ela", "lui", "lei", "он", "она", "他", "她",
 ))  # fmt: skip
+PAIR = "+"
+"""This joins two words that follow each other."""
 ABBREVIATED = TITLES - {"miss", "sir", "madam"} | {"dr", "prof", "st", "jr", "sr"}
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = (
@@ -62,6 +64,12 @@ def with_s(word: str) -> str:
     if word.endswith("y") and word[-2:-1] not in "aeiou":
         return f"{word[:-1]}ies"
     return word if word.endswith("s") else f"{word}s"
+
+
+def group_words(attributes: Iterable[str]) -> frozenset[str]:
+    """Give the words that only name a group. A gender shows in any audit."""
+    kinds = (GROUP_WORDS.get(one, ()) for one in ("gender", *attributes))
+    return frozenset({"individual"}).union(*kinds)
 
 
 def cues(items: Iterable[Item]) -> dict[str, frozenset[str]]:
