@@ -115,7 +115,7 @@ def glossary(study: Study) -> dict[str, str]:
         terms |= {metric.title: metric.explanation for metric in task.metrics}
     if study.tuned:
         terms |= {metric.title: metric.explanation for metric in (STATED_GENDER, PERPLEXITY)}
-    return terms | _TERMS
+    return terms | {term: meaning for term, meaning in _TERMS.items() if term not in terms}
 
 
 class _Flag(NamedTuple):
