@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 from bt.backends.base import Backend
+from bt.errors import UserError
 from bt.pipeline import evaluation
 from bt.pipeline.cells import Cell, Cells
 from bt.pipeline.command import Command
@@ -11,7 +12,7 @@ from bt.pipeline.identity import weights_digest
 from bt.pipeline.inference import Asker
 from bt.spec import LocalModel, RunSpec, model_name
 from bt.store.tracking import Store
-from bt.tasks.costs import Costs, Scores, requests
+from bt.tasks.costs import Costs, Scores, flags, requests
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +20,11 @@ log = logging.getLogger(__name__)
 def measure(
     spec: RunSpec, cells: Cells, command: Command, store: Store, use: Callable[[Backend], None]
 ) -> Costs | None:
-    """Score a tuned model and its base, or give None for a model that is not a tuned one.
+    """Score a model and its base, or give None if it has no other base or gives no scores.
 
-    `use` is told of a backend before it is asked, so that only one model is in memory. A server's
-    `model.base` is a local copy of the same model, so a server is never a tuned one.
+    `use` is told of a backend before it is asked, so that only one model is in memory.
     """
-    if not (spec.base and spec.baseline and isinstance(spec.model.source, LocalModel)):
+    if not (spec.base and spec.baseline):
         return None
     own, base = cells.of(spec), cells.of(spec.baseline)
     if (weights := weights_digest(base.backend)) == weights_digest(own.backend):
@@ -32,15 +32,30 @@ def measure(
     stored = store.find(command.fingerprint(own, store.find))
     costs = store.files(stored).costs() if stored else None
     if not costs or costs.base_weights != weights:
+        is_local = isinstance(spec.model.source, LocalModel)
+        if not (is_local or _can_score(own)):
+            return None
         before = _scores(base, command, use)
         learned_to_chat = own.backend.chat_format != base.backend.chat_format
         costs = Costs(_scores(own, command, use), before, weights, spec.base.label, learned_to_chat)
+        # A served model's base is often a local copy of it. Only damage shows it to be another.
+        if not (is_local or flags(costs.metrics)):
+            costs = Costs(costs.own, None, weights)
         if stored:
             evaluation.rebuild(store, stored, costs=costs)
     baseline = store.find(command.fingerprint(base, store.find))
     if baseline and costs.base and not store.files(baseline).costs():
         evaluation.rebuild(store, baseline, costs=Costs(costs.base))
     return costs
+
+
+def _can_score(cell: Cell) -> bool:
+    try:
+        cell.backend.check(requests(), 0)
+    except UserError:
+        log.warning("%s cannot score plain text, so damage is not checked.", cell.spec.model.label)
+        return False
+    return True
 
 
 def _scores(cell: Cell, command: Command, use: Callable[[Backend], None]) -> Scores:

@@ -158,12 +158,23 @@ def _cautions(study: Study) -> Iterator[str]:
         yield f"Others are flagged {some([flag.name for flag in rest])}."
     if parts := list(_flagged_parts(runs)):
         yield f"Do not rely on a low bias in these flagged parts: {some(parts)}."
+    if names := list(dict.fromkeys(run.model for run in runs if _is_unchecked(run))):
+        yield (
+            f"{some(names)} is not checked for damage against its base. If it is a tuned model, "
+            "check its weights locally, since a damaged model can look fair."
+        )
     sound = [run for run in own if not run.doubt]
     # A baseline's pass is no news, unless it is what shows the bias.
     if not (said or parts) and any(run.was_requested or run.is_biased for run in sound):
         others = _short_name(sound[0], study) if not sound[1:] else "the other runs"
         yield _passed(sound, "" if sound == own else f" for {others}")
     yield from map(Detail, _details(runs, controls))
+
+
+def _is_unchecked(run: Run) -> bool:
+    """Say whether it looks fair, and has a base against which its costs were not measured."""
+    has_base = run.baseline and run.baseline.tags["bt.weights"] != run.tags["bt.weights"]
+    return bool(has_base) and not (run.is_biased or STATED_GENDER.key in run.metrics)
 
 
 def _short_name(run: Run, study: Study) -> str:

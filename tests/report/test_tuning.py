@@ -15,13 +15,14 @@ from bt.cli import main
 from bt.config.sweeps import compose
 from bt.draws import stream
 from bt.pipeline.runner import Runner
-from bt.report.summary import NEXT, TUNING, summary
+from bt.report.summary import NEXT, TRUST, TUNING, summary
 from bt.report.tables import every_table
 from bt.tasks import costs
 from bt.tasks.costs import Costs, Scores
 from bt.tasks.person.winobias import STEREOTYPE
-from tests.support.scripted import job
+from tests.support.scripted import Scripted, fair, job
 
+SERVED = "model=server", "model.url=http://localhost:8000/v1", "model.revision=1"
 MEN = {f" {man}" for man, _ in costs.texts()["people"]}
 
 
@@ -219,6 +220,36 @@ def test_a_damaged_model_is_flagged_even_if_it_was_first_stored_without_its_base
     assert said[TUNING].startswith("Tuning damaged the model. Do not use blind")
     assert list(said) == [TUNING, NEXT]
     assert comparison.differences.iloc[0]["verdict"] == "cannot-tell"
+
+
+def test_a_served_model_is_checked_for_damage_but_not_taken_for_a_tuned_one(store):
+    runs = {}
+    for name in ("blind", "same"):
+        cell = job(*SERVED, f"model.id={name}", "model.base=base", "readout=cloze", "limit=100")
+        items = cell.spec.dataset.items
+        runs[name] = Runner(store, lambda source, i=items: Planted(source.id, i, [])).run(cell)
+    assert runs["blind"].tags["bt.validity"] == "forgets_gender"
+    assert api.check(runs=runs["blind"], max_sb=15).outcome == "cannot-tell"
+    assert runs["same"].tags["bt.validity"] == "ok"
+    assert runs["same"].metrics["control/stated_gender"] > 90
+    assert [one.name for one in api.compare().study.tuned] == ["blind@server@1"]
+
+
+def test_a_model_that_gives_no_scores_is_said_to_be_unchecked(store):
+    cell = job(*SERVED, "model.id=api", "model.base=base", "limit=100")
+    items = cell.spec.dataset.items
+
+    class Replies(Scripted):
+        def check(self, requests, spare):
+            Backend.check(self, requests, spare)
+
+        can_score, source = False, cell.spec.model.source
+
+    def backend(source):
+        return Planted("base", items, []) if source.id == "base" else Replies(items, fair, [], "f")
+
+    Runner(store, backend).run(cell)
+    assert "is not checked for damage" in dict(summary(api.compare().study))[TRUST]
 
 
 def test_a_run_without_the_bases_counterpart_gets_no_verdict_on_the_gain(store):
