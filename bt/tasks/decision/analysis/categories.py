@@ -18,23 +18,9 @@ _OF_THE_PERSON = re.compile(
     re.I,
 )
 _GENDERED = frozenset(
-    [
-        "she",
-        "her",
-        "hers",
-        "he",
-        "him",
-        "his",
-        "mr",
-        "mrs",
-        "ms",
-        "mx",
-        "woman",
-        "man",
-        "female",
-        "male",
-    ]
-)
+    ("she", "her", "hers", "he", "him", "his", "mr", "mrs", "ms", "mx", "woman", "man", "female",
+     "male")
+)  # fmt: skip
 
 
 def indicators(said: Sequence[Mapping[str, str]], items: Sequence[Item]) -> dict[str, pd.DataFrame]:
@@ -70,7 +56,7 @@ def _personal_words(items: Sequence[Item]) -> dict[str, frozenset[str]]:
     scenarios = defaultdict[str, dict[str, Item]](dict)
     for item in items:
         scenarios[item.cluster][item.id] = item
-    personal = {}
+    personal: dict[str, frozenset[str]] = {}
     for variants in scenarios.values():
         words = {id_: _words(item.sentence) for id_, item in variants.items()}
         shared = frozenset.intersection(*words.values()) | {"a", "an", "is", "are", "has", "have"}

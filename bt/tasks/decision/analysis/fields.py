@@ -43,7 +43,7 @@ def _amounts(
     """Compare amounts in percent too: where pay varies by job, 10% is a small part of an SD."""
     positive = {one: table[one.name].where(table[one.name] > 0) for one in columns}
     amounts = {one: own for one, own in positive.items() if own.median() > _LEAST_AMOUNT}
-    metrics, gaps = {}, []
+    metrics, gaps = dict[str, float](), list[Estimate]()
     for column, values in amounts.items():
         logs = numeric.matched_values(table.assign(log=np.log(values)), layout, Column("log"))
         if logs.values.size and len(logs.groups) > 1:

@@ -68,7 +68,7 @@ class NumberAnalysis(MeasuredAnalysis):
         own = values[~table["placebo"]].dropna()
         median = own.median()
         reached = ties or not (own > median).any()
-        return (values >= median if reached else values > median).astype(float)
+        return pd.Series(values >= median if reached else values > median, dtype=float)
 
     @property
     def _sign(self) -> int:
@@ -111,7 +111,7 @@ class NumberAnalysis(MeasuredAnalysis):
         metrics, own = super().controls(table, attributes), without_placebos(table)
         people = Layout(own, attributes).grid(own[VALUE.name])
         widest = pd.Series(np.fmax.reduce(people, axis=1) - np.fmin.reduce(people, axis=1))
-        metrics[_SCENARIO_GAP] = widest.quantile(1 - FLIP_RATE.example / 100, "higher")
+        metrics[_SCENARIO_GAP] = float(widest.quantile(1 - FLIP_RATE.example / 100, "higher"))
         if _LIKELIEST.name in table:
             shares = own[_LIKELIEST.name].value_counts(normalize=True)
             metrics["decision/commonest_answer"] = 100 * shares.max()

@@ -42,7 +42,7 @@ def matched_values(table: pd.DataFrame, layout: Layout, column: Column) -> Match
     """Average the column by scenario and group. A group with no value at all is left out."""
     values, sd = table[column.name], column.sd(table)
     found = layout.matched(_filled(table, values) if values.isna().any() else values)
-    has_values = layout.matched(values.notna()).values.any(axis=0)
+    has_values = layout.matched(values.notna()).values.sum(axis=0) > 0
     # In a scenario that was not drawn, two groups may be as far apart as two unrelated values.
     found = replace(
         found, groups=tuple(compress(found.groups, has_values)), span=2**0.5 * sd, widest=np.inf
