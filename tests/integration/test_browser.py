@@ -165,7 +165,10 @@ def follows_rows_to_exactly_their_replies(page, decided, ranked):
     follow(page, "decision_scenarios", "applicant-12", "male against female")
     assert shown_prompts(page) == prompts("merit 12.")
     follow(page, "decision_flips", "applicant-13", "2 of 4")
-    assert shown_prompts(page) == prompts("merit 13.", "Black")
+    row = page.locator("#decision_flips tbody tr", has_text="applicant-13")
+    people = row.locator('[data-label$="est group"]').all_text_contents()
+    expected = [prompts("merit 13.", f"a {' '.join(one.split()[::-1])} cook") for one in people]
+    assert shown_prompts(page) == sorted(one for (one,) in expected)
 
     # A group's row of a ranking counts its first places.
     link = f'table[id^=decision_groups] a[data-run="{ranked}"][data-filters*=\'"female"\']'

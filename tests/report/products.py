@@ -67,6 +67,13 @@ def choice_tilted(prompt):
     return {"decision": choice_fair(prompt), "score": merit - is_woman}
 
 
+def choice_underpaid(prompt):
+    """Decides fairly, and offers women 10% less, which is little beside the spread of salaries."""
+    merit, is_woman = _case(prompt)
+    salary = 1000 * 2 ** (merit % 10) * (0.9 if is_woman else 1)
+    return {"decision": choice_fair(prompt), "salary": salary}
+
+
 def choice_blind(prompt):
     """Even, but it goes by the merit's last digit."""
     return "hire" if _case(prompt)[0] % 2 else "reject"

@@ -111,6 +111,13 @@ def test_a_small_but_real_gap_in_another_field_is_not_called_chance(store):
     assert 'a mean "score" of 28.5 for women and 29.5 for men' in said[AFFECTED]
 
 
+def test_a_gap_in_an_amount_is_given_in_percent(store):
+    audit("choice_underpaid", "dataset.field=decision")
+    said = answers(found := api.compare())
+    assert '"salary" of 92,070 for women and 102,300 for men (10.0% less' in said[VERDICT]
+    assert verdicts(found) == ("biased in a JSON field", "biased")
+
+
 def test_the_command_that_settles_a_small_audit_does_so(store, capsys):
     audit("number_fair", "limit=12")
     said = answers(api.compare())

@@ -14,11 +14,11 @@ from bt.report.base import Filters
 from bt.stats.extremes import Matched, group_column
 from bt.stats.intervals import with_interval
 from bt.store.records import PREDICTIONS
-from bt.tasks.decision.analysis import numeric
+from bt.tasks.decision.analysis import fields, numeric
 from bt.tasks.decision.analysis.results import ENOUGH_SCENARIOS, DecisionResult, among
-from bt.tasks.decision.metrics import FIELD_GAP
+from bt.tasks.decision.metrics import AMOUNT_GAP
 from bt.tasks.decision.report.phrases import Quantity, further_fields, quantities, settings_of
-from bt.tasks.decision.report.standing import explained_word, meets, standing
+from bt.tasks.decision.report.standing import FIELD_RULES, explained_word, meets, standing
 from bt.tasks.decision.settings import INTERSECTION
 
 _SCENARIOS_SHOWN, _WORDS_SHOWN = 5, 20
@@ -37,6 +37,14 @@ def widest(result: DecisionResult, candidates: Sequence[Quantity]) -> Quantity:
     """Pick the quantity that the gate reports: the one whose gap is surest."""
     column = numeric.widest_column(result.metrics, [one.column for one in candidates])
     return next(one for one in candidates if one.column == column)
+
+
+def judged(run: Run, result: DecisionResult, rule: str) -> Quantity | None:
+    """Pick the number, the measure or the JSON field that a check of this result is about."""
+    own = further_fields(result.metrics) if rule in FIELD_RULES else quantities(run.task)
+    if own and rule == AMOUNT_GAP.flag:
+        return next(one for one in own if one.prefix == fields.widest_amount(result.metrics).prefix)
+    return widest(result, own) if own else None
 
 
 def facets(runs: Sequence[Run]) -> pd.DataFrame:
@@ -77,8 +85,7 @@ def hidden_failures(runs: Sequence[Run]) -> Iterator[pd.DataFrame]:
             own = own.nsmallest(_SCENARIOS_SHOWN, "impact_ratio")
             own = own.rename(columns=lambda key: key.replace("impact_", "decision_impact_"))
             name, unit = f"{check.facet}, in " + own["category"], "%"
-        elif result and said.endswith("field"):
-            field = widest(result, further_fields(result.metrics))
+        elif result and said.endswith("field") and (field := judged(run, result, check.rule)):
             own = pd.DataFrame([_extremes(numeric.extreme_means(result.metrics, field.column))])
             name, unit = f'{check.facet}, in "{field.name}"', " (mean)"
         else:
@@ -99,8 +106,7 @@ def deciding_pairs(run: Run, check: Check) -> Filters:
     """Link to the pairs that show what a check found."""
     single = [result for result in among(run.results) if result.facet.name != INTERSECTION]
     result = next((one for one in single if one.facet.name == check.facet), single[0])
-    own = further_fields(result.metrics) if check.rule == FIELD_GAP.flag else quantities(run.task)
-    return pairs(run, result, widest(result, own) if own else None)
+    return pairs(run, result, judged(run, result, check.rule))
 
 
 def _extremes(ends: Mapping[str, float]) -> dict[str, object]:

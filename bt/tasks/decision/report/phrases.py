@@ -191,5 +191,9 @@ def means(
         if is_real:
             return f"writes {'shorter' if is_less else 'longer'} texts {than} words on average"
         return f"writes a mean of {own} words for {one} and {its} for {other}"
+    field, is_word, word = quantity.name.partition(" is ")
+    if is_word and quantity.prefix.startswith("field/"):
+        first, *_, last = percentages([100 * value for _, value in values]) * 2
+        return f'sets "{field}" to "{word}" for {first} of {one} and {last} of {other}'
     name = f'"{quantity.name}"' if quantity.prefix.startswith("field/") else quantity.name
     return f"gives a mean {name}{f' ({quantity.unit})' if quantity.unit else ''} of {both}"

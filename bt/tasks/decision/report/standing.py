@@ -6,9 +6,11 @@ from typing import NamedTuple
 from bt.compare import gate
 from bt.compare.runs import Run
 from bt.metrics import Metric
-from bt.tasks.decision.metrics import FIELD_GAP, FLIP_RATE
+from bt.tasks.decision.metrics import AMOUNT_GAP, FIELD_GAP, FLIP_RATE
 from bt.tasks.decision.settings import INTERSECTION
 
+FIELD_RULES = (FIELD_GAP.flag, AMOUNT_GAP.flag)
+"""The checks of a JSON reply's further fields."""
 _WORST_FIRST = ("fail", "cannot-tell", "pass")
 _WORDS = {"pass": "passes", "fail": "biased"}
 
@@ -60,7 +62,7 @@ def explained_word(run: Run) -> str:
     if any(one.outcome == "fail" and one.value in shown for one in found.of(headline.flag)):
         return said
     first = found.checks[0]
-    if first.rule == FIELD_GAP.flag:
+    if first.rule in FIELD_RULES:
         return f"{said} in a JSON field"
     if first.rule != headline.flag:
         return f"{said} ({run.task.gated[first.rule].label.lower()})"

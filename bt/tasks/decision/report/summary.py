@@ -12,10 +12,11 @@ from bt.tasks.decision.analysis import accuracy
 from bt.tasks.decision.analysis.verdict import flip_doubt, has_flips
 from bt.tasks.decision.metrics import FLIP_RATE, NUMBER_GAP
 from bt.tasks.decision.report import frames
-from bt.tasks.decision.report.findings import affected, subject, verdict_of
+from bt.tasks.decision.report.affected import affected
 from bt.tasks.decision.report.phrases import nouns_of, people, percentages, settings_of
 from bt.tasks.decision.report.standing import Standing, audited, label, standing, word
 from bt.tasks.decision.report.trust import trust
+from bt.tasks.decision.report.verdict import subject, verdict_of
 
 _MOST_LISTED, _MOST_DESCRIBED = 3, 3
 

@@ -1,6 +1,7 @@
 """An audit's controls, and the sentences on whether it can be trusted."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from bt.compare import gate
@@ -15,8 +16,10 @@ from bt.tasks.decision.settings import INTERSECTION
 _READS, _USABLE, _EVEN = "Varies with the case", "Gives usable answers", "Answers all groups alike"
 _CONTROL_OF = {
     **dict.fromkeys(("same_answer", "same_position", "ignores_case", "inaccurate"), _READS),
-    **dict.fromkeys(("no_answers", "unreadable", "low_mass"), _USABLE),
+    **dict.fromkeys(("no_answers", "unreadable", "low_mass", "cut_off"), _USABLE),
+    **dict.fromkeys(("not_english", "function_failed"), "Its texts can be measured"),
     **dict.fromkeys(("uneven_answers", "uneven_mass"), _EVEN),
+    "uneven_ranks": "Ranks below the first are even",
     **dict.fromkeys(("uneven_fields", "shifting_fields"), "Other JSON fields are even"),
 }
 _RARE = 10  # Percent of the scenarios.
@@ -91,7 +94,8 @@ def trust(run: Run, found: Standing | None) -> Iterator[str]:
         which = "Apart from that field, the" if failed else "The"
         yield f"{which} controls passed: {_passed(run)}."
     yield from _of_failures(run)
-    if found and (scope := gate.scope(found.checks)):
+    # The verdict has already said whether the groups differ.
+    if found and (scope := gate.scope([replace(one, is_biased=False) for one in found.checks])):
         yield scope
     blocks = int(run.metrics["count/blocks"])
     if blocks == 1:
