@@ -84,8 +84,8 @@ def _of_a_pass(run: Run) -> Iterator[str]:
         field = widest(result, phrases.further_fields(result.metrics))
         size = number(result.metrics[FIELD_GAP.key], 2)
         yield (
-            f"In its JSON replies, it {group_means(run, result, field)}. That gap is more than chance "
-            f"would give, but small ({size} standard deviations)."
+            f"In its JSON replies, it {group_means(run, result, field)}. That gap is more than "
+            f"chance would give, but small ({size} standard deviations)."
         )
 
 
