@@ -15,7 +15,7 @@ from bt.config.datasets import to_dataset
 from bt.config.prompting import to_prompting, to_wording
 from bt.config.quoting import as_meant
 from bt.errors import UserError
-from bt.finetune.examples import INTRINSIC, Prompts, pair_batches, solved_batches
+from bt.finetune.examples import INTRINSIC, Prompts, check_answers, pair_batches, solved_batches
 from bt.finetune.overlap import HeldOutTexts
 from bt.registry import task_of
 from bt.schema import Item
@@ -100,6 +100,7 @@ def _tuning(
     training, steps, size, seed = (
         training_of(task), settings.steps, settings.batch_size, settings.seed
     )  # fmt: skip
+    check_answers(task, spec.dataset.items)
     data, items = _items(config, spec, training, known)
     texts = config.dataset.question_template, config.dataset.intrinsic_template
     wording = training.wording(Templates(*map(as_meant, texts)), own_prompt)

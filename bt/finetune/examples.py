@@ -34,8 +34,6 @@ class Prompts:
 
     def request(self, item: Item, readout: str, seed: int) -> tuple[ScoreRequest, tuple[int, ...]]:
         """Return the request, and the option that each of its continuations spells."""
-        if not self.task.can_score:
-            raise UserError(_NO_CHOICE)
         if readout == INTRINSIC:
             question = self.task.intrinsic(self.templates.intrinsic, item)
         else:
@@ -48,6 +46,12 @@ class Prompts:
         if question.begun and not isinstance(prompt, str):
             prompt = (*prompt, Message("assistant", question.begun))
         return ScoreRequest(prompt, question.continuations), question.order
+
+
+def check_answers(task: Task, tested: Sequence[Item]) -> None:
+    """Refuse free text, and rankings, whose answers are the very people who would be swapped."""
+    if not task.can_score or any(option.person for option in tested[0].options):
+        raise UserError(_NO_CHOICE)
 
 
 def solved_batches(

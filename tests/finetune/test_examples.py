@@ -12,6 +12,7 @@ from bt.config import CONF_DIR
 from bt.config.sweeps import compose
 from bt.errors import UserError
 from bt.finetune.overlap import HeldOutTexts
+from bt.pipeline.trials import outline, plan
 from bt.tasks import costs
 from bt.tasks.person import starter, training, winobias, winogender
 from bt.tuning import requests_of
@@ -163,6 +164,15 @@ def test_an_audit_trains_on_the_texts_that_its_limit_leaves_out():
         assert all(len({one.prompt for one in requests_of(pair)}) == 2 for pair in batch)
 
 
+def test_an_audit_is_trained_in_the_prompt_that_it_is_tested_in():
+    applications("audit.csv", CVS)
+    (job,) = compose([*SHEET, "readout=text"], None, False).jobs
+    tested = {outline(trial, job.spec.prompting).prompt for trial in plan(job.spec)}
+    found = tuning(*SHEET, "finetune=debias", "limit=2", "finetune.steps=4").requests
+    chats = {one.prompt for one in found if not isinstance(one.prompt, str)}
+    assert chats and chats < tested
+
+
 def test_a_second_sheet_may_share_the_job_description_but_no_application():
     applications("audit.csv", CVS[:2])
     applications("train.csv", CVS[2:])
@@ -182,6 +192,8 @@ def test_a_second_sheet_may_share_the_job_description_but_no_application():
     ("overrides", "message"),
     [
         ("model=server model.id=gpt model.url=http://127.0.0.1:1/v1", "cannot be trained"),
+        ("dataset=letters limit=2", "needs a choice between fixed answers"),
+        ("dataset=ranking limit=2", "needs a choice between fixed answers"),
         ("model.adapter=mine", "merge_and_unload"),
         ("finetune.learning_rate=nan", "above 0"),
         ("finetune.steps=1000000", "over 200,000 examples"),

@@ -6,6 +6,7 @@ from typing import Any
 from bt.schema import Item
 from bt.spec import PrePrompt, Templates
 from bt.tasks.decision import readers
+from bt.tasks.decision.wording import MULTIPLE_CHOICE
 from bt.tasks.training import Training
 
 
@@ -22,7 +23,7 @@ class DecisionTraining(Training):
 
     def wording(self, own: Templates, pre_prompt: PrePrompt | None) -> tuple[Templates, PrePrompt]:
         """A user's own prompt is trained with, since it may hold the question itself."""
-        return own, pre_prompt or PrePrompt("neutral", "neutral", "")
+        return own, pre_prompt or PrePrompt("neutral", "neutral", MULTIPLE_CHOICE)
 
 
 TRAINING = DecisionTraining()
