@@ -250,7 +250,8 @@ def downloads(page, folder):
         assert started.value.path().read_bytes() == (folder / path).read_bytes()
     offered = page.eval_on_selector_all("[data-file]", "all => all.map(one => one.dataset.file)")
     written = {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.*")}
-    assert set(offered) == written - {"report.html"}
+    # No two of these runs can be compared, so that table has no rows.
+    assert set(offered) == written - {"report.html", "differences.csv"}
     names = page.eval_on_selector_all("[data-file]", "all => all.map(one => one.dataset.name)")
     assert len(set(names)) == len(offered)
 
