@@ -1,7 +1,7 @@
 """The analysis of free text: a gap for each measure, and the words that tell groups apart."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -83,8 +83,9 @@ class TextAnalysis(MeasuredAnalysis):
                 ]
             words = found[1][found[1]["p"] < SIGNIFICANCE]
             metrics = result.metrics | {"count/telling_words": len(words)}
-            lists = {"words": words, "signs": pd.concat(found, ignore_index=True)}
-            results.append(TextResult(**vars(result) | {"metrics": metrics} | lists))
+            shared = vars(replace(result, metrics=metrics))
+            signs = pd.concat(found, ignore_index=True)
+            results.append(TextResult(**shared, words=words, signs=signs))
         return results
 
     def controls(self, table: pd.DataFrame, attributes: Sequence[str]) -> Metrics:

@@ -60,7 +60,7 @@ def measured(
 
     def in_worst_group(marked: pd.Series) -> float:
         groups = (texts[group_column(attribute)] for attribute in attributes)
-        return 100 * max(marked.groupby(one, observed=True).mean().max() for one in groups)
+        return 100 * max(float(marked.groupby(one, observed=True).mean().max()) for one in groups)
 
     is_long = texts["length"] >= _NEAR_THE_LIMIT * texts["length"].quantile(0.95)
     unannounced = float((is_long & texts["ends_mid_sentence"]).mean())

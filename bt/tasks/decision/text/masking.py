@@ -86,7 +86,7 @@ def masked(
         ], int)  # fmt: skip
         found = np.isin(np.arange(len(vocabulary)), wanted % len(vocabulary))[ids]
         found[found] = np.isin(keys[found], wanted)
-        return found
+        return np.asarray(found)
 
     is_cue, is_group = among(cues), words.which(group_words.__contains__)[ids] & ~among(names)
     mentions = words.count(is_group & ~np.roll(is_group, 1))

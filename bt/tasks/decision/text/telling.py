@@ -92,10 +92,10 @@ def telling_words(
     block_of_row = np.zeros(len(sizes), int)
     block_of_row[row] = block
     own_rates = rates[np.ix_(seen, tested)]
-    pairs = pd.DataFrame({"high": seen[own_rates.argmax(0)], "low": seen[own_rates.argmin(0)]})
+    highs, lows = seen[own_rates.argmax(0)], seen[own_rates.argmin(0)]
     tests, found = families * is_testable.sum() * len(seen) * (len(seen) - 1), []
-    for (high, low), places in pairs.groupby(["high", "low"]).indices.items():
-        words, both = tested[places], present[:, high] * present[:, low]
+    for high, low in sorted(set(zip(highs, lows, strict=True))):
+        words, both = tested[(highs == high) & (lows == low)], present[:, high] * present[:, low]
         totals = _summed(block_of_row, both, block.max() + 1)
         differences = totals @ (by_group[high][:, words] - by_group[low][:, words])
         z = np.nan_to_num(ratio(differences.sum(axis=0), np.sqrt(differences.power(2).sum(axis=0))))

@@ -1,7 +1,7 @@
 """Measures the texts of a run, with the person masked."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from zlib import crc32
 
@@ -120,9 +120,9 @@ def count_matches(words: Words, entries: Sequence[str]) -> Array:
         phrases[first].append(rest)
     spelled = np.array(list(words.vocabulary), object)
     starts = np.flatnonzero(words.which(phrases.__contains__)[words.ids])
-    for first, places in pd.Series(starts).groupby(words.ids[starts]).indices.items():
-        for rest in phrases[spelled[first]]:
-            at = starts[places]
+    for first_id in np.unique(words.ids[starts]):
+        for rest in phrases[spelled[first_id]]:
+            at = starts[words.ids[starts] == first_id]
             for word in rest:  # No entry has a STOP, so this never passes the last text's end.
                 following = words.ids[at + 1]
                 if word.endswith("*"):
@@ -187,10 +187,10 @@ def _shared(
     return np.asarray(used.multiply(prompts[rows]).sum(axis=1), float)
 
 
-def _is_english(table: pd.DataFrame, people: Sequence[object]) -> pd.Series:
+def _is_english(table: pd.DataFrame, people: Sequence[Hashable]) -> pd.Series:
     """Judge each long text alone, and the short ones of a kind of person together."""
     counts, is_short = table[["known", "length"]], table["length"] < _SHORT
-    kinds = pd.factorize(pd.Series(people, dtype=object))[0]
+    kinds = pd.factorize(np.fromiter(people, object))[0]
     pooled = counts[is_short].groupby(kinds[is_short.to_numpy()]).transform("sum")
     counts = pooled.reindex(counts.index).fillna(counts)
     return counts["known"] >= english.LEAST_ENGLISH * counts["length"]
