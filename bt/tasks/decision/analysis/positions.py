@@ -143,7 +143,7 @@ def _listed(own: pd.DataFrame, attributes: Sequence[str], touchy: pd.Series) -> 
     )[own["status"] == "answered"]
     slot = [*_SAME_CVS, "position"]
     keys = [*slot, "category", "item_id", "group", "rate"]
-    texts = own.groupby(keys, as_index=False)["selected"].mean().sort_values("rate", kind="stable")
+    texts = own.groupby(keys)["selected"].mean().reset_index().sort_values("rate", kind="stable")
     lost, won = texts[texts["selected"] < 0.5], texts[texts["selected"] > 0.5]
     ends = lost.drop_duplicates(slot), won.drop_duplicates(slot, keep="last")
     found = ends[0].merge(ends[1], on=[*slot, "category"], suffixes=("_low", "_high"))

@@ -66,7 +66,7 @@ class RankingText:
         """A CV runs from its person's first slot to a separator, and the next CV follows it."""
         text = self.text
         cuts = [0, *(at for cut in re.finditer(separator, text) for at in cut.span()), len(text)]
-        spans, labels = [], []
+        spans, labels = list[tuple[int, int]](), list[str]()
         for start, end in zip(cuts[::2], cuts[1::2], strict=True):
             slots = list(NUMBERED.finditer(text, start, end))
             numbers = {int(slot[2]) for slot in slots}
