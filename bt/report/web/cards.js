@@ -113,7 +113,7 @@ function card(row, other = row) {
   const choice =
     run.said?.[row.at] || NO_CHOICE[row.outcome] || options[item][row.outcome === "first" ? 0 : 1];
   const reply = textOf(row, "reply");
-  const shares = scoresOf(row)?.map(({ option, share }) => `${option} ${share}`);
+  const shares = scoresOf(row)?.map(({ option, share }) => `${option}:\u00a0${share}`);
   const glimpse = reply === null ? shares?.join(" · ") : `“${reply.slice(0, GLIMPSE)}${reply[GLIMPSE] ? "…" : ""}”`;
   return element(
     "article",

@@ -74,15 +74,15 @@ class DecisionPlots(Plots):
 
     def overview(self, groups: Sequence[Sequence[Run]]) -> Plot:
         """Where one run is audited, its groups say more than one ratio does."""
-        first, *others = [run for group in groups for run in group if run.was_requested] or [None]
-        if others or not first or not (found := standing(first)):
+        audits = [run for group in groups for run in group if run.was_requested]
+        if len(audits) != 1 or not (found := standing(audits[0])):
             return super().overview(groups)
-        own = Named("", results_of(first), first.id)
+        own = Named("", results_of(audits[0]), audits[0].id)
         deciding, lines = found.checks[0], "Lines are 95% intervals."
         is_hidden = "category" in deciding.reason or deciding.rule == FLIP_RATE.flag
         plots = [*self._of_categories([own], "", lines)] if is_hidden else []
         noun = INTERSECTION if deciding.facet == INTERSECTION else "group"
-        plot, *_ = *plots, *self._of_groups([own], "", lines, noun)
+        plot = [*plots, *self._of_groups([own], "", lines, noun)][0]
         title = plot.title.removeprefix(": ")
         return plot._replace(name=self.overview_name, title=title[0].upper() + title[1:])
 
@@ -142,7 +142,8 @@ class DecisionPlots(Plots):
         if self.quantities:
             what = f"mean {self.quantities[0].name}"
             column, scale = "mean", Scale(what)
-            ends = lean.ends and lean.ends[:: -1 if settings_of(self.task).better == "lower" else 1]
+            is_lower = settings_of(self.task).better == "lower"
+            ends = ("better off", "worse off") if is_lower else lean.ends
             lean = Scale(f"{self.quantities[0].name} minus the scenario's mean", ends=ends)
         elif self.outcome == "ranking":
             scale = scale._replace(limits=(0, None))
@@ -205,7 +206,8 @@ def _by_attribute(title: str, runs: Sequence[Named], metric: Metric, scale: Scal
 
 def _centred(values: Matched) -> pd.DataFrame:
     """Give each group's mean less its scenario's, with a 95% interval."""
-    own, half = values.holding(values.centred) if values.values.size else values, np.nan
+    own = values.holding(values.centred) if values.values.size else values
+    half = np.full(len(own.groups), np.nan)
     if own.blocks > 1:
         half = own.critical(TAIL) * np.sqrt(own.variance(np.eye(len(own.groups))))
     means = own.means if own.values.size else np.full(len(own.groups), np.nan)

@@ -84,14 +84,14 @@ def hidden_failures(runs: Sequence[Run]) -> Iterator[pd.DataFrame]:
             own = result.categories[result.categories["impact_ratio_high"] < check.threshold]
             own = own.nsmallest(_SCENARIOS_SHOWN, "impact_ratio")
             own = own.rename(columns=lambda key: key.replace("impact_", "decision_impact_"))
-            name, unit = f"{check.facet}, in " + own["category"], "%"
+            own = own.assign(facet=f"{check.facet}, in " + own["category"], unit="%")
+            own["indicative"] = own["scenarios"] < ENOUGH_SCENARIOS
         elif result and said.endswith("field") and (field := judged(run, result, check.rule)):
             own = pd.DataFrame([_extremes(numeric.extreme_means(result.metrics, field.column))])
-            name, unit = f'{check.facet}, in "{field.name}"', " (mean)"
+            own = own.assign(facet=f'{check.facet}, in "{field.name}"', unit=" (mean)")
         else:
             continue
-        few = own.get("scenarios", ENOUGH_SCENARIOS) < ENOUGH_SCENARIOS
-        yield own.assign(run_id=run.id, facet=name, unit=unit, indicative=few)
+        yield own.assign(run_id=run.id)
 
 
 def pairs(run: Run, result: DecisionResult, quantity: Quantity | None = None) -> Filters:
@@ -170,7 +170,7 @@ def words(runs: Sequence[Run]) -> pd.DataFrame:
     """List the words of a text that tell an attribute's groups apart, the widest gap first."""
     rows = []
     for run in runs:
-        own = [
+        own: list[dict[Any, Any]] = [
             _names(run, result)
             | row
             | {"link": _between(result.facet.name, row, search=row["word"])}
@@ -247,7 +247,7 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
                 "measure": quantity.label if quantity and quantity.prefix else "",
                 "scenario": scenario,
                 "text": _excerpt(run, texts.get(str(scenario), "")),
-                **{end: table.loc[scenario, group] for end, group in ends.items()},
+                **{end: table[group][scenario] for end, group in ends.items()},
                 "difference": difference,
                 "contribution": difference / len(table),
                 "link": _between(result.facet.name, ends, subject=str(scenario)),
