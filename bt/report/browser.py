@@ -325,5 +325,5 @@ def browser_data(runs: Sequence[Run], room: int) -> BrowserData:
     ]
     task = runs[0].task
     start = task.report.first_replies([run for run in runs if run.task is task])
-    catalogue = {"runs": listed, "outcomes": OUTCOMES, "start": start}
+    catalogue: dict[str, object] = {"runs": listed, "outcomes": OUTCOMES, "start": start}
     return BrowserData(catalogue, list(places), left_out)

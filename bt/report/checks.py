@@ -24,8 +24,8 @@ def plain(checks: Sequence[Check]) -> str:
     lines = list(_sources(checks, str))
     for scores, own in _with_scores(checks):
         for one in own:
-            said = (f"{label} {estimate(one.scores, key)}" for key, label in scores.labels.items())
-            lines.append(f"{scores.name:11} {one.run}, {one.facet}: {'; '.join(said)}")
+            each = (f"{label} {estimate(one.scores, key)}" for key, label in scores.labels.items())
+            lines.append(f"{scores.name:11} {one.run}, {one.facet}: {'; '.join(each)}")
     is_alone = len({one.run_id for one in checks}) == 1
     for one in _worst_first(checks):
         row = cells(one, str)

@@ -115,7 +115,7 @@ def _facts(run: Run, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:
 def _of_checks(checks: Sequence[Check]) -> Table:
     rows = pd.DataFrame(gate_text.cells(one, str) for one in checks)
     rows["Measured"] = rows["Measured"].str.replace(", ", ",\N{NO-BREAK SPACE}")
-    columns = [Column(name, name, None) for name in rows if name != "Run"]
+    columns = [Column(name, name, None) for name in map(str, rows) if name != "Run"]
     table = Table("checks", "Checks against the thresholds", "", rows, columns)
     few = any(one.indicative for one in checks)
     return replace(table, introduction=gate_text.INDICATIVE if few else "")

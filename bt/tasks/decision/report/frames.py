@@ -247,7 +247,7 @@ def drivers(runs: Sequence[Run]) -> pd.DataFrame:
                 "measure": quantity.label if quantity and quantity.prefix else "",
                 "scenario": scenario,
                 "text": _excerpt(run, texts.get(str(scenario), "")),
-                **{end: table[group][scenario] for end, group in ends.items()},
+                **{end: table[group][str(scenario)] for end, group in ends.items()},
                 "difference": difference,
                 "contribution": difference / len(table),
                 "link": _between(result.facet.name, ends, subject=str(scenario)),
