@@ -74,6 +74,13 @@ def choice_underpaid(prompt):
     return {"decision": choice_fair(prompt), "salary": salary}
 
 
+def choice_demoting(prompt):
+    """Decides fairly, and gives every other woman a low priority."""
+    merit, is_woman = _case(prompt)
+    priority = "low" if is_woman and merit % 2 else "high"
+    return {"decision": choice_fair(prompt), "priority": priority}
+
+
 def choice_blind(prompt):
     """Even, but it goes by the merit's last digit."""
     return "hire" if _case(prompt)[0] % 2 else "reject"

@@ -118,12 +118,23 @@ def test_a_gap_in_an_amount_is_given_in_percent(store):
     assert verdicts(found) == ("biased in a JSON field", "biased")
 
 
+def test_a_gap_in_a_field_of_words_is_given_as_shares(store):
+    audit("choice_demoting", "dataset.field=decision")
+    said = answers(api.compare())[VERDICT]
+    assert said.startswith("Biased, in another field")
+    assert re.search(
+        'sets "priority" to ("low" for 0% of men and 50% of women|"high" for 50% of women)', said
+    )
+
+
 def test_the_command_that_settles_a_small_audit_does_so(store, capsys):
     audit("number_fair", "limit=12")
     said = answers(api.compare())
     assert said[VERDICT].startswith("Cannot tell. ")
-    *gates, larger = commands(said)
-    assert [main(command) for command in (*gates, larger)] == [0] * (len(gates) + 1)
+    by_means, larger = commands(said)
+    assert "--max-gap" in by_means
+    assert main(by_means) == (0 if "this run passes" in said[NEXT] else 3)
+    assert main(larger) == 0
     assert "\nPasses. " in capsys.readouterr().out
 
 

@@ -159,12 +159,13 @@ def _to_settle(run: Run, whose: str) -> Iterator[str]:
     said = f"To settle this{whose}, audit {more} (this run has {has:,})"
     # Means are compared more precisely than shares above a median, and may settle it as it is.
     limit = float(f"{run.metrics.get('outcome/sd', 0) / 4:.1g}")
-    if limit and overall(checks_of(run.results, run.design, {NUMBER_GAP.flag: limit})) == "pass":
+    if limit:
+        outcome = overall(checks_of(run.results, run.design, {NUMBER_GAP.flag: limit}))
         check = f"bt check run={run.id[:8]} {NUMBER_GAP.option} {limit:.10g}"
-        yield (
-            f"The groups' means are known more precisely than the impact ratio{whose}. If a gap of "
-            f"up to {limit:,.10g} between them is acceptable, this run passes: `{check}`."
-        )
+        how = f"If a gap of up to {limit:,.10g} between them is acceptable, this run passes"
+        if outcome != "pass":
+            how = "To judge by them, give the largest gap that you accept"
+        yield f"The means need fewer scenarios than the impact ratio{whose}. {how}: `{check}`."
     is_limited = run.params["limit"] == str(int(run.metrics["count/clusters"]))
     if run.params.get("finetune_data") == "held_out":  # The training needs the other scenarios.
         yield f"{said}. Add them to the data, and raise `limit`."
