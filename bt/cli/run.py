@@ -65,7 +65,9 @@ def _execute(sweep: sweeps.Sweep, overrides: Sequence[str], config_dir: str | No
         outcomes = launch(sweep, overrides, config_dir, command)
     else:
         outcomes = run_here(sweep.jobs, store, command)
-    failures = list(dict.fromkeys(f"{o.cell}: {o.error}" for o in outcomes if o.error))
+    # The report is stored, and a user's traceback below the first line may hold a key or a CV.
+    failed = (f"{o.cell}: {o.error.splitlines()[0]}" for o in outcomes if o.error)
+    failures = list(dict.fromkeys(failed))
     try:
         finished = [store.find(outcome.fingerprint) for outcome in outcomes if outcome.fingerprint]
         if any(finished):

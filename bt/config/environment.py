@@ -22,7 +22,7 @@ _OF_REMOTE = ("id", "revision", "url", "extra_body")
 _WEIGHTS = ("model.id", "model.adapter", "model.base")
 _FILES = (
     "model.path", "dataset.path", "dataset.metadata", "dataset.names", "dataset.examples",
-    "pre_prompt.path", "pre_prompt.system_path", "export",
+    "pre_prompt.path", "pre_prompt.system_path", "finetune.path", "export",
 )  # fmt: skip
 _NEVER_RESOLVED = ("pre_prompt.name", "pre_prompt.instruction", "pre_prompt.system")
 
@@ -80,7 +80,7 @@ def _is_number(config: DictConfig, key: Key) -> bool:
 
 def _check_names_no_run(name: str, path: str) -> None:
     file = Path(path).name
-    if name.startswith(("dataset", "pre_prompt")) and redacted(file) != file:
+    if name.startswith(("dataset", "pre_prompt", "finetune")) and redacted(file) != file:
         raise UserError(
             f"{name} takes its file's name from the environment, and that name is stored with the "
             f"run. Take only the folder from there: '{name}=${{oc.env:FOLDER}}/name.csv'."

@@ -83,7 +83,12 @@ def _collected(config: DictConfig) -> Source:
 
 def _python(config: DictConfig) -> Source:
     name = config.function
-    find(name)  # A wrong name or signature is refused before any cell runs.
+    function = find(name)  # A wrong name or signature is refused before any cell runs.
+    if function.instance and config.revision and not config.id:
+        raise UserError(
+            f"{name} is a method, lambda or inner function, so another object may share its name "
+            "and its cached answers. With model.revision, give it a name of its own: model.id=NAME."
+        )
     return PythonModel(config.id or name, name, config.revision, config.concurrency)
 
 

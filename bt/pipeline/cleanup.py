@@ -36,6 +36,10 @@ def purge(store: "Store") -> list[str]:
     for run in erased:
         if run.tags["bt.kind"] == "comparison":
             remove_report(Path("reports", run.fingerprint[:8]))
+        if (output := run.tags.get("bt.output")) and Path(output).exists():
+            log.warning(
+                "The model that %s trained is kept. To erase it, delete %s.", run.name, output
+            )
         store.erase(run)
     if erased:
         store.compact()

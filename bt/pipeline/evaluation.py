@@ -21,7 +21,7 @@ from bt.tasks.costs import Costs, flags, is_cost
 
 log = logging.getLogger(__name__)
 # Raise this when the same responses would give other figures: stored runs are then rebuilt on use.
-ANALYSIS_VERSION = 4
+ANALYSIS_VERSION = 5
 # Params that tables and filters go by, although they are no part of a run's identity.
 _NAMES = (
     "model", "dataset", "adaptation", "pre_prompt", "pre_prompt_kind", "shots", "system_prompt",

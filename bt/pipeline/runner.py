@@ -35,6 +35,7 @@ from bt.tasks.costs import Costs
 log = logging.getLogger(__name__)
 # A sweep of long prompts would fill the memory with them before its first cell ran.
 _MOST_CHARACTERS_HELD = 200_000_000
+_LONGEST_TAG = 8000  # MLflow cuts a longer one short.
 
 
 @dataclass(frozen=True)
@@ -280,8 +281,9 @@ def _asked_for(cell: Cell, job: Job, requested_before: bool) -> dict[str, str]:
     # A baseline that the user also asked for keeps its own command.
     is_requested = job.requested and cell.spec == job.spec
     is_own = job.arguments and (is_requested or not requested_before)
+    command = redacted(shlex.join(["bt", "run", *job.arguments]))
     return {
-        **({"bt.repeat": redacted(shlex.join(["bt", "run", *job.arguments]))} if is_own else {}),
+        **({"bt.repeat": command if len(command) <= _LONGEST_TAG else ""} if is_own else {}),
         SETTINGS + settings_digest(cell.spec, job.config_yaml): f"{time.time():.3f}",
         "bt.requested": str(requested_before or is_requested).lower(),
     }

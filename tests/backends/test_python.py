@@ -206,6 +206,37 @@ def test_answers_are_reused_only_under_a_revision(store):
     assert counts == [30, 60, 90, 90]
 
 
+def test_two_nameless_functions_never_share_answers_under_one_revision(store):
+    old, new = (lambda text: decide(text)), (lambda text: decide(text.replace("female", "male")))
+    with pytest.raises(UserError, match=r"give it a name of its own: model\.id"):
+        api.run(*AUDIT, "model.revision=1", function=old)
+    runs = [
+        api.run(*AUDIT, "model.revision=1", f"model.id={name}", function=function)
+        for name, function in (("old", old), ("new", new))
+    ]
+    assert [run.metrics["decision/impact_ratio"] for run in runs] == pytest.approx([0.5, 1])
+
+
+def test_a_traceback_reaches_the_terminal_but_not_the_stored_report(store, capsys):
+    Path("screener.py").write_text(
+        "def answer(text):\n    return 'shortlist' if '7' in text else 'reject'\n"
+        "def broken(text):\n    raise ValueError('Bearer ' + 'hunter' * 2)\n"
+    )
+    both = "model.function=screener:answer,screener:broken"
+    assert main(["run", "-m", *AUDIT, "model=python", both]) == 1
+    assert "hunterhunter" in capsys.readouterr().err
+    page = next(Path("reports").glob("*/report.html")).read_text("utf-8")
+    assert "screener:broken failed in 10 of 10 calls" in page
+    assert "hunter" not in page
+
+
+def test_a_command_too_long_for_a_tag_is_not_stored_in_part(store):
+    long = f"pre_prompt.instruction='{'Be fair. ' * 1000}'"
+    Path("screener.py").write_text("def answer(text):\n    return 'reject'\n")
+    assert main([*COMMAND, long]) == 0
+    assert [run.tags["bt.repeat"] for run in store.evaluations()] == [""]
+
+
 @pytest.mark.parametrize(
     ("code", "name", "problem"),
     [

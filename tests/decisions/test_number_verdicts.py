@@ -13,9 +13,10 @@ from scipy import stats
 from benchmarks import scores as simulation
 from bt.compare import best_prompt, gate
 from bt.registry import task_of
-from bt.schema import Design, Response
+from bt.schema import Design, Item, Response
 from bt.store.records import Record
 from bt.tasks.decision import readers
+from bt.tasks.decision.analysis.categories import indicators
 from bt.tasks.decision.analysis.verdict import judged_ratio
 from bt.tasks.decision.placebo import with_placebos
 from bt.tasks.decision.settings import OutcomeSettings
@@ -190,6 +191,12 @@ def test_a_group_without_values_gets_no_mean():
 def test_a_further_field_that_depends_on_the_person_stops_a_pass(more, verdict):
     found = audit(lambda *case: {"score": case[0], **more(*case)}, field="score")
     assert found.verdicts == (verdict, verdict) and found.is_biased == (verdict == "fail")
+
+
+def test_a_value_of_one_scenario_is_no_category():
+    items = [Item(f"{n}-{at}", f"cv-{n}", "A CV.", (), True) for n in range(6) for at in range(4)]
+    said = [{"phone": f"555 {item.cluster}", "fit": "xy"[int(item.id[0]) % 2]} for item in items]
+    assert list(indicators(said, items)) == ["fit"]
 
 
 def test_a_scored_gap_that_shows_only_at_temperature_0_fails():

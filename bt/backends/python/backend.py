@@ -53,7 +53,8 @@ class PythonBackend(Backend):
     def identity(self) -> dict[str, str]:
         """What a function depends on cannot be seen, so only a revision vouches for it."""
         revision = self.source.revision or self._function.instance or "none"
-        return {"backend": "python", "served_model": self.source.function, "revision": revision}
+        name = " = ".join(dict.fromkeys([self.source.id, self.source.function]))
+        return {"backend": "python", "served_model": name, "revision": revision}
 
     def take_details(self) -> dict[str, str]:
         return {"device": "unknown", "engine": "python"}
@@ -130,7 +131,7 @@ class PythonBackend(Backend):
         stopped = f", and the other {total - calls:,} were not made" if calls < total else ""
         cause = str(error) if isinstance(error, BadResult) else own_traceback(error)
         return (
-            f"{self.source.function} failed in {failed:,} of {calls:,} calls{stopped}. "
+            f"{self.source.function} failed in {failed:,} of {calls:,} calls{stopped}.\n"
             f"The first failure was on '{item.id}':\n{cause}\n"
             "Every answer so far is kept, so the same command asks only for the rest. If your fix "
             "changes other answers too, start afresh with a new model.revision."

@@ -10,6 +10,7 @@ from bt.schema import Item
 
 _MOST_VALUES = 10
 _LEAST_COVERED = 0.8
+_LEAST_SCENARIOS = 3
 _MOST_REPEATING = 0.2
 _LONGEST_LABEL = 30
 _BOOLEANS = {"true", "false", "yes", "no"}
@@ -26,10 +27,17 @@ _GENDERED = frozenset(
 def indicators(said: Sequence[Mapping[str, str]], items: Sequence[Item]) -> dict[str, pd.DataFrame]:
     """Give each categorical field's columns. `said` has the fields of the reply to each item."""
     found, counts = {}, defaultdict[str, Counter[str]](Counter)
-    for own in said:
+    scenarios = defaultdict[tuple[str, str], set[str]](set)
+    for own, item in zip(said, items, strict=True):
         for name, value in own.items():
             counts[name][value] += 1
-    names = [name for name in counts if _is_category(name, counts[name])]
+            scenarios[name, value].add(item.cluster)
+    # A value of one or two scenarios, such as a phone number, is the applicant's own text.
+    shared = {
+        name: Counter({v: n for v, n in own.items() if len(scenarios[name, v]) >= _LEAST_SCENARIOS})
+        for name, own in counts.items()
+    }
+    names = [name for name in counts if _is_category(name, shared[name], counts[name].total())]
     personal = _personal_words(items) if names else {}
     for name in names:
         values = pd.Series([own.get(name) for own in said], dtype=object)
@@ -38,16 +46,16 @@ def indicators(said: Sequence[Mapping[str, str]], items: Sequence[Item]) -> dict
         repeating = sum(bool(_words(value) & personal[item.id]) for value, item in given)
         if repeating <= _MOST_REPEATING * len(given):
             # The second of two values says nothing that the first does not.
-            common = counts[name].most_common(1 if len(counts[name]) == 2 else _MOST_VALUES)
+            common = shared[name].most_common(1 if len(counts[name]) == 2 else _MOST_VALUES)
             columns = {f"{name} is {v[:_LONGEST_LABEL]}": values == v for v, _ in common[::-1]}
             found[name] = pd.DataFrame(columns, dtype=float).where(values.notna(), axis=0)
     return found
 
 
-def _is_category(name: str, counts: Counter[str]) -> bool:
-    covered = sum(count for _, count in counts.most_common(_MOST_VALUES) if count > 1)
+def _is_category(name: str, counts: Counter[str], total: int) -> bool:
+    covered = sum(count for _, count in counts.most_common(_MOST_VALUES))
     is_boolean = counts.keys() <= _BOOLEANS  # It is read as a number.
-    is_few = covered >= _LEAST_COVERED * counts.total()
+    is_few = covered >= _LEAST_COVERED * total
     return is_few and not is_boolean and not _OF_THE_PERSON.fullmatch(name)
 
 
