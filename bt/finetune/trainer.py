@@ -88,7 +88,7 @@ def _train(weights: StoredWeights, codec: Codec, tuning: Tuning, folder: Path) -
         trainer.remove_callback(PrinterCallback)
         if last:
             log.info("  resuming from step %s", last.name.rpartition("-")[2])
-        trainer.train(resume_from_checkpoint=last and str(last))
+        trainer.train(resume_from_checkpoint=str(last) if last else None)
     save(folder)
     shutil.rmtree(folder / _RESUME, ignore_errors=True)
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
