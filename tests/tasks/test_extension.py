@@ -61,7 +61,7 @@ def test_a_task_in_one_file_is_swept_stored_compared_reported_and_gated(toy_task
         ("even", "fair_role"): 50,
     }
     assert re.search(r"even\S* is less biased than sexist.* is 45.0 points .* lower", terminal)
-    assert re.search(r"Is there bias\? Yes: sexist\S* has stereotyped toys 95.0 \[", terminal)
+    assert re.search(r"Biased\. sexist\S* has stereotyped toys 95.0 \[", terminal)
     assert re.search(r"For sexist\S*, use zero-shot \+ fair_role", terminal)
 
     comparison = api.compare()
