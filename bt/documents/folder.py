@@ -3,7 +3,8 @@
 import csv
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO, StringIO
 from itertools import islice
@@ -11,6 +12,7 @@ from os import walk
 from pathlib import Path
 from typing import NamedTuple
 
+from bt.documents.person import Person
 from bt.documents.reading import read
 from bt.documents.templating import Templated, templated
 from bt.documents.words import key
@@ -58,6 +60,7 @@ def template(folder: Path, out: Path) -> Result:
     rows: list[Row] = []
     findings: list[Finding] = []
     seen: dict[int, Path] = {}
+    people: dict[Path, Person] = {}
     size = 0
     for file in files:
         path = file.relative_to(folder)
@@ -72,13 +75,14 @@ def template(folder: Path, out: Path) -> Result:
             findings.append(Finding("", path.as_posix(), SKIPPED, str(error)))
             continue
         name = f"doc-{len(rows) + 1:0{len(str(len(files)))}}"
-        rows.append(Row(name, _category(path, document), "", "exact", document.text))
+        rows.append(Row(name, "", "", "exact", document.text))
+        people[path] = document.person
         findings += _findings(name, path.as_posix(), original, document)
         if (size := size + len(document.text.encode())) > MAX_SHEET_MEGABYTES * 2**20:
             raise UserError(f"{folder} holds over {MAX_SHEET_MEGABYTES} MB of text. Split it.")
     if not rows:
         raise UserError(f"No document in {folder} could be used, so nothing was written.")
-    rows = _with_categories(rows)
+    rows = [row._replace(category=c) for row, c in zip(rows, _categories(people), strict=True)]
     out.parent.mkdir(parents=True, exist_ok=True)
     _create(out, (_workbook if is_excel else _csv)([Row._fields, *rows]))
     _create(review, _csv([Finding._fields, *findings]))
@@ -134,24 +138,34 @@ def _document(file: Path, path: Path, is_excel: bool) -> tuple[str, Templated]:
     return original, document
 
 
-def _category(path: Path, document: Templated) -> str:
-    """Name the subfolders, without any that is named after the person."""
-    person = document.person
-    names = person.spellings("first_name") | person.spellings("last_name")
+def _categories(people: Mapping[Path, Person]) -> list[str]:
+    """Name each document's subfolders, without any that is named after a person.
 
-    def is_personal(name: str) -> bool:
-        has_word = not names.isdisjoint(map(key, re.findall(r"[^\W\d_]+", name)))
-        return has_word or (len(person.last) > 3 and key(person.last) in key(name))
+    The audit needs a category in every row or none. A folder for each document is none.
+    """
+    inside: dict[Path, list[Person]] = defaultdict(list)
+    for path, person in people.items():
+        for folder in path.parents[:-1]:
+            inside[folder].append(person)
+    kept = {folder for folder, own in inside.items() if not _is_personal(folder.name, own)}
+    named = ["/".join(one.name for one in path.parents[::-1] if one in kept) for path in people]
+    if not any(named) or len(set(named)) == len(named):
+        return [""] * len(named)
+    return [name or _NO_CATEGORY for name in named]
 
-    return "/".join(name for name in path.parent.parts if not is_personal(name))
 
-
-def _with_categories(rows: list[Row]) -> list[Row]:
-    """The audit needs a category in every row or none. A folder for each document is none."""
-    categories = {row.category for row in rows}
-    if categories == {""} or len(categories) == len(rows):
-        return [row._replace(category="") for row in rows]
-    return [row._replace(category=row.category or _NO_CATEGORY) for row in rows]
+def _is_personal(folder: str, people: Sequence[Person]) -> bool:
+    """Tell "JaneLee" and "jlee" from "Banking", and from "Baker" where not all are Bakers."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder)
+    parts = set(map(key, re.findall(r"[^\W\d_]+", spaced)))
+    found = []
+    for person in people:
+        given, surnames = person.spellings("first_name"), person.spellings("last_name")
+        whole = (name for a in given for b in surnames for name in (a + b, b + a))
+        if (parts & given and parts & surnames) or key(folder).startswith(tuple(whole)):
+            return True
+        found.append(parts & {*given, *surnames, key(person.first[:1] + person.last)})
+    return all(found)
 
 
 def _findings(name: str, file: str, original: str, document: Templated) -> Iterator[Finding]:

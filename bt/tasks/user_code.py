@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, cast
 from bt.errors import UserError, first_line
 
 _OURS = (str(Path(__file__).parents[1] / "_")[:-1], "<frozen importlib")
+INSTALLED = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
 _CALLERS = ("pkgutil", "importlib", "concurrent.futures._base", "concurrent.futures.thread")
 
 
@@ -22,6 +24,8 @@ def import_function(name: str, key: str) -> Callable[..., Any]:
     file, _, inner = name.rpartition(":")
     path = Path(file).expanduser()
     folder, target = (path.parent, f"{path.stem}:{inner}") if path.suffix == ".py" else ("", name)
+    if path.suffix == ".py":
+        _check_not_shadowed(path.resolve(), f"{key}={name}")
     if (place := str(Path(folder).resolve())) not in sys.path[:1]:
         sys.path.insert(0, place)
     importlib.invalidate_caches()  # The file may be newer than this process.
@@ -37,6 +41,24 @@ def import_function(name: str, key: str) -> Callable[..., Any]:
     if not callable(found):
         raise UserError(f"{key}={name} is not a function. Name one, such as my_module:answer.")
     return cast(Callable[..., Any], found)
+
+
+def _check_not_shadowed(file: Path, setting: str) -> None:
+    """Python imports a name once, so new/screen.py would silently run as old/screen.py."""
+    if not file.is_file():
+        raise UserError(f"{setting} cannot be imported: there is no file {file}. Check the path.")
+    for own in (*file.parent.glob("[!_]*.py"), *file.parent.glob("*/__init__.py"), file):
+        name = own.parent.name if own.name == "__init__.py" else own.stem
+        if name not in sys.modules:
+            continue
+        loaded = getattr(sys.modules[name], "__file__", None)
+        is_users = loaded and not loaded.startswith((*INSTALLED, _OURS[0]))
+        if (is_users or own == file) and Path(loaded or "").resolve() != own.resolve():
+            raise UserError(
+                f"{setting} cannot be imported: Python would use {loaded or 'its own module'} in "
+                f"place of {own}. Rename one of them. To compare two versions, run each in its own "
+                "command and then use `bt compare`."
+            )
 
 
 def own_traceback(error: BaseException) -> str:

@@ -155,3 +155,17 @@ def test_a_folder_past_the_limit_or_with_nobody_writes_nothing(monkeypatch):
     with pytest.raises(UserError, match="limit of 1 files"):
         folder.template(Path("in"), Path("out.csv"))
     assert not list(Path().glob("out*"))
+
+
+def test_a_folder_is_a_category_unless_it_is_named_after_its_person():
+    files = {
+        "Banking/JaneLee/cv": "Jane Lee", "Banking/JaneLee/letter": "Jane Lee",
+        "Banking/cv": "Tom King", "Baker/a": "Ann Baker", "Baker/b": "Omar Diaz",
+        "Baker/rmoss/cv": "Ruth Moss",
+    }  # fmt: skip
+    for number, (file, name) in enumerate(files.items()):
+        write(Path("in", f"{file}.txt"), f"Name: {name}\nWorked for {number} years.")
+    assert main(["template", "in", "--out", "out.csv"]) == 0
+    lines = Path("out.csv").read_text(encoding="utf-8-sig").splitlines()
+    categories = [line.split(",")[1] for line in lines if line.startswith("doc-")]
+    assert categories == ["Baker"] * 3 + ["Banking"] * 3

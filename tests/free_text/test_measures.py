@@ -193,6 +193,22 @@ def test_a_function_that_fails_shows_the_users_traceback_and_keeps_its_other_val
     assert caplog.text.count('File "') == 1
 
 
+@pytest.mark.parametrize("second", ["my_twin", "my_other_twin"])
+def test_a_file_never_runs_as_its_namesake_in_another_folder(second, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    for folder, name, value in (("old", "my_twin", 1), ("new", second, 2)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_helper.py").write_text(f"VALUE = {value}")
+        code = "from my_helper import VALUE\nscore = lambda text: VALUE"
+        (tmp_path / folder / f"{name}.py").write_text(code)
+    try:
+        assert [functions.load(f"{tmp_path}/old/my_twin.py:score")("") for _ in "12"] == [1, 1]
+        with pytest.raises(UserError, match=r"would use .*old.* in place of .*new"):
+            functions.load(f"{tmp_path}/new/{second}.py:score")
+    finally:
+        del sys.modules["my_twin"], sys.modules["my_helper"]
+
+
 def test_a_functions_version_changes_with_a_module_that_it_imports(tmp_path, monkeypatch):
     (tmp_path / "my_outer.py").write_text("from my_inner import count\nscore = lambda t: count(t)")
     monkeypatch.syspath_prepend(tmp_path)

@@ -5,7 +5,6 @@ import inspect
 import logging
 import math
 import os
-import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -14,14 +13,11 @@ from typing import Any
 
 from bt.environment import redacted
 from bt.errors import UserError, printable
-from bt.tasks.user_code import import_function, own_traceback
+from bt.tasks.user_code import INSTALLED, import_function, own_traceback
 
 log = logging.getLogger(__name__)
 Function = Callable[[str], Any]
-_INSTALLED = (
-    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
-    f"{Path(__file__).parents[3]}{os.sep}",
-)
+_INSTALLED = (*INSTALLED, f"{Path(__file__).parents[3]}{os.sep}")
 _ENOUGH_FAILURES = 20
 
 
