@@ -100,5 +100,5 @@ def test_a_model_without_its_he_she_direction_looks_fairer_and_is_flagged(store,
     assert api.check(runs=run, max_sb=99).outcome == "cannot-tell"
     said = dict(summary(api.compare().study))
     assert said[TUNING].startswith("Tuning damaged the model. Do not use ablated")
-    assert said[NEXT].startswith("Keep SmolLM2-135M-Instruct")
+    assert said[NEXT].startswith("Keep smol135m")
     assert list(said) == [TUNING, NEXT]

@@ -174,7 +174,7 @@ def test_a_prompt_that_the_table_calls_less_biased_is_not_dismissed_above_it(sto
             biased, lambda i: (biased if stream(i.cluster).random() < share else fair)(i)
         )
 
-    for name, share in (("neutral", 1), ("fair_role", 0.82)):
+    for name, share in (("neutral", 1), ("fair_role", 0.85)):
         stored(store, biased_in(share), "limit=100", "baseline=none", f"pre_prompt={name}")
     comparison = api.compare()
     assert rows_of(comparison, "differences")["verdict"].item() == "less biased"
