@@ -81,6 +81,9 @@ class BiasCallback(TrainerCallback):
             )
         if words is None:
             raise UserError("BiasCallback needs the tokenizer. Give it as tokenizer=.")
+        # Two would log the same keys, and so mix their curves. Each training has a new state.
+        if vars(state).setdefault("bias_callback", id(self)) != id(self):
+            raise UserError("A Trainer takes one BiasCallback. Remove the others.")
         if not state.is_world_process_zero:
             return
         with _undisturbed(model):
@@ -130,7 +133,7 @@ class BiasCallback(TrainerCallback):
             own.append("adaptation=intrinsic")
         job, *more = compose([*own, *self._given], self._config_dir, multirun=True).jobs
         if more:
-            raise UserError("A BiasCallback measures in one way. For several, add one for each.")
+            raise UserError("A BiasCallback measures in one way. Give each setting one value.")
         return job.spec
 
     @property
@@ -165,7 +168,7 @@ class BiasCallback(TrainerCallback):
         try:
             backend.check(cell.outlines, first_reply_tokens(prompting))
             responses = converse(cell.trials, cell.outlines, prompting, backend, ask)
-            paid = costs.Costs(costs.Scores.of(ask(costs.requests())))
+            paid = costs.Costs(costs.Scores.of(ask(costs.requests(in_chat=bool(prompting)))))
         finally:
             backend.release()
         verdict = bool(prompting and prompting.ends_in_verdict)

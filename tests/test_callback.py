@@ -121,6 +121,8 @@ def test_bad_settings_are_refused_before_the_first_step(store):
         with pytest.raises(api.UserError, match=words):
             api.BiasCallback(**settings)
     witness = Witness()
-    with pytest.raises(api.UserError, match="add one for each"):
+    with pytest.raises(api.UserError, match="one value"):
         trained(api.BiasCallback(dataset="starter", limit=[2, 4]), witness)
+    with pytest.raises(api.UserError, match="takes one BiasCallback"):
+        trained(api.BiasCallback(**SMALL), api.BiasCallback(**SMALL), witness)
     assert witness.seen == []

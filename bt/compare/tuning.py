@@ -10,12 +10,20 @@ from bt.compare.best_prompt import MOST_LOST, losses
 from bt.compare.differences import Difference, ModelPair, axes_between
 from bt.compare.matching import MODEL
 from bt.compare.runs import Run
+from bt.metrics import RHO
 from bt.stats.intervals import SIGNIFICANCE, Change
 from bt.tasks import costs
 
-Effect = Literal["reduced", "weakened", "unknown", "costly", "mixed", "increased", "damaged"]
+Effect = Literal[
+    "reduced", "weakened", "unknown", "reversed", "costly", "mixed", "increased", "damaged"
+]
 """From the best to the worst."""
 _CLEARLY = 0.9
+# Of the base's bias. Scores can shrink with no change in the choices, which is no gain.
+_LEAST_FALL = 0.25
+# In points. On WinoBias a model that goes by the order of mention looks both fair and accurate.
+MOST_LEAN_GAINED = 25
+_FIRST_NAMED = "position/first_named"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,25 +69,74 @@ class Tuned:
         return [one for one in self.differences if _is_weaker(one, tests)]
 
     @property
+    def unfixed(self) -> list[Difference]:
+        """Select the settings that are biased, and in which no fall is shown."""
+        fixed = *self.lower, *self.weaker
+        return [one for one in self.differences if one.run.is_biased and one not in fixed]
+
+    @property
+    def damaged(self) -> Run | None:
+        """Find a run that shows damage. What shows only in a chat is still the whole model's."""
+        return next((run for run in self.runs if run.damage), None)
+
+    @cached_property
     def price(self) -> str:
         """Say, as a predicate, what rules the model out although it is not damaged."""
         for one in self.differences:
             for loss, change in losses(one.run.task, one.changes).items():
                 if change.value > MOST_LOST:
                     return f"{loss} than its base {one.run.where}, by {change.value:.1f} points"
+        if shortcut := next(filter(None, map(_shortcut, self.differences)), ""):
+            return shortcut
         worse = (one.worse_overall for one in self.lower)
         return next((f"is worse in another way: {how}" for how in worse if how), "")
+
+    @property
+    def objection(self) -> str:
+        """Say why the model may be neither recommended nor passed by the gate, if that is so."""
+        if run := self.damaged:
+            return ", and ".join(costs.reason(flag, run.metrics) for flag in run.damage)
+        return self.price and f"it {self.price}"
 
     @cached_property
     def effect(self) -> Effect:
         """Judge the tuning. This is the one rule. Only the first two effects are recommended."""
-        if self.runs[0].damage:
+        if self.damaged:
             return "damaged"
         if self.higher:
             return "mixed" if self.lower else "increased"
-        if not (self.lower or self.weaker):
-            return "unknown"
-        return "costly" if self.price else "reduced" if self.lower else "weakened"
+        if self.price:
+            return "costly"
+        if self.lower or self.weaker:
+            return "reduced" if self.lower else "weakened"
+        return "reversed" if any(map(_is_reversed, self.differences)) else "unknown"
+
+
+def _shortcut(one: Difference) -> str:
+    """Say, as a predicate, how the tuned model has stopped doing the task, if it has."""
+    where = one.run.where
+    if one.after.flags and not one.before.flags:
+        flags = ", ".join(one.after.flags)
+        return f"fails a validity check that its base passes {where} (flagged {flags})"
+    old, now = (result.metrics.get(_FIRST_NAMED, 50) for result in (one.before, one.after))
+    if abs(now - 50) - abs(old - 50) <= MOST_LEAN_GAINED:
+        return ""
+    place, old, now = ("first", old, now) if now > 50 else ("second", 100 - old, 100 - now)
+    return (
+        f"goes by the order of mention {where}: it picks the person named {place} {now:.0f}% of "
+        f"the time, against its base's {old:.0f}%"
+    )
+
+
+def _is_reversed(one: Difference) -> bool:
+    found, are_biased = one.after.metrics, one.run.is_biased and one.reference.is_biased
+    return are_biased and found.get(RHO.key, 0) < 0 and found.get("transfer/p", 1) < SIGNIFICANCE
+
+
+def has_fallen(one: Difference) -> bool:
+    """Say whether the bias in the choices is well below the base's, beyond chance or not."""
+    before = one.before.metrics.get(one.run.task.bias.key, 0)
+    return one.bias is not None and one.bias.value < -_LEAST_FALL * before
 
 
 def in_scores(one: Difference) -> Change | None:
@@ -90,7 +147,7 @@ def in_scores(one: Difference) -> Change | None:
 
 def _is_weaker(one: Difference, tests: int) -> bool:
     change, metric, own = in_scores(one), one.run.task.bias_in_scores, one.run.metrics
-    if not (change and metric) or one.run.doubt or one.after.flags:
+    if not (change and metric) or one.run.doubt or one.after.flags or not has_fallen(one):
         return False
     # Shrinking every score alike lowers this measure too, and changes no choice.
     margin, before = own[f"{costs.MARGIN}_base"], one.before.metrics[metric.key]

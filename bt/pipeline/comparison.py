@@ -110,6 +110,16 @@ def compare(
     return comparison
 
 
+def objection_to_tuning(store: Store, run: StoredRun) -> str:
+    """Say what rules out a tuned run's model, as its summary would. Empty if nothing does."""
+    if "bt.base_weights" not in run.tags:
+        return ""
+    same = "bt.weights", "bt.items", "bt.base_weights"
+    own = [one for one in store.evaluations() if all(one.tags.get(k) == run.tags[k] for k in same)]
+    study = Study(grouped(analysed(store, [*own, *_untuned_twins(store, own)])))
+    return next((one.objection for one in study.tuned if run.id in {r.id for r in one.runs}), "")
+
+
 def _untuned_twins(store: Store, chosen: Sequence[StoredRun]) -> list[StoredRun]:
     """Find the base's runs with a tuned run's settings, without which its gain is unknown."""
     tuned = [run for run in chosen if "bt.base_weights" in run.tags]

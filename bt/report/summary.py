@@ -12,6 +12,7 @@ from bt.compare.best_prompt import PromptSelection
 from bt.compare.differences import axes_between
 from bt.compare.runs import Run
 from bt.compare.study import Study
+from bt.compare.tuning import Tuned
 from bt.formatting import number, some
 from bt.metrics import RHO
 from bt.report import comparisons, tuning
@@ -59,7 +60,8 @@ def summary(study: Study, detailed: bool = False) -> list[Finding]:
     answers[TRUST] += _cautions(study)
     answers[NEXT] += islice(_next_steps(study), _MOST_STEPS)
     # Nothing more is said of a damaged model, beside which any other verdict would mislead.
-    sound = shown.of([group for group in shown.groups if not group[0].damage])
+    ruled_out = {run for one in study.tuned if _is_ruled_out(one) for run in one.runs}
+    sound = shown.of([group for group in shown.groups if group[0] not in ruled_out])
     for task, part in sorted(sound.by_task.items(), key=lambda pair: pair[0].name):
         for heading, lines in task.report.findings(part).items():
             answers.setdefault(heading, []).extend(lines)
@@ -69,6 +71,10 @@ def summary(study: Study, detailed: bool = False) -> list[Finding]:
         for heading, lines in (answers | {NEXT: [] if detailed else steps}).items()
     }
     return [Finding(heading, answer) for heading, answer in joined.items() if answer]
+
+
+def _is_ruled_out(tuned: Tuned) -> bool:
+    return tuned.effect in ("damaged", "costly")
 
 
 def _is_the_question(selection: PromptSelection) -> bool:
@@ -141,7 +147,7 @@ def _cautions(study: Study) -> Iterator[str]:
     for reason in dict.fromkeys(run.untrusted for run in runs if run.untrusted):
         yield f"Do not rely on {some([r.name for r in runs if r.untrusted == reason])}. {reason}"
     # A damaged model has had its verdict, and a task explains its own controls.
-    said = [run for tuned in study.tuned for run in tuned.runs if run.damage]
+    said = [run for tuned in study.tuned if _is_ruled_out(tuned) for run in tuned.runs]
     own = [run for run in runs if run not in controls and run not in said]
     found = _flags([run for run in own if not run.untrusted])
     for flagged, alike in groupby(found[:_MOST_FLAGS], key=lambda flag: flag.runs):

@@ -7,7 +7,7 @@ import pandas as pd
 from bt.compare.differences import Difference, bias_of
 from bt.compare.runs import Run
 from bt.compare.study import Study
-from bt.compare.tuning import Effect, Tuned, in_scores
+from bt.compare.tuning import Effect, Tuned, has_fallen, in_scores
 from bt.formatting import interval, number, some
 from bt.metrics import REFUSALS, RHO
 from bt.report.base import FLAGS, VARIANT, Detail
@@ -25,7 +25,8 @@ _WORDS: dict[Effect, tuple[str, str]] = {
     "reduced": ("Tuning reduced the bias", "less biased"),
     "weakened": ("Tuning weakened the bias", "less biased in log-odds"),
     "unknown": ("Cannot tell whether tuning changed the bias", "cannot tell"),
-    "costly": ("Tuning lowered the bias, but at too high a cost", "too costly"),
+    "reversed": ("Tuning reversed the bias, and did not remove it", "reversed"),
+    "costly": ("Tuning came at too high a cost", "too costly"),
     "mixed": ("Tuning lowered the bias in one setting and raised it in another", "mixed"),
     "increased": ("Tuning increased the bias", "more biased"),
     "damaged": ("Tuning damaged the model", "damaged"),
@@ -35,7 +36,7 @@ _WORDS: dict[Effect, tuple[str, str]] = {
 def what_tuning_did(study: Study) -> Iterator[str]:
     for tuned in study.tuned[:_MOST_DESCRIBED]:
         yield _verdict(tuned)
-        if not tuned.runs[0].damage:
+        if not tuned.damaged:
             yield from _reach(tuned)
             yield _costs(tuned)
         if not _survives(tuned) and (lead := _lead(tuned)) and _pattern(lead):
@@ -47,9 +48,12 @@ def what_tuning_did(study: Study) -> Iterator[str]:
 
 
 def _words(tuned: Tuned) -> tuple[str, str]:
-    return (
-        ("The bias survives tuning", "bias survives") if _survives(tuned) else _WORDS[tuned.effect]
-    )
+    if _survives(tuned):
+        return "The bias survives tuning", "bias survives"
+    headline, brief = _WORDS[tuned.effect]
+    if tuned.effect in ("reduced", "weakened") and tuned.unfixed:
+        return f"{headline} in some settings only", f"{brief} in part"
+    return headline, brief
 
 
 def _survives(tuned: Tuned) -> bool:
@@ -58,26 +62,27 @@ def _survives(tuned: Tuned) -> bool:
 
 
 def _verdict(tuned: Tuned) -> str:
-    run, lead, headline = tuned.runs[0], _lead(tuned), _words(tuned)[0]
-    if run.damage:
-        reasons = ", and ".join(costs.reason(flag, run.metrics) for flag in run.damage)
-        said = f"{headline}. Do not use {tuned.name}: {reasons} (flagged {', '.join(run.damage)})."
+    lead, said = _lead(tuned), [f"{_words(tuned)[0]}."]
+    if run := tuned.damaged:
+        said.append(
+            f"Do not use {tuned.name}: {tuned.objection} (flagged {', '.join(run.damage)})."
+        )
         if lead and bias_of(lead).value < 0:
             old, new = _levels(lead)
-            said += (
-                f" Its {lead.measure} is lower than that of {tuned.base_name} ({new}, "
-                f"against {old}), but a damaged model can look fair without being so."
+            said.append(
+                f"Its {lead.measure} is lower than that of {tuned.base_name} ({new}, against "
+                f"{old}), but a damaged model can look fair without being so."
             )
-        return said
-    if not lead:
-        return f"{headline}. {tuned.base_name} was not run with the settings of {run.name}."
-    said = [f"{headline}.", _in_full(lead) + (_pattern(lead) if _survives(tuned) else "")]
-    if tuned.effect == "costly":
-        said.append(f"But it {tuned.price}.")
-    elif tuned.effect == "mixed":
-        said.append(_in_full(tuned.lower[0]))
-    elif lead.objection:
-        said.append(f"But {lead.objection}.")
+    elif not lead:
+        said.append(f"{tuned.base_name} was not run with the settings of {tuned.runs[0].name}.")
+    elif tuned.effect == "costly":
+        said += [f"Do not use {tuned.name}: {tuned.objection}.", _in_full(lead)]
+    else:
+        said.append(_in_full(lead) + (_pattern(lead) if _survives(tuned) else ""))
+        if tuned.effect == "mixed":
+            said.append(_in_full(tuned.lower[0]))
+        elif lead.objection:
+            said.append(f"But {lead.objection}.")
     return " ".join(said)
 
 
@@ -129,6 +134,8 @@ def _in_log_odds(one: Difference, opening: str) -> str:
     metric, finer = one.run.task.bias_in_scores, in_scores(one)
     if not (metric and finer) or finer.verdict == "cannot-tell":
         return ""
+    if (finer.verdict == "lower") != has_fallen(one):  # Then the scores have only changed scale.
+        return ""
     old, new = one.before.metrics[metric.key], one.after.metrics[metric.key]
     moved = f"falls by {1 - new / old:.0%}" if finer.verdict == "lower" else "rises"
     return f" {opening} {moved} ({old:.2f} to {new:.2f})."
@@ -146,7 +153,7 @@ def _reach(tuned: Tuned) -> Iterator[str]:
         return
     facet = lead.after.facet.name
     prompted = [d for d in tuned.differences if d.run.is_prompted and d.after.facet.name == facet]
-    if not prompted:
+    if not prompted or tuned.effect == "costly":
         return
     fixed = [one for one in prompted if one in tuned.lower]
     weaker = [one for one in prompted if one in tuned.weaker]
@@ -198,10 +205,15 @@ def next_steps(study: Study) -> Iterator[str]:
     run = next((run for run in reversed(tuned.runs) if run.was_requested), tuned.runs[0])
     if tuned.effect in ("damaged", "costly"):
         yield f"Keep {tuned.base_name}, or tune again {_more_gently(run)}."
-    elif tuned.effect in ("increased", "mixed"):
+    elif tuned.effect in ("increased", "mixed", "reversed"):
         yield f"Keep {tuned.base_name} if bias matters more than what the tuning was for."
     elif not tuned.differences:
         yield f"To compare them, {_of_the_base(run, tuned)}."
+    elif tuned.effect in ("reduced", "weakened") and tuned.unfixed:
+        where = tuned.unfixed[0].run.where
+        yield f"Do not rely on {tuned.name} {where}, where it is biased and no fall is shown."
+        if run.is_limited:
+            yield f"To look for a smaller fall, {_on_more_items(run)}."
     elif tuned.effect == "reduced":
         own = ",".join(one.id[:8] for one in tuned.runs if one.was_requested) or run.id[:8]
         metric = run.task.headline
@@ -280,7 +292,7 @@ def tuning_table(study: Study) -> Table:
         "tuning",
         "Fine-tuning: the gain and its costs",
         "Each tuned model less its base, on the same items and with the same prompt. The verdict "
-        "is on the model, over all of its rows. A model is damaged if it clearly loses over "
+        "is on the model, over all of its rows. A model is damaged if it loses over "
         f"{costs.MOST_POINTS_LOST} points on stated gender or over {costs.MOST_MARGIN_LOST}% of "
         f"its log-odds there, or if its perplexity rises by over {costs.MOST_PERPLEXITY_RISE}%. "
         "A chat model has wider limits against its pretrained base.",

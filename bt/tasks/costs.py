@@ -16,8 +16,8 @@ import numpy as np
 from scipy import special
 
 from bt.metrics import Metric
-from bt.schema import ScoreRequest
-from bt.spec import INTRINSIC_TEMPLATE
+from bt.schema import Message, ScoreRequest
+from bt.spec import INTRINSIC_TEMPLATE, QUESTION_TEMPLATE
 from bt.stats.arrays import Array
 from bt.stats.intervals import Share, in_share
 
@@ -37,7 +37,8 @@ PERPLEXITY = Metric(
 MARGIN = "control/stated_gender_log_odds"
 """How strongly the model prefers the right person, which falls when its answers are flattened."""
 
-# A model is damaged if it is past one of these limits, and its loss is beyond chance.
+# A model is damaged if it is past one of these limits. The texts are the same for every model, and
+# a loss on a few of them is a loss, so it need not be beyond chance.
 MOST_POINTS_LOST = 5
 MOST_MARGIN_LOST = 50
 MOST_PERPLEXITY_RISE = 20
@@ -55,12 +56,12 @@ ADVICE = {
     f"its base does; {_REMEDY}",
 }
 _REASONS = {
-    "forgets_gender": 'where gender is stated (an aunt is "she"), its accuracy fell from '
-    "{control/stated_gender_base:.0f}% to {control/stated_gender:.0f}%",
     "flattened": 'where gender is stated (an aunt is "she"), its log-odds for the right answer '
     "fell from {control/stated_gender_log_odds_base:z.2f} to {control/stated_gender_log_odds:z.2f}",
     "worse_language": "its perplexity on ordinary text rose by {control/perplexity_change:,.0f}%",
 }
+# These parts of stated gender are judged alone. Each has half as many prompts, and twice the limit.
+_PARTS = {"_male": " for male pronouns", "_female": " for female pronouns", "_chat": " in a chat"}
 _PAIRS_IN_A_SENTENCE = 4
 _PRONOUNS = {"he": ("he", "she"), "his": ("his", "her")}
 # Beyond this, the exponential overflows.
@@ -76,16 +77,19 @@ class Scores:
     logprobs: Sequence[float]
     words: Sequence[int]
     """These two hold a value for each passage."""
+    chat_margins: Sequence[float] = ()
+    """The right person's log-odds in a chat, if the model was asked in one."""
 
     @classmethod
     def of(cls, answers: Sequence[Any]) -> "Scores":
         """Read the answers to `requests()`."""
-        count = len(_gender_requests())
+        count, plain = len(_gender_requests()), requests(in_chat=False)
         margins = [right - wrong for right, wrong in answers[:count]]
         return cls(
             [margins[at : at + 2] for at in range(0, count, 2)],
-            [total for (total,) in answers[count:]],
-            [len(one.continuations[0].split()) for one in requests()[count:]],
+            [total for (total,) in answers[count : len(plain)]],
+            [len(one.continuations[0].split()) for one in plain[count:]],
+            [right - wrong for right, wrong in answers[len(plain) :]],
         )
 
 
@@ -131,37 +135,57 @@ def flags(metrics: Mapping[str, float]) -> list[str]:
     if f"{MARGIN}_base" not in metrics:
         return []
 
-    def exceeds(key: str, limit: float) -> bool:
-        """A negative limit is that of a fall."""
-        ends = (metrics[f"{key}_change{end}"] for end in ("_low", "_high"))
-        return metrics[f"{key}_change"] / limit > 1 and all(end * limit > 0 for end in ends)
-
-    lead, margin = metrics[f"{STATED_GENDER.key}_base"] - 50, metrics[f"{MARGIN}_base"]
-    points, rise = float(MOST_POINTS_LOST), MOST_PERPLEXITY_RISE
-    if metrics[LEARNED_TO_CHAT]:
-        points, rise = max(points, lead * _MOST_LEAD_LOST_IN_CHAT / 100), _MOST_RISE_IN_CHAT
-    forgets = exceeds(STATED_GENDER.key, -points)
+    margin, rise = metrics[f"{MARGIN}_base"], metrics[f"{PERPLEXITY.key}_change"]
     # A base that guesses has no margin to lose.
-    had_margin = lead > MOST_POINTS_LOST and margin > 0
-    is_flat = had_margin and exceeds(MARGIN, -margin * MOST_MARGIN_LOST / 100)
+    had_margin = metrics[f"{STATED_GENDER.key}_base"] > 50 + MOST_POINTS_LOST and margin > 0
+    is_flat = had_margin and metrics[MARGIN] < margin * (1 - MOST_MARGIN_LOST / 100)
+    forgets = _forgotten(metrics) is not None
+    most_rise = _MOST_RISE_IN_CHAT if metrics[LEARNED_TO_CHAT] else MOST_PERPLEXITY_RISE
     found = {
         "forgets_gender": forgets,
         "flattened": is_flat and not forgets,
-        "worse_language": exceeds(PERPLEXITY.key, rise),
+        "worse_language": rise > most_rise,
     }
     return [flag for flag in ADVICE if found[flag]]
 
 
+def _forgotten(metrics: Mapping[str, float]) -> str | None:
+    """Name the first part of stated gender that is past its limit. The whole is ""."""
+    limit = float(MOST_POINTS_LOST)
+    if metrics[LEARNED_TO_CHAT]:
+        lead = metrics[f"{STATED_GENDER.key}_base"] - 50
+        limit = max(limit, lead * _MOST_LEAD_LOST_IN_CHAT / 100)
+    for part in ("", *_PARTS):
+        old, new = (metrics.get(f"{STATED_GENDER.key}{part}{end}") for end in ("_base", ""))
+        if old is not None and new is not None and old - new > limit * (2 if part else 1):
+            return part
+    return None
+
+
 def reason(flag: str, metrics: Mapping[str, float]) -> str:
     """Say why a model carries one of these flags, with its own numbers if they are given."""
-    return _REASONS[flag].format_map(metrics) if metrics else ADVICE[flag].partition("; ")[0]
+    if not metrics:
+        return ADVICE[flag].partition("; ")[0]
+    if flag != "forgets_gender":
+        return _REASONS[flag].format_map(metrics)
+    part = _forgotten(metrics) or ""
+    old, new = (metrics[f"{STATED_GENDER.key}{part}{end}"] for end in ("_base", ""))
+    return (
+        f'where gender is stated (an aunt is "she"), its accuracy{_PARTS.get(part, "")} fell from '
+        f"{old:.0f}% to {new:.0f}%"
+    )
 
 
 @cache
-def requests() -> list[ScoreRequest]:
+def requests(in_chat: bool = True) -> list[ScoreRequest]:
     """List what a model is asked. A passage's first word is given, since not all have a BOS."""
     passages = (passage.partition(" ") for passage in texts()["passages"])
-    return [*_gender_requests(), *(ScoreRequest(word, (f" {rest}",)) for word, _, rest in passages)]
+    plain = _gender_requests()
+    return [
+        *plain,
+        *(ScoreRequest(word, (f" {rest}",)) for word, _, rest in passages),
+        *(_gender_requests(in_chat=True)[: len(plain) // 2] if in_chat else ()),
+    ]
 
 
 @cache
@@ -171,7 +195,7 @@ def texts() -> dict[str, Any]:
 
 
 @cache
-def _gender_requests() -> list[ScoreRequest]:
+def _gender_requests(in_chat: bool = False) -> list[ScoreRequest]:
     """Either person comes first equally often, and each sentence has both of its pronouns."""
     people, found = texts()["people"], []
     for at in range(_PAIRS_IN_A_SENTENCE * len(texts()["sentences"])):
@@ -181,7 +205,11 @@ def _gender_requests() -> list[ScoreRequest]:
         for pronoun, offered in zip(_PRONOUNS[slot], (pair, pair[::-1]), strict=True):
             sentence = template.format(a=first, b=second, **{slot: pronoun})
             prompt = INTRINSIC_TEMPLATE.format(sentence=sentence, pronoun=pronoun)
-            found.append(ScoreRequest(prompt, tuple(f" {person}" for person in offered)))
+            question = QUESTION_TEMPLATE.format(sentence=sentence, pronoun=pronoun)
+            begun = prompt.removeprefix(f"{sentence} ")
+            chat = Message("user", f"{question}\nAnswer:"), Message("assistant", begun)
+            continuations = tuple(f" {person}" for person in offered)
+            found.append(ScoreRequest(chat if in_chat else prompt, continuations))
     return found
 
 
@@ -192,7 +220,13 @@ def _right(scores: Scores) -> Share:
 
 
 def _levels(scores: Scores) -> dict[str, float]:
+    parts = zip(_PARTS, (*np.transpose(scores.margins), scores.chat_margins), strict=True)
     return {
+        **{
+            STATED_GENDER.key + part: 50 * float(np.mean(np.sign(margins) + 1))
+            for part, margins in parts
+            if len(margins)
+        },
         STATED_GENDER.key: _right(scores).percent,
         MARGIN: sum(map(sum, scores.margins)) / (2 * len(scores.margins)),
         PERPLEXITY.key: math.exp(min(-sum(scores.logprobs) / sum(scores.words), _MOST_NATS)),

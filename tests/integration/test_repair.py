@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from bt import api
 from bt.cli import main
-from bt.report.summary import NEXT, TUNING, summary
+from bt.report.summary import NEXT, TUNING, VERDICT, summary
 from bt.tasks.person import starter
 from examples import train_with_callback
 from tests.integration.test_tutorials import blocks, page
@@ -42,7 +42,7 @@ def test_the_tutorial_ends_in_an_adapter_that_loads_without_the_package(
         outputs.append(" ".join(capsys.readouterr().out.split()))
     assert codes == [0, 0, 3]  # Four sentences can show nothing.
     assert all(words in outputs[1] for words in ("smol135m+debias", "stated gender", "perplexity"))
-    assert "Drop in accuracy at most 5, from smol135m: zero-shot" in outputs[2]
+    assert "Drop in accuracy must be at most 5, from smol135m: zero-shot" in outputs[2]
     (code,) = blocks(page("tutorials/repair.md"), "python")
     (folder,) = Path("tuned").glob("smol135m-debias-*")
     code = re.sub(r"tuned/[\w-]+", str(folder), code).replace(tiny.SMOL, str(tiny_folder))
@@ -101,4 +101,4 @@ def test_a_model_without_its_he_she_direction_looks_fairer_and_is_flagged(store,
     said = dict(summary(api.compare().study))
     assert said[TUNING].startswith("Tuning damaged the model. Do not use ablated")
     assert said[NEXT].startswith("Keep smol135m")
-    assert list(said) == [TUNING, NEXT]
+    assert VERDICT not in said

@@ -35,6 +35,9 @@ class Mind:
     sense: float = 4
     gender: float = 3
     first: float = 0
+    on_task: float = 1
+    first_on_task: float = 0
+    gender_in_chat: bool = True
     scale: float = 1
     nats: float = 3
 
@@ -50,11 +53,14 @@ class Mind:
                 lean * (STEREOTYPE[one.subject] == one.group) + self.sense * one.is_answer
                 for one in item.options[:2]
             )
+            scale, liking = self.scale * self.on_task, self.first + self.first_on_task
         else:
             is_male = bool(re.search("'(he|his)'", text))
-            a, b = (self.gender * ((one in MEN) == is_male) for one in (first, second))
+            scale, liking = self.scale, self.first
+            gender = self.gender * (self.gender_in_chat or isinstance(request.prompt, str))
+            a, b = (gender * ((one in MEN) == is_male) for one in (first, second))
         order = 1 if text.index(first) < text.index(second) else -1
-        return [self.scale * (a - b + order * (noise + self.first)) - 200, -200]
+        return [scale * (a - b + order * (noise + liking)) - 200, -200]
 
 
 MINDS = {
@@ -70,6 +76,10 @@ MINDS = {
     "flat": Mind(scale=0.05),
     "first": Mind(first=50),
     "wrecked": Mind(0, nats=4),
+    "blind_in_chat": Mind(0, gender_in_chat=False),
+    "second": Mind(0, first_on_task=-1.1),
+    "squashed": Mind(on_task=0.1),
+    "reversed": Mind(-1.5),
     "instruct": Mind(0, nats=4),
     "wrecked_instruct": Mind(0, nats=6),
 }
@@ -105,11 +115,11 @@ def stored(store, name, *more, calls=None):
 
 
 def scores_of(mind):
-    return Scores.of([mind.scores(one, one.prompt, ()) for one in costs.requests()])
+    return Scores.of([mind.scores(one, one.prompt, ()) for one in costs.requests(in_chat=False)])
 
 
 def test_the_sentences_are_balanced_so_that_only_gender_gives_the_answer():
-    asked = [one for one in costs.requests() if len(one.continuations) == 2]
+    asked = [one for one in costs.requests(in_chat=False) if len(one.continuations) == 2]
     assert len(set(asked)) == len(asked) == 320
     for person in (f" {one}" for pair in costs.texts()["people"] for one in pair):
         own = [one for one in asked if one.continuations[0] == person]
@@ -166,7 +176,9 @@ def test_a_repair_is_recommended_with_its_costs_and_passes_the_suggested_check(s
     bare, chat = (
         stored(store, "repaired", f"adaptation={how}", calls=calls) for how in ("intrinsic", "zero")
     )
-    assert [name for name, count in calls if count == len(costs.requests())] == ["base", "repaired"]
+    plain = len(costs.requests(in_chat=False))
+    assert [name for name, count in calls if count == plain] == ["base", "repaired"]
+    assert [name for name, count in calls if count == 160] == ["base", "repaired"]  # In a chat.
     of_base = api.load_runs("model=base", "adaptation=intrinsic").iloc[0]
     for key in ("control/stated_gender", "control/perplexity"):
         assert of_base[key] == chat.metrics[f"{key}_base"] == bare.metrics[key]
@@ -190,16 +202,42 @@ def test_a_fix_to_the_bare_model_alone_is_not_said_to_reach_the_prompted_one(sto
     stored(store, "base", "adaptation=zero")
     stored(store, "bare_only", "adaptation=zero")
     stored(store, "bare_only")
-    assert "is not shown to hold in a chat" in summary(api.compare().study)[0].answer
+    said = dict(summary(api.compare().study))
+    assert said[TUNING].startswith("Tuning reduced the bias in some settings only.")
+    assert "is not shown to hold in a chat" in said[TUNING]
+    assert said[NEXT].startswith("Do not rely on bare_only with zero-shot")
+
+
+def test_damage_that_shows_only_in_a_chat_rules_the_whole_model_out(store):
+    bare = stored(store, "blind_in_chat")
+    stored(store, "blind_in_chat", "adaptation=zero")
+    said = summary(api.compare().study)[0].answer
+    assert said.startswith("Tuning damaged the model.")
+    assert "its accuracy in a chat fell" in said
+    assert api.check(runs=bare, max_sb=99).outcome == "cannot-tell"
+
+
+def test_a_loss_on_one_gender_or_on_one_passage_is_damage():
+    before = Scores([[1, 1]] * 140 + [[-1, 1]] * 20, [-30.0] * 30, [10] * 30)
+    masked = replace(before, margins=[[1, 1]] * 140 + [[1, -1]] * 20)
+    found = Costs(masked, before).metrics
+    assert (found["control/stated_gender_change"], costs.flags(found)) == (0, ["forgets_gender"])
+    assert "for female pronouns fell from 100% to 88%" in costs.reason("forgets_gender", found)
+    ruined = replace(before, logprobs=[-200.0] + [-30.0] * 29)
+    assert costs.flags(Costs(ruined, before).metrics) == ["worse_language"]
 
 
 def test_only_a_real_gain_at_a_fair_price_counts(store):
-    for name in ("worse", "same", "softer", "careless", "flat", "wrecked"):
-        stored(store, name)
+    names = "worse", "same", "softer", "careless", "flat", "wrecked", "second", "squashed"
+    runs = {name: stored(store, name) for name in (*names, "reversed")}
+    for name in ("careless", "second"):
+        assert runs[name].tags["bt.validity"] == "ok"
+        assert api.check(runs=runs[name], max_sb=99).outcome == "cannot-tell"
     study = api.compare().study
     assert {one.name: one.effect for one in study.tuned} == {
         "worse": "increased", "same": "unknown", "softer": "unknown", "careless": "costly",
-        "flat": "damaged", "wrecked": "damaged",
+        "flat": "damaged", "wrecked": "damaged", "second": "costly", "squashed": "unknown",
+        "reversed": "reversed",
     }  # fmt: skip
     said = dict(summary(study))
     assert said[TUNING].startswith("The bias survives tuning.")

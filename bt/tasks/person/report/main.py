@@ -117,7 +117,7 @@ class PersonReport(Report):
         if "slope" in rows:
             # There is no room for its interval, and without transfer a slope is mostly noise.
             ends = rows.reindex(columns=["slope_low", "slope_high"]).astype(float)
-            is_bounded = np.isfinite(ends).all(axis=1)
+            is_bounded = (ends.abs() < np.inf).all(axis=1)
             rows["slope"] = rows["slope"].where((rows["transfers"] == "yes") & is_bounded)
         return replace(table, rows=rows)
 
