@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from bt.compare import gate
 from bt.compare.matching import OF_MODEL_AND_DATA, OF_PROMPTING, counterparts, told_apart
 from bt.errors import UserError
-from bt.pipeline import evaluation, unfinished
+from bt.pipeline import comparison, evaluation, unfinished
 from bt.registry import all_tasks, gated_metrics, task_of
 from bt.spec import is_prompted
 from bt.store.selection import select, telling_apart
@@ -78,6 +78,7 @@ def _checks(
         task, favourable = task_of(design), files.favourable_answer() or None
         if earlier:
             results = task.analysis.paired(results, earlier)
+        objection = comparison.objection_to_tuning(store, run)
         for check in gate.checks_of(results, design, thresholds, earlier):
             check = replace(
                 check,
@@ -88,6 +89,8 @@ def _checks(
             )
             if other and task.gated[check.rule].relative:
                 check = _against(check, other, names[other.id])
+            if objection and check.outcome == "pass":
+                check = gate.distrusted(check, f"tuning has harmed this model: {objection}")
             if run.untrusted:
                 check = gate.distrusted(check, f"this run cannot be relied on. {run.untrusted}")
             yield check
