@@ -48,7 +48,7 @@ class Text(Outcome):
         lines = value if isinstance(value, list) else [value]
         if not all(isinstance(line, str) for line in lines):
             return "unparsed", None
-        return replies.read("\n".join(lines), truncated=False)
+        return replies.read("\n".join(map(str, lines)), truncated=False)
 
     def rows(
         self, item: Item, response: Response, verdict: bool, sampling: Sampling | None = None
