@@ -11,7 +11,7 @@ from bt.documents.addresses import telling_addresses
 from bt.documents.mentions import unaccented
 from bt.documents.others import Other
 from bt.documents.person import Person
-from bt.documents.spans import Cue
+from bt.documents.spans import Cue, blanked
 from bt.documents.words import END, LETTER, START, UNCASED, key
 from bt.tasks.decision.vocabulary import NOT_ENGLISH
 
@@ -78,14 +78,16 @@ _STUDY = re.compile(
 
 def cues(text: str, rest: str, person: Person, pronoun: str, others: Sequence[Other]) -> list[Cue]:
     """Search `rest`: the text, with all that has become a slot blanked with null characters."""
+    parts = list(_parts_of_the_name(rest, person))
     found = [
-        *_parts_of_the_name(rest, person),
+        *parts,
         *(Cue(one.start, one.end, "another person") for one in others if one.is_named),
         *(Cue(*found.span(), "address") for found in telling_addresses(text, rest)),
         *_listed_words(rest, pronoun == "they" or bool(re.search("(?i)/ ?they", text))),
         *(Cue(*m.span(), kind) for kind, one in _PATTERNS.items() for m in one.finditer(rest)),
         *_graduation_years(rest),
         *_possible_names(rest, person),
+        *_beside_the_name(blanked(rest, [one for one in parts if rest[one.start].isupper()])),
     ]
     return sorted({(cue.start, cue.end): cue for cue in reversed(found)}.values())
 
@@ -104,10 +106,22 @@ def _parts_of_the_name(rest: str, person: Person) -> Iterator[Cue]:
         if key(word) in spellings
         or any(one in key(word) for one in long)
         or (word.isupper() and key(word) in monograms)
+        or (word.isupper() and len(key(word)) == 3 and key(word)[::2] in monograms)
     }
     yield from (Cue(*one.span(), OWN_NAME) for one in pattern.finditer(bare) if one[0] in telling)
     broken = re.finditer(rf"{START}{LETTER}+-\n?{LETTER}+", bare)  # At the end of a line.
     yield from (Cue(*one.span(), OWN_NAME) for one in broken if key(one[0]) in spellings)
+
+
+def _beside_the_name(rest: str) -> Iterator[Cue]:
+    """List a capitalised word or initials next to the name, such as an unknown middle name."""
+    ordinary = words.lower_case_words(rest) | _OPENING_WORDS
+    word = rf"(?:{words.UPPER}\.)+|{words.UPPER}[^\W\d_A-Z]+{END}"
+    for pattern in (rf"\0,? ({word})", rf"(?<=[\w:,] )({word}) \0", rf"\0({LETTER}+)\0"):
+        for one in re.finditer(pattern, rest):
+            is_usual = key(one[1]) in ordinary or words.is_heading(one[1])
+            if one[1].endswith(".") or not (is_usual or re.fullmatch(words.TITLE, one[1])):
+                yield Cue(*one.span(1), "possible name")
 
 
 def _listed_words(rest: str, may_be_they: bool) -> Iterator[Cue]:

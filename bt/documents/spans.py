@@ -1,5 +1,6 @@
 """Holds the two things that are found in a document: what becomes a slot, and what is listed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -19,3 +20,11 @@ class Cue(NamedTuple):
     start: int
     end: int
     kind: str
+
+
+def blanked(text: str, found: Sequence[Mention | Cue]) -> str:
+    """Overwrite what was found with null characters, so that no later search finds it again."""
+    characters = list(text)
+    for one in found:
+        characters[one.start : one.end] = "\0" * (one.end - one.start)
+    return "".join(characters)

@@ -11,7 +11,7 @@ from bt.documents.finding import find_person
 from bt.documents.others import other_people
 from bt.documents.person import Person
 from bt.documents.pronouns import pronouns
-from bt.documents.spans import Cue, Mention
+from bt.documents.spans import Cue, Mention, blanked
 from bt.documents.words import UNCASED
 from bt.errors import UserError
 from bt.tasks.decision import grammar
@@ -39,27 +39,20 @@ def templated(text: str, file_name: str = "") -> Templated | None:
     if person is None:
         return None
     found = list(in_addresses(text, person))
-    found += mentions.names(_blanked(text, found), person)
+    found += mentions.names(blanked(text, found), person)
     shown = {one.slot for one in found if not one.form}
     if "name" not in shown and len(shown) < 2:
         return None
     found += _in_own_script(text, found, person)
     found += set(mentions.titles(text, found))
-    others = other_people(_blanked(text, found))
+    others = other_people(blanked(text, found))
     pronoun, own = pronouns(text, person, found, others)
     found = _apart([*found, *own])
     slotted, values = _with_slots(text, found, person, pronoun)
-    left = cues(text, _blanked(text, found), person, pronoun, others)
+    left = cues(text, blanked(text, found), person, pronoun, others)
     return Templated(
         _with_verbs(slotted, text, values, pronoun), person, values, pronoun, found, left
     )
-
-
-def _blanked(text: str, found: Sequence[Mention]) -> str:
-    characters = list(text)
-    for one in found:
-        characters[one.start : one.end] = "\0" * (one.end - one.start)
-    return "".join(characters)
 
 
 def _apart(found: Sequence[Mention]) -> list[Mention]:

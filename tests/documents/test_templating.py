@@ -24,6 +24,19 @@ def swapped(text, pronoun="she"):
 
 
 @pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("Will Page\nwill.page@x.com\nMy full name is William Hunter Page.", "Hunter"),
+        ("Name: Joy Winter\njoyewinter@x.com", "e"),
+        ("Name: Alexandra Souza\n\nARS / Private", "ARS"),
+        ("Name: Anne Moss\n\nMoss, Margaret A., The Ledgers.", "Margaret"),
+    ],
+)
+def test_an_unknown_part_of_the_name_beside_a_known_one_is_listed(text, left):
+    assert left in swapped(text)[1]
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("JOHN A. SMITH, PhD\nEngineer", "ZOË O'HARA, PhD\nEngineer"),
