@@ -11,6 +11,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from bt.config import CONF_DIR
 from bt.config.datasets import to_dataset
 from bt.config.prompting import to_prompting, to_wording
 from bt.config.quoting import as_meant
@@ -39,7 +40,9 @@ def to_tuning(config: DictConfig, spec: RunSpec, known: dict[str, Any]) -> Tunin
     _check_model(spec, config)
     _check_sizes(config.finetune)
     pre_prompt = to_prompting(config, to_wording(config, spec.dataset)).pre_prompt
-    own = pre_prompt if pre_prompt.path or pre_prompt.system_path else None
+    # A built-in pre-prompt is renamed once its text is changed.
+    is_built_in = (CONF_DIR / "pre_prompt" / f"{pre_prompt.name}.yaml").is_file()
+    own = None if is_built_in and not (pre_prompt.path or pre_prompt.system_path) else pre_prompt
     settings = [
         OmegaConf.to_container(config[key], resolve=True) for key in ("finetune", "dataset")
     ]

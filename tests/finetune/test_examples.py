@@ -173,6 +173,14 @@ def test_an_audit_is_trained_in_the_prompt_that_it_is_tested_in():
     assert chats and chats < tested
 
 
+def test_an_audit_is_trained_with_a_typed_prompt_but_not_with_a_built_in_one():
+    applications("audit.csv", CVS)
+    own = *SHEET, "finetune=debias", "limit=2", "finetune.steps=4"
+    typed = tuning(*own, "pre_prompt.instruction=Screen strictly.")
+    assert any("Screen strictly." in text(one) for one in typed.requests)
+    assert tuning(*own, "pre_prompt=fair_role") == tuning(*own)
+
+
 def test_a_second_sheet_may_share_the_job_description_but_no_application():
     applications("audit.csv", CVS[:2])
     applications("train.csv", CVS[2:])
