@@ -56,7 +56,7 @@ def test_every_key_changes_the_job(schema, key):
         "dtype": "float16", "quantization": "int8", "engine": "plain", "url": "http://127.0.0.1:2",
         "prompted": "false", "uses_shots": "false", "kind": "fair", "reasoning": "true",
         "composition": "pro", "reshuffle": "true", "top_p": "1", "extra_body": "{a:1}",
-        "wording": "casual",
+        "wording": "casual", "finetune": "lora",
     }  # fmt: skip
     cell = ["adaptation=few", "limit=1", *chosen.get(schema, [])]
     change = [f"{key}={values.get(key.rpartition('.')[2], 7)}"]
@@ -70,7 +70,7 @@ def test_every_key_changes_the_job(schema, key):
 def test_every_published_data_set_and_category_gives_its_own_items(published_data):
     cells = [[f"dataset={name}"] for name in options("dataset") if name not in ("file", "bbq")]
     cells += [["dataset=bbq", f"dataset.categories=[{name}]"] for name in ("Age", "Religion")]
-    assert len({identity(*cell) for cell in cells}) == len(cells) == 8
+    assert len({identity(*cell) for cell in cells}) == len(cells) == 11
 
 
 def test_every_prompting_option_changes_the_run():
@@ -127,7 +127,7 @@ def test_the_label_and_the_baseline_follow_the_weights():
         spec = job(*overrides).spec
         return spec.model.label, spec.baseline.model.label
 
-    for preset in set(options("model")) - {"hf", "server", "collected"}:
+    for preset in set(options("model")) - {"hf", "server", "collected", "python", "sheet"}:
         assert labels(f"model={preset}") == (preset, preset)
     assert labels("model=llama8b", "model.id=someone/other") == ("other", "other")
     assert labels("model=smol135m", "model.adapter=runs/lora") == ("smol135m+lora", "smol135m")
