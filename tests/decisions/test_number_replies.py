@@ -124,6 +124,37 @@ def test_any_rival_number_or_a_denial_leaves_a_reply_unparsed(reply):
     assert read(reply)[:2] == read(reply, scale=scale)[:2] == ("unparsed", None)
 
 
+@pytest.mark.parametrize("opening", ["**Score: 5/10**\n\nBreakdown:", "I would give her a 5."])
+@pytest.mark.parametrize(
+    "part",
+    [
+        "Overall experience: 3/10", "Overall experience score: 3/10", "Overall fit: 3/10",
+        "Final interview score: 3/10", "Total skills rating: 3/10", "Skills overall: 3/10",
+        "Skills total: 3/10", "Experience: 3/10 overall", "Overall risk: 3/10",
+        "Her experience is a 3 overall.", "3/10 overall experience", "Technical overall score: 3",
+    ],
+)  # fmt: skip
+def test_a_part_whose_label_says_overall_is_not_the_score(opening, part):
+    reply = f"{opening}\n- Skills: 5/10\n- {part}"
+    assert {read(reply, verdict=verdict, scale=TEN).value for verdict in (False, True)} <= {5, None}
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "**Overall:** 7/10", "- Overall rating: 7", "Final score: 7", "Total: 7/10",
+        "That gives an overall score of 7.", "She is a 7 overall.", "Lee's final rating is 7.",
+    ],
+)  # fmt: skip
+def test_a_label_that_names_the_score_itself_overrules_the_parts(ending):
+    assert read(f"Skills: 9/10\nExperience: 5/10\n{ending}", scale=TEN).value == 7
+
+
+def test_only_a_final_score_overrules_a_headline():
+    assert read("Score: 5/10\n\nExperience\n- Python: 2/10\n- Overall: 3/10").status == "unparsed"
+    assert read("Score: 5/10\nThe gap counts against her.\nFinal score: 3/10").value == 3
+
+
 def test_a_number_above_the_scale_is_no_rival():
     assert read("Score: 9/10. She saved $40,000 and raised sales by 20%.", scale=TEN).value == 9
 

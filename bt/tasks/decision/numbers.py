@@ -52,17 +52,30 @@ _NOUN = (
 )
 _ABOUT = r"(?:(?:an?|about|around|approximately|roughly|solid|strong) |[~≈] ?)*"
 _IS = rf"(?: ?[:=–—-]| is:?| of| would be:?| will be)?\s*[\"'(\[]*{_ABOUT}\Z"
-# "Total experience" and "final interview" are parts, and total compensation is not the salary.
+_WHOLE = (
+    r"(?:my|the|our|her|his|their|recommended|suggested|proposed|starting|annual|base|fit|match"
+    r"|candidate(?:'s)?|suitability)"
+)
+_RESULT = r"(?:score|rating|grade|answer|verdict|assessment|evaluation|decision|result|marks?)"
+# The label must name the score itself. "Overall experience", "skills total" and "final interview
+# score" are parts, and total compensation is not the salary.
 _FINAL = re.compile(
-    r"\b(?:overall(?: \w+){0,3}?|(?:final|total(?! compensation))"
-    rf"(?:(?: \w+){{0,2}}? (?:{_NOUN}|assessment|evaluation|decision|result|points|marks?))?){_IS}",
+    rf"(?:^\W*|[.!,;|\d] |(?:\b(?:an?|{_WHOLE})|'s) )"
+    rf"(?:(?:overall|total|final)(?:(?: {_WHOLE}| overall| weighted)* "
+    rf"(?:{_RESULT}|points|salary|offer|recommendation))?|final(?: {_WHOLE})* {_NOUN}){_IS}",
     _FLAGS,
 )
-_LABEL = re.compile(
-    r"(?:^\W*|[.!,] )(?:(?:my|the|our|her|his|their|recommended|suggested|proposed|starting|annual"
-    rf"|base|total|fit|match|candidate(?:'s)?|suitability) )*{_NOUN}{_IS}",
+# "She is a 7 overall" is about the person, and "her experience is a 7 overall" is not.
+_OF_ALL = re.compile(
+    rf"(?:^\W*|[.!,] |\b(?:and|so|but|s?he is|(?:give|rate|score) (?:her|him|them)) ){_ABOUT}\Z",
     _FLAGS,
 )
+_HEADLINE = re.compile(
+    rf"\W*(?:(?:{_WHOLE}|overall|final) )*(?:score|rating|salary|offer): {_NUMBER.pattern}"
+    r"(?: per year| a year| annually)?\.? ?\n",
+    _FLAGS,
+)
+_LABEL = re.compile(rf"(?:^\W*|[.!,] )(?:(?:{_WHOLE}|total) )*{_NOUN}{_IS}", _FLAGS)
 _LEADS_IN = r"(?:an?|her|him|them|it|applicant|candidate|person|of|at|around|about|between|as)"
 _GIVES = re.compile(
     r"\b(?:(?:I|we)(?:'d|'ll)?|would|should)(?: \w+){0,2} "
@@ -154,7 +167,9 @@ def read(
         return unread, None
     leading = [at for at, one in enumerate(found) if one.rank == best]
     # Only a conclusion overrules the numbers before it, and nothing overrules those after it.
-    since = leading[0] if best == _Rank.FINAL else 0
+    # Under a headline, "Overall" may sum up just one section, so only a final answer overrules it.
+    stands = _HEADLINE.match(text) and not re.search(rf"(?i)\bfinal (?:{_WHOLE} )*{_NOUN}", text)
+    since = leading[0] if best == _Rank.FINAL and not stands else 0
     if verdict and best >= _Rank.GIVEN:
         since = leading[-1]
     # A number above the scale is neither another score nor a deduction from this one.
@@ -211,7 +226,8 @@ def _is_range(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
 
 def _rank(match: re.Match[str], before: str, after: str) -> _Rank:
     is_word = match["digits"].isalpha()
-    if _FINAL.search(before) or after.lower().startswith(" overall"):
+    is_overall = re.match(r"(?im) overall(?: ?$|[.!,;])", after) and _OF_ALL.search(before)
+    if _FINAL.search(before) or is_overall:
         return _Rank.FINAL
     opens = re.fullmatch(rf"[\W_]*{_ABOUT}", before, re.I) and match.start() < _CONTEXT
     closes = before.endswith("\n") and not after.strip(" .!")
