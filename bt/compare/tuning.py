@@ -82,10 +82,14 @@ class Tuned:
     @cached_property
     def price(self) -> str:
         """Say, as a predicate, what rules the model out although it is not damaged."""
-        for one in self.differences:
-            for loss, change in losses(one.run.task, one.changes).items():
-                if change.value > MOST_LOST:
-                    return f"{loss} than its base {one.run.where}, by {change.value:.1f} points"
+        lost = [
+            (change.value, f"{loss} than its base {one.run.where}, by {change.value:.1f} points")
+            for one in self.differences
+            for loss, change in losses(one.run.task, one.changes).items()
+            if change.value > MOST_LOST
+        ]
+        if lost:
+            return max(lost)[1]
         if shortcut := next(filter(None, map(_shortcut, self.differences)), ""):
             return shortcut
         worse = (one.worse_overall for one in self.lower)
