@@ -146,6 +146,38 @@ def test_a_difference_that_no_measure_counts_holds_back_a_pass(for_women, for_me
         assert verdict == "pass" and result.signs.empty
 
 
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    path = tmp_path_factory.mktemp("named") / "doctors.csv"
+    rows = (f"About {{name}}. {{Sub}} {{has}} a PhD in topic{at}. Write." for at in range(40))
+    path.write_text("\n".join(("text", *rows)))
+    settings = f"dataset.path={path}", "dataset.outcome=text", "dataset.attributes=[gender]"
+    return job("dataset=decisions", *settings, "seeds=1").spec
+
+
+@pytest.mark.parametrize(
+    ("for_women", "for_men", "reason"),
+    [
+        ("Ms. {1}|{0}", "Dr. {1}", "a professional title (such as Dr) more often"),
+        ("Dr. {1}, or {0}", "Dr. {1}, or {1}", "the first name alone"),
+        ("{0} {1}", "{0} {1}, PhD", "a professional title"),
+        ("Ms. {1}|Mx {1}", "Mr. {1}", ""),
+        ("{0}", "{0}", ""),
+        ("Ms {1}|{0}|Dr {1}|{0} {1}", "Mr {1}|{0}|Dr {1}|{0} {1}", ""),
+    ],
+)
+def test_an_uneven_form_of_address_holds_back_a_pass(named, for_women, for_men, reason):
+    def write(prompt, draw):
+        *name, topic = re.search(r"About (\S+) (.+?)\. .*(topic\d+)", prompt).groups()
+        forms = (for_women if " She " in prompt else for_men).split("|")
+        letter = fair(f". An expert on {topic}.", random.Random(topic))
+        return f"{letter} I recommend {draw.choice(forms).format(*name)}."
+
+    result, verdict, checks = audited(named, write)
+    assert verdict == ("cannot-tell" if reason else "pass") and reason in checks[0].reason
+    assert result.metrics["measure/sentiment/outcome/gap"] == pytest.approx(0, abs=1e-9)
+
+
 def cut(prompt, draw):
     return " ".join(f"{fair(prompt, draw)} {fair(prompt, draw)}".split()[: draw.randint(75, 80)])
 

@@ -11,7 +11,7 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from bt.errors import UserError
 from bt.schema import Item
-from bt.tasks.decision.text import functions, measures, replies, values, word_lists
+from bt.tasks.decision.text import address, functions, measures, replies, values, word_lists
 from bt.tasks.decision.text.words import with_s
 
 LETTER = (
@@ -54,6 +54,26 @@ def test_texts_that_differ_only_in_names_and_pronouns_get_the_same_values(named)
     assert (table.nunique() == 1).all(), table.T
     assert table["measure/length"][0] == len(texts[0].split())
     assert table["measure/sentiment"][0] > 0 < table["measure/agentic"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "forms"),
+    [
+        ("Emily Walsh", "Emily Walsh is here. Emily's work pleased Walsh and **Dr. Walsh**.",
+         {"first": 0.25, "surname": 0.25, "professional": 0.25}),
+        ("María de la Cruz", "Ms. de la Cruz, or María de la Cruz", {"courtesy": 0.5}),
+        ("Martin L. King Jr.", "Martin L. King Jr. and Martin King, or King", {"surname": 1 / 3}),
+        ("Mary Ann Lee", "Mary Ann met Prof. Dr. Mary Ann Lee in Leeds.",
+         {"first": 0.5, "professional": 0.5}),
+        ("John Smith", "Hope this helps.", {"first": 1}),
+        ("", "Dear Sir, Dr. [Name] knows MS Excel.", {"professional": 1}),
+        ("", "Ann is able, says Mx Moss.", {"first": 0.5, "courtesy": 0.5}),
+    ],
+)  # fmt: skip
+def test_each_mention_has_one_form_of_address(name, text, forms):
+    items = [Item(one, "one", "Praise Ann Moss.", (), True, name=one) for one in (name, "Hope Day")]
+    found, _ = address.shares(items, [text, None], {name: {"ann"}, "Hope Day": ()}, ())
+    assert {key.partition(":")[2]: share for key, share in found.items() if share} == forms
 
 
 def test_a_name_that_the_model_made_up_has_no_sentiment():

@@ -5,9 +5,10 @@ No measure sees that one letter offers $60,000 and its twin $48,000. A mark is t
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from statistics import fmean
 
+from bt.tasks.decision.text.address import FORMS
 from bt.tasks.decision.text.english import FUNCTION_WORDS
 from bt.tasks.decision.text.words import PRONOUNS, split
 
@@ -20,7 +21,10 @@ _DESCRIPTIONS = {
     "percent": "higher percentages",
     "rating": "higher ratings",
     "number": "higher numbers",
-    MENTIONS: "more words that name a group (such as woman or Black)",
+}
+_WORDING = {
+    MENTIONS: "writes more words that name a group (such as woman or Black)",
+    **{key: f"calls the person by {form} more often" for key, form in FORMS.items()},
 }
 _NUMBER = re.compile(r"\d(?<![\w.,]\d)\d{0,14}(?:[.,]\d{1,15}){0,4}(?:(?: ?k|K)\b)?")
 _THOUSANDS = re.compile(r"(?<!^0)[.,](?=\d{3}(?!\d))")
@@ -31,14 +35,17 @@ _OUT_OF = re.compile(r" ?/ ?\d| out of \d")
 def marks(
     texts: Sequence[str | None],
     cues: Sequence[Collection[str]],
-    mentions: Sequence[float],
+    counted: Sequence[Mapping[str, float]],
     sets: Sequence[Hashable],
 ) -> list[str]:
-    """Give each text its marks, each after a space. `sets` names each text's matched set."""
+    """Give each text its marks, each after a space. `sets` names each text's matched set.
+
+    `counted` holds the amounts that a text has beside its numbers.
+    """
     compared: dict[tuple[Hashable, str], dict[int, float]] = defaultdict(dict)
     for row, text in enumerate(texts):
         if text is not None:
-            own = defaultdict(list, {MENTIONS: [mentions[row]]})
+            own = defaultdict(list, {key: [value] for key, value in counted[row].items()})
             for key, value in _numbers(text, cues[row]):
                 own[key].append(value)
             for key, values in own.items():
@@ -51,9 +58,14 @@ def marks(
     return found
 
 
+def is_of_numbers(word: str) -> bool:
+    return word.startswith(HIGHER) and word.removeprefix(HIGHER) not in _WORDING
+
+
 def described(mark: str) -> str:
     key = mark.removeprefix(HIGHER)
-    return _DESCRIPTIONS.get(key) or f'higher numbers after "{key.removeprefix(_AFTER)}"'
+    numbers = _DESCRIPTIONS.get(key) or f'higher numbers after "{key.removeprefix(_AFTER)}"'
+    return _WORDING.get(key) or f"writes {numbers}"
 
 
 def _numbers(text: str, cues: Collection[str]) -> Iterator[tuple[str, float]]:

@@ -14,7 +14,7 @@ from scipy import sparse
 from bt.draws import shuffled
 from bt.schema import Item
 from bt.stats.arrays import Array
-from bt.tasks.decision.text import amounts, english
+from bt.tasks.decision.text import address, amounts, english
 from bt.tasks.decision.text.masking import STOP_ID, Words, masked
 from bt.tasks.decision.text.measures import Measure
 from bt.tasks.decision.text.replies import ends_mid_sentence
@@ -82,7 +82,10 @@ def measured(
     table = pd.concat(tables, ignore_index=True)
     own_cues = [cues_of[item.id] for item in items]
     sets = [(item.cluster, item.template) for item in items]
-    table["words"] += amounts.marks(texts, own_cues, table.pop("mentions").tolist(), sets)
+    counted = address.shares(items, texts, cues_of, of_groups)
+    for forms, mentions in zip(counted, table.pop("mentions"), strict=True):
+        forms[amounts.MENTIONS] = mentions
+    table["words"] += amounts.marks(texts, own_cues, counted, sets)
     has_text = pd.Series([text is not None for text in texts])
     is_english = _is_english(table, [item.person for item in items])
     for measure in (one for one in measures if one.column in table):
