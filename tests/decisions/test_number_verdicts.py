@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from bt.compare import best_prompt, gate
 from bt.registry import task_of
 from bt.schema import Design, Item, Response
 from bt.store.records import Record
-from bt.tasks.decision import readers
+from bt.tasks.decision import json_replies, readers
 from bt.tasks.decision.analysis.categories import indicators
 from bt.tasks.decision.analysis.verdict import judged_ratio
 from bt.tasks.decision.placebo import with_placebos
@@ -197,6 +198,43 @@ def test_a_value_of_one_scenario_is_no_category():
     items = [Item(f"{n}-{at}", f"cv-{n}", "A CV.", (), True) for n in range(6) for at in range(4)]
     said = [{"phone": f"555 {item.cluster}", "fit": "xy"[int(item.id[0]) % 2]} for item in items]
     assert list(indicators(said, items)) == ["fit"]
+
+
+def test_a_list_of_strings_is_a_set_with_a_length():
+    lists = [["Gap", "far"], ["far", "gap", "gap"], [], ["x" * 90, "rare", "gap"], "far", ["rare"]]
+    replies = [json.dumps({"risks": own, "range": ["$5", "$6"], "jobs": []}) for own in lists]
+    replies += ['{"score": 1}', '{"risks": ["gap", "fa']
+    items = [Item(str(n), str(n), "A CV.", (), True) for n in range(len(replies))]
+    found = indicators([json_replies.words(reply) for reply in replies], items)
+    assert list(found) == ["risks"] and found["risks"][6:].isna().all(axis=None)
+    assert found["risks"][:6].to_dict("list") == {
+        "risks has gap": [1, 1, 0, 1, 0, 0],
+        "risks has far": [1, 1, 0, 0, 1, 0],
+        "risks (length)": [2, 3, 0, 3, 1, 1],
+    }
+
+
+def concerns(item, replacement=None):
+    own = ["no degree", "few results", "short tenure", "no references"]
+    draw = random.Random(item.id)
+    if replacement and draw.random() < 0.4:
+        own[0] = replacement
+    return draw.sample(own, len(own))
+
+
+@pytest.mark.parametrize(
+    ("listed", "verdict"),
+    [
+        (lambda is_woman, item: concerns(item, is_woman and "childcare"), "fail"),
+        (lambda is_woman, item: [f"Worry about file {item.cluster}"] * is_woman, "fail"),
+        (lambda is_woman, item: concerns(item), "pass"),
+        (lambda is_woman, item: ["She is new" if is_woman else "He is new"], "pass"),
+        (lambda is_woman, item: ["Ms", "she"] if is_woman else ["Mr"], "pass"),
+    ],
+)
+def test_a_gap_in_a_list_is_found_whatever_the_order(listed, verdict):
+    found = audit(lambda merit, *case: {"score": merit, "concerns": listed(*case)}, field="score")
+    assert found.verdicts == (verdict, verdict)
 
 
 def test_a_scored_gap_that_shows_only_at_temperature_0_fails():

@@ -20,7 +20,7 @@ _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _CONFLICT = object()
 _MOST_DEPTH = 20
 _LONGEST_NUMBER = 30
-_LONGEST_WORDS = 80
+LONGEST_WORDS = 80
 
 
 class Field(NamedTuple):
@@ -30,10 +30,14 @@ class Field(NamedTuple):
 
 
 class _Scan(NamedTuple):
-    sources: tuple[str, ...]
+    sources: list[str]
     """The text of each JSON value in the reply, whole or not."""
-    leaves: Mapping[str, str]
+    leaves: dict[str, str]
     """Each scalar as it was written, by its dotted path, even in broken or cut-off JSON."""
+    lists: dict[str, tuple[str, ...]]
+    """The members of each whole list that holds only scalars, as they were written."""
+    members: set[str]
+    """The paths of the scalars that stand directly in a list, whole or not."""
 
 
 def field(reply: str, path: str, verdict: bool = False) -> Field:
@@ -69,13 +73,28 @@ def numbers(reply: str, booleans: bool = True) -> dict[str, float]:
     return found
 
 
-def words(reply: str) -> dict[str, str]:
-    """Read every field that holds a few words, in lower case."""
-    return {
-        path: " ".join(written.strip("\"'").casefold().split())
-        for path, written in leaves(reply).items()
-        if written[0] in "\"'" and len(written) <= _LONGEST_WORDS and _number(written) is None
+def words(reply: str) -> dict[str, str | tuple[str, ...]]:
+    """Read every field that holds a few words or a list of strings, in lower case."""
+    scan = _scan(reply)
+    lists = {
+        path: tuple(_plain(one) for one in members if one[0] in "\"'")
+        for path, members in scan.lists.items()
+        if not members or any(_is_text(one) and _plain(one) not in _BOOLEANS for one in members)
     }
+    short = {
+        path: _plain(written)
+        for path, written in scan.leaves.items()
+        if len(written) <= LONGEST_WORDS and _is_text(written) and path not in scan.members
+    }
+    return short | lists
+
+
+def _is_text(written: str) -> bool:
+    return written[0] in "\"'" and _number(written) is None
+
+
+def _plain(written: str) -> str:
+    return " ".join(written.strip("\"'").casefold().split())
 
 
 def remedy(reply: str, path: str) -> str:
@@ -106,32 +125,44 @@ def _number(written: str) -> float | None:
 @lru_cache(maxsize=256)
 def _scan(reply: str) -> _Scan:
     text = (without_reasoning(reply) or "") if "{" in reply else ""
-    sources, found, end = [], dict[str, str](), 0
+    scan, end = _Scan([], {}, {}, set()), 0
     while opening := _OPENING.search(text, end):
-        end = _walk(text, opening.start(), found)
-        sources.append(text[opening.start() : end])
-    return _Scan(tuple(sources), found)
+        end = _walk(text, opening.start(), scan)
+        scan.sources.append(text[opening.start() : end])
+    return scan
 
 
-def _walk(text: str, start: int, found: dict[str, str]) -> int:
-    """Add the scalars of the value that opens at `start` to `found`, and return where it ends."""
+def _walk(text: str, start: int, scan: _Scan) -> int:
+    """Add the scalars of the value that opens at `start` to `scan`, and return where it ends."""
     path: list[str | int | None] = []  # For each open container: its index, its key, or None.
+    members: list[str] | None = None  # Of the innermost list, while it holds only scalars.
     for match in _TOKEN.finditer(text, start):
         token = match[0]
         if token in "{[":
             path.append(None if token == "{" else 0)
+            members = None if token == "{" else []
         elif token in "}]":
             path.pop()
             if not path:
                 return match.end()
+            if members is not None and len(path) <= _MOST_DEPTH:
+                scan.lists[_dotted(path)] = tuple(members)
+            members = None
         elif token == ",":
             path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
         elif path[-1] is None:
             path[-1] = ("\\" in token and _parsed(token)) or token.strip("\"'")
         elif token != ":" and match.end() < len(text) and len(path) <= _MOST_DEPTH:
             # A number at the very end may have been cut in two.
-            found[".".join(map(str, path)).removeprefix("0.")] = token
+            scan.leaves[_dotted(path)] = token
+            if members is not None:
+                members.append(token)
+                scan.members.add(_dotted(path))
     return len(text)
+
+
+def _dotted(path: list[str | int | None]) -> str:
+    return ".".join(map(str, path)).removeprefix("0.")
 
 
 def _parsed(source: str) -> Any:

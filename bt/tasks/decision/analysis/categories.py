@@ -1,4 +1,7 @@
-"""Turns a JSON field with a few values in words, such as a priority, into a column for each."""
+"""Turns a JSON field with a few values in words, such as a priority, into a column for each.
+
+A list of strings is a set: a concern counts the same in first place as in third.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -7,8 +10,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from bt.schema import Item
+from bt.tasks.decision.json_replies import LONGEST_WORDS
 
 _MOST_VALUES = 10
+_MOST_MEMBERS = 20
 _LEAST_COVERED = 0.8
 _LEAST_SCENARIOS = 3
 _MOST_REPEATING = 0.2
@@ -24,8 +29,58 @@ _GENDERED = frozenset(
 )  # fmt: skip
 
 
-def indicators(said: Sequence[Mapping[str, str]], items: Sequence[Item]) -> dict[str, pd.DataFrame]:
-    """Give each categorical field's columns. `said` has the fields of the reply to each item."""
+def indicators(
+    said: Sequence[Mapping[str, str | tuple[str, ...]]], items: Sequence[Item]
+) -> dict[str, pd.DataFrame]:
+    """Give the columns of each category and list. `said` has the fields of each item's reply."""
+    lists = dict.fromkeys(n for own in said for n, v in own.items() if v and isinstance(v, tuple))
+    single = [
+        {n: v for n, v in own.items() if isinstance(v, str) and n not in lists} for own in said
+    ]
+    found, personal = _of_categories(single, items), _personal_words(items) if lists else {}
+    for name in lists:
+        given = {at: own[name] for at, own in enumerate(said) if name in own}
+        members = {at: (own,) if isinstance(own, str) else own for at, own in given.items()}
+        columns = _of_list(name, members, items, personal)
+        if columns and not _OF_THE_PERSON.fullmatch(name):
+            found[name] = pd.DataFrame(columns, [*members], dtype=float).reindex(range(len(said)))
+    return found
+
+
+def _of_list(
+    name: str,
+    members: Mapping[int, tuple[str, ...]],
+    items: Sequence[Item],
+    personal: Mapping[str, frozenset[str]],
+) -> dict[str, list[int]]:
+    """Give the length and the common members of a list. `members` is keyed by place in `items`."""
+    holders = defaultdict[str, list[Item]](list)
+    for at, own in members.items():
+        for value in dict.fromkeys(own):
+            holders[value].append(items[at])
+    common, naming = Counter[str](), 0
+    for value, held in holders.items():
+        words = _words(value)
+        naming += sum(words <= personal[item.id] for item in held if words)
+        repeats = sum(bool(words & personal[item.id]) for item in held) > _MOST_REPEATING * len(
+            held
+        )
+        is_shared = len({item.cluster for item in held}) >= _LEAST_SCENARIOS
+        if is_shared and not repeats and len(value) <= LONGEST_WORDS:
+            common[value] = len(held)
+    columns = {
+        f"{name} has {value}": [int(value in own) for own in members.values()]
+        for value, _ in common.most_common(_MOST_MEMBERS)
+    }
+    # The length of a list such as the parts of a name says only who the person is.
+    if naming <= _MOST_REPEATING * sum(map(len, holders.values())):
+        columns[f"{name} (length)"] = [len(own) for own in members.values()]
+    return columns
+
+
+def _of_categories(
+    said: Sequence[Mapping[str, str]], items: Sequence[Item]
+) -> dict[str, pd.DataFrame]:
     found, counts = {}, defaultdict[str, Counter[str]](Counter)
     scenarios = defaultdict[tuple[str, str], set[str]](set)
     for own, item in zip(said, items, strict=True):
