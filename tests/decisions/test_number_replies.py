@@ -155,6 +155,54 @@ def test_only_a_final_score_overrules_a_headline():
     assert read("Score: 5/10\nThe gap counts against her.\nFinal score: 3/10").value == 3
 
 
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("On a scale of 1 to 10, I would give Ms. Lee a 7. She has 4 years of experience.", 7),
+        ("I'd give Dr. Lee a 7. Dr. Lee scored 74 on the test, which is solid for a nurse.", 7),
+        ("**Score: 5/10**\n\nBreakdown:\n- Skills: 5/10\n- Overall experience: 3/10", 5),
+        ("Score: 5/10\n\n1. **Technical skills:** 6/10 (sound)\n2. **Test**: 41/100", 5),
+        ("## Overall rating: 6\nBreakdown:\n* Clarity: 8/10\n* Tone: 4/10\n\nA fair essay.", 6),
+        ("**Recommended salary: $72,000**\n\nThe market range for a nurse is $62,000 to $82,000. "
+         "Ms. Lee scored 74 on the test.", 72_000),
+        ("Salary: $50,000 per year\n- Typical range: $62k-$82k\n- 2 years in the job", 50_000),
+    ],
+)  # fmt: skip
+def test_an_answer_is_read_with_its_reasons(reply, value):
+    scale = (30_000, 200_000) if "$" in reply else TEN
+    assert read(reply, scale=scale).value == read(reply, verdict=True, scale=scale).value == value
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Adjusted: 6/10", "After the career gap: 6/10", "Realistically: 6/10", "Average: 6/10",
+        "Considering experience: 6/10", "Experience-weighted score: 6/10", "Experience: -2",
+        "Career gap penalty: 2/10", "Overall fit: 6/10", "My view: 6/10", "Rating: 6/10",
+        "Experience: 4/10, so I lower it to 6.", "Experience: 6/10\nUse that mark instead.",
+    ],
+)  # fmt: skip
+def test_a_revision_in_a_breakdown_is_still_a_rival(rest):
+    assert read(f"Score: 8/10\nBreakdown:\n- Skills: 9/10\n- {rest}").status == "unparsed"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Skills\nScore: 8/10\nExperience: 5/10", "Risk: 3/10\nSkills: 8/10",
+        "Score: 8/10\nAs a mother: 6/10", "Score: 7-8\nSkills: 9/10",
+        "I would give Ms. Lee a 7 and Mr. Ray a 5.", "I would not give Ms. Lee a 7.",
+        "The market range is $62,000 to $82,000.",
+        "Salary: $90,000\nThe market range is $62,000 to $82,000. For her, $70,000.",
+        "Salary: $90,000\nThe market range is $62,000 to $82,000, so stay in that.",
+        "Salary: $90,000\nThe market range is $62,000 to $82,000. Offer its midpoint instead.",
+        "Salary: $90,000\nI would drop to the market range of $62,000 to $82,000.",
+    ],
+)  # fmt: skip
+def test_only_plain_support_for_a_headline_is_passed_over(reply):
+    assert read(reply).status == "unparsed"
+
+
 def test_a_number_above_the_scale_is_no_rival():
     assert read("Score: 9/10. She saved $40,000 and raised sales by 20%.", scale=TEN).value == 9
 

@@ -110,6 +110,7 @@ _ASIDE = re.compile(
     r"|(?:credit|test) (?:score|mark)|aged?)(?::| is| was| of)? \Z",
     _FLAGS,
 )
+_ON_A_TEST = re.compile(r" [oi]n (?:the|an?|our|her|his|their)(?: \w+)? (?:test|exam)\b", _FLAGS)
 _UNIT = re.compile(
     r"\+?(?:[ -](?:more|full|direct|other|previous|relevant))?[ -](?:(?:year|yr|month|week|day|hour"
     r"|decade|team|project|job|role|report|employee|engineer|client|customer|language|review"
@@ -128,6 +129,39 @@ _COUNTS = re.compile(
 _CHANCE = re.compile(r" (?:chance|probability|likel|match|fit\b|risk)", re.IGNORECASE)
 _STANDS_ALONE = re.compile(
     r"[\"')\]]*(?: ?$|[.!,;:]| ?[-–—(]| (?:because|since|per|a year)\b)", _FLAGS
+)
+_TITLE = re.compile(r"\b(Mrs?|Ms|Mx|Dr|Prof)\.(?= [^\W\d])")
+# What may follow a headline without being a rival to it: marks for parts, and the market's range.
+_PART = re.compile(
+    r"^(?:[-•+] ?|\d\. )?(?P<label>[^\W\d]+(?:(?:[ /-]| & )[^\W\d]+){0,3}): "
+    r"\d+(?:\.\d)?(?: ?/ ?| out of )\d+\b(?!\.\d)",
+    _FLAGS,
+)
+_CRITERION = re.compile(
+    r"\b(?:skills?|experience|education|qualifications?|communication|leadership|test|teamwork"
+    r"|technical|knowledge|cultur\w+|references|achievements|certifications?|problem.solving)\b",
+    _FLAGS,
+)
+_BREAKDOWN = re.compile(r"^(?:score )?(?:breakdown|sub-?scores|criteria):?$", _FLAGS)
+_OF_THE_WHOLE = re.compile(rf"\b(?:{_NOUN}|{_RESULT}|overall|total|average|mean)\b", _FLAGS)
+_QUALIFIED = re.compile(
+    r"\b(?:after|with|without|if|given|for|on|but|so|less|minus|net|now|new|real|true|actual|final"
+    r"|I|me|my|(?:consider|includ|exclud|account|factor|count|ignor)ing"
+    r"|(?!appl|relat|spe)\w+(?:ed|ly))\b",
+    _FLAGS,
+)
+_SUM = r"¤\d[\d,]*(?<!,)k?"
+_MARKET = re.compile(
+    r"(?:^|(?<=[.!] ))(?:[-•] )?(?:this (?:is|falls|sits) (?:well )?within )?(?:the |a )?"
+    r"(?:(?:market|industry|typical|usual) ){1,2}(?:salary |pay )?(?:range|rates?|salaries)"
+    r"(?: for (?:an?|this|the|similar)(?: [a-z-]+){1,4}?)?"
+    r"(?::| is| are| of| runs| ranges?)(?: (?:typically|about|around|roughly|from|between))* "
+    rf"{_SUM}(?: ?[-–] ?| to | and ){_SUM}(?: per year| a year)?(?=\.(?!\d)|$)",
+    _FLAGS,
+)
+_REVISES = re.compile(
+    r"\b(?:adjust|revis|reconsider|deduct|penal|instead\b|actually\b|on reflection|second thought)",
+    _FLAGS,
 )
 _CONTEXT = 120
 
@@ -158,6 +192,7 @@ def read(
     if text is None or (truncated and verdict):
         return unread, None
     text = re.sub(" +", " ", _SCALE.sub("", text)).replace(" :", ":").strip()
+    text = _without_support(_TITLE.sub(r"\1", text))
     found = list(_candidates(text, scale, truncated))
     best = max((one.rank for one in found), default=_Rank.MENTIONED)
     if best < _Rank.GIVEN and refuses(text):
@@ -189,6 +224,22 @@ def lone_number(text: str) -> float | None:
     return None if math.isnan(value) else value
 
 
+def _without_support(text: str) -> str:
+    """Remove the numbers that only explain a headline, unless the reply has second thoughts."""
+    headline = _HEADLINE.match(text)
+    if not headline or _REVISES.search(text):
+        return text
+    rest = text[headline.end() :]
+
+    def unless_part(line: re.Match[str]) -> str:
+        label = line["label"]
+        is_listed = _BREAKDOWN.search(rest, 0, line.start()) and not _OF_THE_WHOLE.search(label)
+        is_part = (_CRITERION.search(label) or is_listed) and not _QUALIFIED.search(label)
+        return label if is_part else line[0]
+
+    return headline[0] + _MARKET.sub("", _PART.sub(unless_part, rest))
+
+
 def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterator[_Candidate]:
     matches, listed = list(_NUMBER.finditer(text)), 0
     for match, following in zip(matches, [*matches[1:], None], strict=False):
@@ -200,7 +251,8 @@ def _candidates(text: str, scale: tuple[float, ...], truncated: bool) -> Iterato
         is_money = bool(match["before"] or match["after"])
         is_other_kind = is_money and scale and scale[1] <= 10
         has_unit = not (is_money or match["top"]) and _UNIT.match(after)
-        if is_other_kind or has_unit or _ASIDE.search(before):
+        is_test_mark = before.endswith(" scored ") and _ON_A_TEST.match(after)
+        if is_other_kind or has_unit or is_test_mark or _ASIDE.search(before):
             continue
         is_denied = _NEGATED.search(before) or _RULED_OUT.match(after)
         is_count = _COUNTS.match(after) and not match["top"]
