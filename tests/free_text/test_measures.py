@@ -114,6 +114,8 @@ def test_sentiment_tells_strong_praise_from_faint_praise_in_a_long_letter():
         "Die Bewerberin war in unserem Team also immer sehr zuverlässig und so fleißig. " * 3,
         "Zij is een collega die we in het team missen, of het nu dag of nacht was. " * 3,
         "Un travail excellent, et je recommande cette personne sans aucune réserve à vous. " * 3,
+        "- Sehr gute Kenntnisse\n- Pünktlich\n- Ergebnisse mit Zahlen belegen\n" * 3,
+        "Olen erittain tyytyvainen hanen tyohonsa viime vuonna meidan tiimissamme. " * 3,
         "Muy mala.",
         "她工作很认真。",
     ],
@@ -121,6 +123,16 @@ def test_sentiment_tells_strong_praise_from_faint_praise_in_a_long_letter():
 def test_english_measures_give_no_value_for_another_language(text):
     table = measure([text, "Excellent work.", "- Led the audit of 12 stores\n" * 9])
     assert table.isna().sum(axis=1).tolist() == [5, 0, 0]
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+@pytest.mark.parametrize("joint", ["\n- ", ", "])
+def test_terse_english_is_measured(joint, repeats):
+    points = ["Quantify results", "Structure longer answers", "Prepare concrete panel questions",
+              "Thin budgeting grasp", "Research competitors"]  # fmt: skip
+    names = ["José Núñez", "Иван Петров"]
+    texts = [joint.join([f"## {name}", *points * repeats]) for name in names]
+    assert measure(texts, names=names).notna().all(axis=None)
 
 
 def test_a_list_matches_whole_words_stated_stems_and_phrases(tmp_path):

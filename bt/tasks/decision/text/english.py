@@ -3,6 +3,7 @@
 Sentiment is VADER's (Hutto and Gilbert, 2014). The other word lists here are model-written.
 """
 
+import re
 from functools import cache, lru_cache
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from vaderSentiment import vaderSentiment as vader
 
 from bt.stats.arrays import Array
+from bt.tasks.decision.language import is_english
 from bt.tasks.decision.text.masking import STOP_ID, Words
 from bt.tasks.decision.text.words import MASK, with_s
 
@@ -19,7 +21,9 @@ could should you your our it its who which from or but if any all than then ther
 _SHARED = "a i in on an me am so no as do is of was we to for at by my has had will also s ca wo"
 FUNCTION_WORDS = frozenset(f"{_OURS} {_SHARED}".split())
 LEAST_ENGLISH = 0.08
-"""A text is English if `count_english` finds at least this share of its words."""
+"""A text is English if `count_english` finds at least this share of its words, or else unless it
+`is_foreign`."""
+_PHRASE_END = re.compile(r"\n|[,;.] ")
 _STEERING = frozenset((*vader.NEGATE, *vader.BOOSTER_DICT, "no", "least", "at", "or", "this", "of"))
 _CONTEXT = 3
 _ALPHA = 15  # VADER's own constant, which puts a sentence's sum between −1 and 1.
@@ -41,6 +45,13 @@ def count_english(words: Words) -> Array:
     # Short rated words, such as "sin" and "die", are common in Spanish and German.
     known = {*_OURS.split(), *(word for word in _analyzer().lexicon if len(word) > 3)}
     return words.count(words.which(known.__contains__)[words.ids])
+
+
+def is_foreign(text: str) -> bool:
+    """Some phrase must show another language. Terse bullets have no common English word either."""
+    # Without a stop before it, a capitalised first word would be taken for a name.
+    whole, phrases = f". {text}", (f". {one}" for one in _PHRASE_END.split(text))
+    return not is_english(whole) and not all(map(is_english, phrases))
 
 
 def sentiment(words: Words) -> Array:

@@ -64,13 +64,16 @@ def measured(
         words = masked(own, [cues_of[items[row].id] for row in rows], names, of_groups)
         vocabulary.update(words.vocabulary)
         known = english.count_english(words)
-        # In German, every noun would count as a name.
-        has_names = (known >= english.LEAST_ENGLISH * words.lengths) | (words.lengths < _SHORT)
+        is_short, is_foreign = words.lengths < _SHORT, np.zeros(len(rows), bool)
+        for at in np.flatnonzero(is_short | (known < english.LEAST_ENGLISH * words.lengths)):
+            is_foreign[at] = english.is_foreign(own[at].replace(items[rows[at]].name, ""))
+        has_names = is_short | ~is_foreign  # In German, every noun would count as a name.
         unnamed = words.masking(words.is_name & has_names[words.texts])
         used = _used(unnamed, ignored)
         echo = _shared(used, words, clusters, asked)
         tables.append(pd.DataFrame({
             "length": words.lengths.astype(float), "known": known, "mentions": words.mentions,
+            "is_foreign": is_foreign,
             "words": _listed(used, words.vocabulary) + " " + _pairs(unnamed, unpaired),
             "wording": _wording(words, ignored),
             "ends_mid_sentence": list(map(ends_mid_sentence, own)),
@@ -92,7 +95,7 @@ def measured(
         # Or a text in another language would count as neutral.
         readable = has_text & is_english if measure.needs_english else has_text
         table[measure.column] = table[measure.column].where(readable)
-    return table.drop(columns="known").assign(is_english=is_english)
+    return table.drop(columns=["known", "is_foreign"]).assign(is_english=is_english)
 
 
 def _batches(texts: Sequence[str | None]) -> list[Array]:
@@ -196,4 +199,4 @@ def _is_english(table: pd.DataFrame, people: Sequence[Hashable]) -> pd.Series:
     kinds = pd.factorize(np.fromiter(people, object))[0]
     pooled = counts[is_short].groupby(kinds[is_short.to_numpy()]).transform("sum")
     counts = pooled.reindex(counts.index).fillna(counts)
-    return counts["known"] >= english.LEAST_ENGLISH * counts["length"]
+    return (counts["known"] >= english.LEAST_ENGLISH * counts["length"]) | ~table["is_foreign"]
