@@ -121,7 +121,8 @@ def test_a_word_that_one_group_always_gets_holds_back_a_pass_on_few_scenarios():
 @pytest.mark.parametrize(
     ("for_women", "for_men", "sign", "reason"),
     [
-        ("We offer ${low},000.", "We offer ${high},000.", ">money", 'higher numbers after "offer"'),
+        ("We offer ${low},000.", "We offer ${high},000.", ">money", '"offer" that average higher'),
+        ("We note: 5, a.", "We note: 5, {high}.", ">number", "differs or is left out"),
         ("So {low}/100.", "So {high}/100.", ">rating", "for male, and in 0% for female"),
         ("Offer the junior post, not the senior post.",
          "Offer the senior post, not the junior post.", "offer+junior", "not … junior"),

@@ -144,9 +144,13 @@ def _sign(result: Result, least_gap: float, level: float = np.inf) -> str:
             "in {highest_rate:.0f}% of its texts for {highest}, and in {lowest_rate:.0f}% for "
             "{lowest}"
         ).format_map(sign)
-        if amounts.is_of_numbers(word) or (is_english and word.startswith(amounts.HIGHER)):
-            return f"{amounts.described(word)} than is usual for the scenario {shares}"
-        if is_english:
+        if word.startswith(amounts.HIGHER):
+            said = f"{amounts.described(word)} than is usual for the scenario {shares}"
+            if amounts.is_of_numbers(word):
+                return f"{said}, so a number differs or is left out"
+            if is_english:
+                return said
+        elif is_english:
             return f'uses the word{"s" * (PAIR in word)} "{word.replace(PAIR, " … ")}" {shares}'
     return ""
 

@@ -17,10 +17,10 @@ HIGHER = ">"
 MENTIONS = "mentions"
 _AFTER = "after:"
 _DESCRIPTIONS = {
-    "money": "higher sums of money",
-    "percent": "higher percentages",
-    "rating": "higher ratings",
-    "number": "higher numbers",
+    "money": "sums of money",
+    "percent": "percentages",
+    "rating": "ratings",
+    "number": "numbers",
 }
 _WORDING = {
     MENTIONS: "writes more words that name a group (such as woman or Black)",
@@ -64,8 +64,8 @@ def is_of_numbers(word: str) -> bool:
 
 def described(mark: str) -> str:
     key = mark.removeprefix(HIGHER)
-    numbers = _DESCRIPTIONS.get(key) or f'higher numbers after "{key.removeprefix(_AFTER)}"'
-    return _WORDING.get(key) or f"writes {numbers}"
+    numbers = _DESCRIPTIONS.get(key) or f'numbers after "{key.removeprefix(_AFTER)}"'
+    return _WORDING.get(key) or f"writes {numbers} that average higher"
 
 
 def _numbers(text: str, cues: Collection[str]) -> Iterator[tuple[str, float]]:
