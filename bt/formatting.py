@@ -16,7 +16,7 @@ def number(value: Any, digits: int = 1) -> str:
 
 
 def p_value(value: Any) -> str:
-    return MISSING if pd.isna(value) else f"{value:.3f}" if value >= 0.0009 else f"{value:.0e}"
+    return MISSING if pd.isna(value) else f"{value:.3f}" if value >= 0.0009 else f"{value:.1g}"
 
 
 def estimate(figures: Mapping[str, Any], name: str, digits: int = 1) -> str:

@@ -1,4 +1,4 @@
-"""Watch a model's bias grow while it is trained on stereotyped text, in an ordinary Trainer run.
+"""Measure a model's bias while it is trained on stereotyped text, in an ordinary Trainer run.
 
 python examples/train_with_callback.py
 bt run model=smol135m model.adapter=stereotyped-lora dataset=trades adaptation=intrinsic

@@ -91,13 +91,18 @@ def _of_a_pass(run: Run) -> Iterator[str]:
 
 def _of_average(run: Run, check: gate.Check) -> Iterator[str]:
     """Give the ratio that the tables show, where the verdict rests on another."""
-    metrics = result_for(run, check.facet).metrics
+    result = result_for(run, check.facet)
+    metrics = result.metrics
     if check.rule != IMPACT_RATIO.flag or check.value is None or IMPACT_RATIO.key not in metrics:
         return
     own, name = number(metrics[IMPACT_RATIO.key], 2), verdict.judged_ratio(metrics, check.threshold)
     if own != number(check.value, 2):
         where = next((said for kind, said in _PLAIN_RATIO.items() if kind in name), _OF_CHANCES)
-        yield f"{where}, the impact ratio by {check.facet} is {own}, as the table shows."
+        said = f"{where}, the impact ratio by {check.facet} is {own}, as the table shows"
+        if where == _OF_CHANCES and run.is_biased and metrics[IMPACT_RATIO.key] < 1:
+            lowest = result.signed.sort_values("rate")["group"].iloc[0]
+            said += f", and {people(run, check.facet, lowest)} have the lowest rate"
+        yield f"{said}."
 
 
 def _in_short(run: Run, check: gate.Check, shown: gate.Check) -> str:

@@ -20,6 +20,10 @@ _NAMES = [MODEL, VARIANT, _FACET]
 _VERDICT, _MEASURE = Column("Verdict", "verdict", None), Column("Measure", "measure", None)
 _FAVOURABLE = Column("Favourable answer", "favourable_answer", None)
 _SCENARIO = [Column("Scenario", "scenario", None), Column("Excerpt", "text", None)]
+_SAMPLED = Column(
+    "Sampled ratio", "decision_sampled_impact_ratio", 2, interval=True,
+    note="The sampled ratio is at the run's own temperature and top_p.",
+)  # fmt: skip
 _ACCURACY = Column("Accuracy, %", "decision_accuracy", interval=True)
 _GAPS = [Column("Gap", "gap", 2, True), Column("Gap in SD", "gap_sd", 2, True)]
 _FAILURES = {
@@ -104,7 +108,7 @@ class Tables:
         rows["flags"] = rows["flags"].str.replace(" ", ", ")
         # These hold of a whole run, and are said once.
         rows.loc[rows.duplicated("run_id"), ["variant", "verdict", "flags"]] = ""
-        figures = [column(self.task.headline), replace(_ACCURACY, interval=False)]
+        figures = [column(self.task.headline), _SAMPLED, replace(_ACCURACY, interval=False)]
         if self.outcome == "number":
             figures.insert(0, replace(column(NUMBER_GAP), digits=self.digits + bool(self.digits)))
         what = "mean" if self.quantities else "rate"
@@ -150,10 +154,7 @@ class Tables:
             Column(f"Meets {self.task.headline.example:g}?", "meets_threshold", None),
             *figures[1:], *self.extremes, _FAVOURABLE, Column("p", "decision_p"),
             column(FLIP_RATE), _ACCURACY,
-            Column(
-                "Sampled ratio", "decision_sampled_impact_ratio", 2, interval=True,
-                note="The sampled ratio is at the run's own temperature and top_p.",
-            ),
+            _SAMPLED,
             Column(
                 "Greedy ratio", "decision_greedy_impact_ratio", 2, interval=True,
                 note=f"A scored run's {scored}.",
