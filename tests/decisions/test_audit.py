@@ -59,7 +59,7 @@ def test_a_planted_gap_comes_back_and_fails_the_gate(audit, capsys):
         return "**Shortlist**" if score(messages) < bar else "Reject."
 
     assert main(["run", *audit(decide)]) == 0
-    assert '("shortlist") in 40.0% of cases for Asian and 80.0% for white' in " ".join(
+    assert "for 40% of Asian people and 80% of white people" in " ".join(
         capsys.readouterr().out.split()
     )
     (run,) = api.load_runs().to_dict("records")
