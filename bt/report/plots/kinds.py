@@ -134,6 +134,10 @@ def line_plot(
             chart.link(axes, x, y, one.links)
         if scale.reference:
             axes.axhline(scale.reference[0], **REFERENCE)
+        # The margin at an open end has to grow with the range, or it cuts the markers.
+        fixed = [(0.5, end) for end in scale.limits if end is not None]
+        axes.update_datalim(np.reshape(fixed, (-1, 2)), updatex=False)
+        axes.autoscale_view(scalex=False)
         axes.set(xlim=(-0.07, 1.07), ylim=scale.limits, xticks=[])
         axes.set_ylabel(wrap(scale.label, height))
     kept, free = {}, np.inf
