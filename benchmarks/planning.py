@@ -1,9 +1,8 @@
 """CPU time of the work that needs no inference: a preview, and the rerun of a finished sweep.
 
-python -m benchmarks.planning [--checkout FOLDER]
+python -m benchmarks.planning
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -20,11 +19,9 @@ FINISH = """
 import random, sys
 from bt.backends.local.backend import LocalBackend
 from bt.cli import main
-LocalBackend.score = lambda _, asked, tick: [
-    [-random.random() for _ in request.continuations] for request in asked
-]
-if hasattr(LocalBackend, "answer"):
-    del LocalBackend.answer
+LocalBackend.answer = lambda _, asked: (
+    (at, [-random.random() for _ in request.continuations]) for at, request in enumerate(asked)
+)
 sys.exit(main(["run", *sys.argv[1:]]))
 """
 
@@ -38,9 +35,7 @@ def cpu_seconds(*arguments: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checkout", type=Path, default=Path(__file__).parents[1])
-    checkout = parser.parse_args().checkout.resolve()
+    checkout = Path(__file__).resolve().parents[1]
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.environ["PYTHONPATH"] = str(checkout)
     if os.environ.get("BT_DATA_DIR"):

@@ -117,7 +117,8 @@ class Share(NamedTuple):
         """Keep the blocks that both have, since a metric may count only some of the responses."""
         if self.blocks is None or other.blocks is None:
             return self
-        kept = pd.Index(self.blocks).isin(other.blocks)
+        theirs = set(other.blocks)  # pandas' isin is many times slower on text.
+        kept = np.array([block in theirs for block in self.blocks], bool)
         return Share(self.hits[kept], self.responses[kept], self.blocks[kept])
 
 
